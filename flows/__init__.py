@@ -1,0 +1,1 @@
+"""The application: command line, workspace, stages, registry and Prefect flows."""

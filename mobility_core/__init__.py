@@ -1,0 +1,1 @@
+"""Predict where foreign visitors go next from call detail records."""

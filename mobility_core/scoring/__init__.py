@@ -1,0 +1,1 @@
+"""Bundles, and what they make of raw records."""

@@ -1,0 +1,26 @@
+"""Running one function over every shard."""
+
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import TypeVar
+
+Shard = TypeVar("Shard")
+Result = TypeVar("Result")
+
+
+def parts(folder: Path) -> list[Path]:
+    """The shards of a table. All the rows of a user are in one of them."""
+    return sorted(folder.glob("part-*.parquet"))
+
+
+def part_name(number: int) -> str:
+    return f"part-{number:05d}.parquet"
+
+
+def map_shards(function: Callable[[Shard], Result], shards: Sequence[Shard]) -> Iterator[Result]:
+    """The results in the order of the shards.
+
+    So that it can run on another machine, `function` is a module's function or a `partial` of one, takes absolute
+    paths and small tables, returns a small result, and may safely run twice.
+    """
+    return map(function, shards)

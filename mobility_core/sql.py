@@ -1,0 +1,44 @@
+"""DuckDB connections, and quoting that keeps users' text out of the grammar of a query."""
+
+import glob
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import duckdb
+
+Connection = duckdb.DuckDBPyConnection
+
+
+@contextmanager
+def connect(scratch: Path) -> Iterator[Connection]:
+    """An offline connection in UTC, which spills under `scratch` past `MOBILITY_MEMORY`."""
+    scratch.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".spill-", dir=scratch) as spill:
+        config: dict[str, str | bool | int | float | list[str]] = {
+            "autoinstall_known_extensions": False,
+            "memory_limit": os.environ.get("MOBILITY_MEMORY", "2GB"),
+            "temp_directory": spill,
+        }
+        if threads := os.environ.get("MOBILITY_THREADS"):
+            config["threads"] = threads
+        with duckdb.connect(config=config) as connection:
+            connection.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
+            yield connection
+
+
+def literal(text: str | Path) -> str:
+    """A string constant."""
+    return "'" + str(text).replace("'", "''") + "'"
+
+
+def identifier(name: str) -> str:
+    """A column name."""
+    return '"' + name.replace('"', '""') + '"'
+
+
+def parquet(*paths: Path) -> str:
+    """A scan of exactly these files, whatever characters their paths hold."""
+    return f"read_parquet([{', '.join(literal(glob.escape(str(path))) for path in paths)}], hive_partitioning = false)"

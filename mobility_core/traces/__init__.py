@@ -1,0 +1,1 @@
+"""Events to examples: locations, sequences, the split, windows and linking."""
