@@ -1,0 +1,49 @@
+"""Every model by name. A new model is one file and one line here."""
+
+from dataclasses import dataclass
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from mobility_core.errors import SettingsError
+
+if TYPE_CHECKING:
+    from mobility_core.models.base import Model
+
+
+@dataclass(frozen=True)
+class Entry:
+    """What can be known of a model without importing it, which may take seconds."""
+
+    path: str  # module:Class under mobility_core.models
+    predicts: bool = False  # next locations
+    translates: bool = False
+    network: bool = False  # or else a baseline
+    servable: bool = True  # False if it stores traces: then it is compared, but never leaves the data folder
+
+    @property
+    def module(self) -> str:
+        return f"mobility_core.models.{self.path.split(':')[0]}"
+
+    @property
+    def per_pair(self) -> bool:
+        """Whether it is fitted to the linked windows of each pair of groups, and not once to all the traces."""
+        return not self.predicts
+
+    def load(self) -> "type[Model[Any]]":
+        model: type[Model[Any]] = getattr(import_module(self.module), self.path.split(":")[1])
+        return model
+
+
+CATALOG = {
+    "stay": Entry("stay:Stay", predicts=True, translates=True),
+    "pmm": Entry("pmm:PersonalMarkov", predicts=True),
+    "gmm": Entry("gmm:GlobalMarkov", predicts=True),
+    "vgmm": Entry("vgmm:VariableMarkov", predicts=True, servable=False),
+    "lstm": Entry("lstm:Lstm", predicts=True, network=True),
+}
+
+
+def entry(name: str) -> Entry:
+    if name not in CATALOG:
+        raise SettingsError(f"There is no model {name!r}. The models are: {', '.join(CATALOG)}.")
+    return CATALOG[name]

@@ -1,0 +1,97 @@
+"""A discretized data set on disk: `locations.parquet`, `sequences/` and `dataset.json`."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from mobility_core.arrays import Ints
+from mobility_core.errors import DataError
+from mobility_core.files import read_json
+from mobility_core.settings import Settings
+from mobility_core.shards import parts
+from mobility_core.traces.clock import Clock
+from mobility_core.traces.domain import Domain
+from mobility_core.traces.funnel import blame
+from mobility_core.traces.split import SPLITS, TEST, Splitter
+from mobility_core.traces.traces import NOWHERE, Traces
+
+
+@dataclass(frozen=True)
+class Dataset:
+    folder: Path
+
+    @cached_property
+    def summary(self) -> dict[str, Any]:
+        """The settings, the clock, the users of each group, the examples of each split and the funnel."""
+        return dict(read_json(self.folder / "dataset.json"))
+
+    @cached_property
+    def settings(self) -> Settings:
+        """The settings that it was made with."""
+        return Settings.parse(self.summary["settings"])
+
+    @property
+    def funnel(self) -> pd.DataFrame:
+        """`rule, users, events`: what is left after each rule."""
+        return pd.DataFrame(self.summary["funnel"])
+
+    def require_examples(self) -> None:
+        """Refuse data that cannot train, stop and test a model."""
+        examples = self.summary["examples"]
+        if not all(examples.values()):
+            counts = ", ".join(f"{count:,} for {split}" for split, count in examples.items())
+            remedy = blame(self.funnel, self.settings)
+            raise DataError(f"Too few examples are left to train on: {counts}. Each split needs some. {remedy}")
+
+    @cached_property
+    def locations(self) -> pd.DataFrame:
+        """`location, lat, lon, events, users`."""
+        return pd.read_parquet(self.folder / "locations.parquet")
+
+    @cached_property
+    def domain(self) -> Domain:
+        lat, lon, summary = self.locations["lat"].to_numpy(), self.locations["lon"].to_numpy(), self.summary
+        return Domain(lat, lon, tuple(summary["groups"]), Clock(**summary["clock"]), self.settings.window)
+
+    @property
+    def splitter(self) -> Splitter:
+        return Splitter(self.settings.split, tuple(self.summary["cuts"]))
+
+    @property
+    def shards(self) -> list[Path]:
+        return parts(self.folder.absolute() / "sequences")
+
+    def sequences(self) -> pd.DataFrame:
+        """`user, trip, time, location, group, split`, all in memory."""
+        table = pd.concat(pd.read_parquet(shard) for shard in self.shards)
+        return table.sort_values(["user", "time"], ignore_index=True)
+
+    def training_traces(self) -> Traces:
+        """What a model may see: the steps for training and validation, and none for testing."""
+        shards = (read_traces(shard, self.domain) for shard in self.shards)
+        return Traces.join([traces.where(traces.split != TEST) for traces in shards])
+
+
+def read_traces(shard: Path, domain: Domain) -> Traces:
+    """One shard of sequences."""
+    table = pq.ParquetFile(shard, read_dictionary=["group", "split"]).read()
+    return Traces.from_rows(
+        user=table["user"].to_numpy(),
+        trip=table["trip"].to_numpy(),
+        group=codes(table["group"], domain.groups),
+        step=domain.clock.step(table["time"].cast(pa.int64()).to_numpy()),
+        location=table["location"].to_numpy(),
+        split=codes(table["split"], SPLITS),
+    )
+
+
+def codes(labels: pa.ChunkedArray, known: tuple[str, ...]) -> Ints:
+    """The index of each label in `known`, or NOWHERE."""
+    return np.asarray(pc.index_in(labels, value_set=pa.array(known, pa.string())).fill_null(NOWHERE), np.int32)
