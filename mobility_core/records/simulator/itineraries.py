@@ -10,10 +10,10 @@ from mobility_core.records.simulator.roads import Roads
 from mobility_core.records.simulator.tastes import Tastes
 
 REST_SHARE = 0.15  # of days without a transfer, spent at the lodging
-MAX_SIGHTS = 7
-VISIT_HOURS = 0.7  # at an ordinary town; famous sights hold visitors longer
-FAME_HOURS = 0.1  # for each unit of the square root of a sight's draw
-CENTRE_FACTOR = 2.0  # on visits to a destination's own centre
+MAX_SIGHTS = 11
+VISIT_HOURS = 0.8  # at an ordinary town; famous sights hold visitors longer
+FAME_HOURS = 0.06  # for each unit of the square root of a sight's draw
+VISIT_SPREAD = 0.25  # of the logarithm of a visit's length
 LATEST_RETURN = 23.5
 
 
@@ -25,6 +25,7 @@ class Stops:
     place: Ints
     since: Floats
     until: Floats  # equal to `since` at a place that is only passed
+    lodged: Bools  # the night's stay, at either end of the day
 
 
 class _Diary:
@@ -45,7 +46,8 @@ class _Diary:
 
     def close(self, until: Floats) -> Stops:
         final = (np.arange(len(until)), self.place, self.since, until)
-        return Stops(*(np.concatenate(column) for column in zip(*self.stops, final, strict=True)))
+        day, place, since, until = (np.concatenate(column) for column in zip(*self.stops, final, strict=True))
+        return Stops(day, place, since, until, (since == 0) | (until == 24))
 
 
 def draw_stops(parties: Parties, days: Days, tastes: Tastes, roads: Roads, rng: np.random.Generator) -> Stops:
@@ -76,10 +78,9 @@ def _see_sights(
     tastes: Tastes,
     rng: np.random.Generator,
 ) -> None:
-    """Go from sight to sight, never to the same one twice, and back to the lodging by `home_by`."""
+    """Go from sight to sight, and back to the lodging by `home_by`. Only a centre is visited twice."""
     lodging, ready, roads = diary.place.copy(), ready.copy(), diary.roads
     usual_hours = VISIT_HOURS + FAME_HOURS * np.sqrt(tastes.draw)
-    usual_hours[tastes.destination] *= CENTRE_FACTOR
     seen = np.full((len(lodging), MAX_SIGHTS), -1)
     for number in range(MAX_SIGHTS):
         here = diary.place[day]
@@ -89,9 +90,9 @@ def _see_sights(
         for earlier in seen[day, :number].T:
             weights *= options != earlier[:, None]
         sight = options[np.arange(len(day)), choose(weights, rng)]
-        done = ready[day] + roads.hours(here, sight) + rng.gamma(8, usual_hours[sight] / 8)
+        done = ready[day] + roads.hours(here, sight) + usual_hours[sight] * rng.lognormal(0, VISIT_SPREAD, len(day))
         fits: Bools = done + roads.hours(sight, lodging[day]) <= home_by[day]
         diary.travel(day, ready[day], np.where(fits, sight, lodging[day]))
         day = day[fits]
-        ready[day], seen[day, number] = done[fits], sight[fits]
+        ready[day], seen[day, number] = done[fits], np.where(np.isin(sight, tastes.destination), -1, sight)[fits]
     diary.travel(day, ready[day], lodging[day])

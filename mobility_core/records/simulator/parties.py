@@ -9,12 +9,14 @@ from mobility_core.records.simulator.roads import Roads
 from mobility_core.records.simulator.tastes import Tastes
 
 PARTY_SIZES = (0.55, 0.33, 0.08, 0.04)  # the chances of one to four devices
-RESIDENT_SHARE = 0.01
+RESIDENT_SHARE = 0.02
 STATIONARY_SHARE = 0.02
 MAX_NIGHTS = 13
 RESIDENT_NIGHTS = 45
 TRANSFER_HOURS = 1.8  # each such stretch of travel divides the pull of the next destination by e
 MAX_TRANSFER_HOURS = 6
+REVISIT_FACTOR = 1e-3  # on a destination where the party has already slept
+SAME_GATEWAY_FACTOR = 10  # on leaving by the gateway of arrival
 
 
 @dataclass(frozen=True)
@@ -77,13 +79,12 @@ def draw_days(parties: Parties, season_days: int, tastes: Tastes, roads: Roads, 
         present = np.flatnonzero(parties.nights > night)
         movers = present[rng.random(len(present)) < restless[present]] if night else present
         destination = choose(wishes[movers] * nearness[lodging[movers]], rng)
-        wishes[movers, destination] *= 1e-3
-        lodging[movers] = tastes.lodging[
-            np.searchsorted(tastes.lodging_bound[:-1], destination + rng.random(len(movers)))
-        ]
+        wishes[movers, destination] *= REVISIT_FACTOR
+        spot = destination + rng.random(len(movers))
+        lodging[movers] = tastes.lodging[np.searchsorted(tastes.lodging_bound[:-1], spot)]
         evening[day_zero[present] + night] = lodging[present]
 
-    exits = tastes.gateway_weight[nationality] * np.where(tastes.gateway == entry[:, None], 10, 1)
+    exits = tastes.gateway_weight[nationality] * np.where(tastes.gateway == entry[:, None], SAME_GATEWAY_FACTOR, 1)
     exits *= np.exp(-roads.hours(lodging[:, None], tastes.gateway) / TRANSFER_HOURS)
     evening[last] = tastes.gateway[choose(exits, rng)]
     morning = np.roll(evening, 1)
@@ -91,5 +92,5 @@ def draw_days(parties: Parties, season_days: int, tastes: Tastes, roads: Roads, 
     still = parties.stationary[party]
     morning[still] = evening[still] = lodging[party[still]]
     date = parties.arrival[party] + number
-    recorded = (date >= 0) & (date < season_days)
-    return Days(*(column[recorded] for column in (party, date, morning, evening, first, last)))
+    kept = (date >= 0) & (date < season_days)
+    return Days(party[kept], date[kept], morning[kept], evening[kept], first[kept], last[kept])

@@ -12,13 +12,15 @@ from mobility_core.records.simulator.roads import Roads
 
 CHOICES = 10  # sights that a visitor considers from one place
 NEIGHBOURS = 3  # ordinary towns, besides those
-OUTING_HOURS = 0.6  # each such stretch of travel divides the pull of a day's first sight by e
-ONWARD_HOURS = 0.25  # the same, for the next sight
-CIRCUIT_FACTOR = 12  # on the next sight of a well-known circuit
+OUTING_HOURS = 0.4  # each such stretch of travel divides the pull of a day's first sight by e
+ONWARD_HOURS = 0.14  # the same, for the next sight
+CIRCUIT_FACTOR = 4  # the pull of the next sight of a well-known circuit, over that of the best other
+CONFORMITY = 2.1  # a power on the pull of the next sight: above 1, visitors keep to the beaten track
 TOWN_DRAW = 0.3  # of an ordinary town of 10,000, on the scale of italy.toml
 OUTSKIRTS_SHARE = 0.45  # of parties, who sleep in a town near their destination
-OUTSKIRTS_HOURS = 0.15
-REMOTE_SHARE = 0.04  # of parties, who sleep anywhere in its region
+OUTSKIRTS_HOURS = 0.15  # each such stretch from the destination divides a town's guests by e
+REMOTE_SHARE = 0.06  # of parties, who sleep anywhere in its region
+REGION_HOURS = 2.5  # the reach of that region, so that every transfer fits in a day
 
 
 @dataclass(frozen=True)
@@ -52,17 +54,25 @@ def build_tastes(country: Country, roads: Roads) -> Tastes:
     draw = TOWN_DRAW * np.sqrt(country.population / 10_000)
     draw[country.places(famous)] = list(famous.values())
     destination_weight = np.array([[stays[name] * n["tastes"][kinds[name]] for name in stays] for n in nations])
+    destination = country.places(stays)
+    lodging, lodging_bound = _lodgings(country, roads, destination)
+    sight, outing_weight, onward_weight = _sights(country, roads, country.places(famous), draw)
     return Tastes(
-        list(guide["nationalities"]),
-        *(np.array([nation[key] for nation in nations], float) for key in ("share", "nights", "moves")),
-        country.places(gateways),
-        np.array([[nation["gateways"].get(name, 0) for name in gateways] for nation in nations], float),
-        country.places(stays),
-        destination_weight * rng.lognormal(0, 0.25, destination_weight.shape),
-        *_lodgings(country, roads, country.places(stays)),
-        *_sights(country, roads, country.places(famous), draw),
-        rng.lognormal(0, 0.5, (len(nations), len(draw))),
-        draw,
+        code=list(guide["nationalities"]),
+        share=np.array([nation["share"] for nation in nations], float),
+        nights=np.array([nation["nights"] for nation in nations], float),
+        moves=np.array([nation["moves"] for nation in nations], float),
+        gateway=country.places(gateways),
+        gateway_weight=np.array([[nation["gateways"].get(name, 0) for name in gateways] for nation in nations], float),
+        destination=destination,
+        destination_weight=destination_weight * rng.lognormal(0, 0.25, destination_weight.shape),
+        lodging=lodging,
+        lodging_bound=lodging_bound,
+        sight=sight,
+        outing_weight=outing_weight,
+        onward_weight=onward_weight,
+        liking=rng.lognormal(0, 0.5, (len(nations), len(draw))),
+        draw=draw,
     )
 
 
@@ -70,7 +80,7 @@ def _lodgings(country: Country, roads: Roads, destination: Ints) -> tuple[Ints, 
     """Each town lodges the visitors of its nearest destination: many if it is large and close, a few in any case."""
     hours = roads.hours(np.arange(len(country.point))[:, None], destination)
     region = hours.argmin(axis=1)
-    remote = np.sqrt(country.population)
+    remote = country.population**0.25 * (hours.min(axis=1) <= REGION_HOURS)
     near = country.population * np.exp(-hours.min(axis=1) / OUTSKIRTS_HOURS)
     near[destination] = 0
     chance = REMOTE_SHARE * remote / np.bincount(region, remote)[region]
@@ -92,4 +102,4 @@ def _sights(country: Country, roads: Roads, famous: Ints, draw: Floats) -> tuple
     for circuit in country.guide["circuits"]:
         for a, b in pairwise(country.places(circuit)):
             onward[a, sight[a] == b] = CIRCUIT_FACTOR * onward[a].max()
-    return sight, weight * np.exp(-hours / OUTING_HOURS), onward
+    return sight, weight * np.exp(-hours / OUTING_HOURS), onward**CONFORMITY
