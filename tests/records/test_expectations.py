@@ -1,0 +1,104 @@
+import socket
+
+import pandas as pd
+import pytest
+
+from mobility_core.errors import DataError
+from mobility_core.records.expectations import gate_records, gate_sequences
+from mobility_core.records.settings import Clean
+
+CELLS = "cell_id,lat,lon\nA,45,11\n"
+
+
+def events(good=0, unknown=0, timeless=0, day=13):
+    rows = [f"2023-01-{day:02d},A"] * good + [f"2023-01-{day:02d},B"] * unknown + ["never,A"] * timeless
+    return "user_id,timestamp,cell_id\n" + "".join(f"SECRET{at},{row}\n" for at, row in enumerate(rows))
+
+
+def test_a_quarter_may_be_unusable_and_duplicates_never_count(read, tmp_path, caplog, monkeypatch):
+    monkeypatch.setattr(socket.socket, "connect", lambda *_: pytest.fail("a connection was opened"))
+    gate_records(
+        read(snapshots=[(events(3, 1), CELLS), ([events(3, 1)] * 2, None), ([], CELLS)]).validation,
+        Clean(),
+        tmp_path / "p.html",
+    )
+    page = (tmp_path / "p.html").read_text()
+    assert "duplicate 8" in page
+    assert not any(word in page for word in (">failed", ">flagged", "http", "src=", "SECRET"))
+    assert not caplog.records
+
+
+@pytest.mark.parametrize(
+    ("second", "clean", "said"),
+    [
+        (events(2, 1, day=14), {}, r"s1/events.csv, column cell_id: 1 of 3 rows .*--cells.*clean.max_rejected_share"),
+        (events(6, 1, 2, day=14), {}, r"s1/events.csv, column timestamp: 2 of 9 rows .*input.time_format.*33.3%"),
+        (events(9, 1, day=14), {"max_unknown_cell_share": 0.05}, "clean.max_unknown_cell_share"),
+        (events(), {}, r"no events in snapshot s1 \(s1/events.csv\)"),
+    ],
+    ids=["cells", "times", "own limit", "empty"],
+)
+def test_one_bad_snapshot_fails_with_file_column_and_remedy(read, tmp_path, second, clean, said):
+    validation = read(snapshots=[(events(100), CELLS), (second, None)]).validation
+    with pytest.raises(DataError, match=said) as error:
+        gate_records(validation, Clean(**clean), tmp_path / "p.html")
+    page = (tmp_path / "p.html").read_text()
+    assert ">failed" in page
+    assert "SECRET" not in page + str(error.value)
+
+
+def test_nothing_to_train_on_fails_whatever_the_limit(read):
+    for validation in (read(events(unknown=2)).validation, read([], CELLS).validation):
+        with pytest.raises(DataError, match=r"No event is usable|no events"):
+            gate_records(validation, Clean(max_rejected_share=1))
+
+
+def test_a_mapped_group_may_be_absent_for_scoring_but_not_for_training(read, tmp_path):
+    validation = read(events(2), CELLS, columns={"group": "<b>"}).validation
+    with pytest.raises(DataError, match="no column <b>. Its columns are: user_id, timestamp, cell_id"):
+        gate_records(validation, Clean(), tmp_path / "p.html")
+    assert "<b>" not in (tmp_path / "p.html").read_text()
+
+
+def test_missing_and_collapsed_days_are_flagged(read, tmp_path, caplog):
+    days = [events(good, day=day) for day, good in {1: 3, 2: 40, 3: 40, 5: 40, 6: 9, 7: 10, 8: 40, 9: 40}.items()]
+    gate_records(read(days, "cell_id,lat,lon\nA,11,45\n").validation, Clean(), tmp_path / "p.html")
+    for text in (caplog.text, (tmp_path / "p.html").read_text()):
+        assert [day for day in range(1, 10) if f"2023-01-0{day}" in text] == [4, 6]
+        assert "swapped" in text
+
+
+SEQUENCES = pd.DataFrame(
+    {
+        "user": 1,
+        "trip": 0,
+        "time": pd.date_range("2023-01-13 00:30", periods=3, freq="h", tz="UTC"),
+        "location": [0, 1, 2],
+        "group": None,
+        "split": "train",
+    }
+)
+
+
+def test_sound_sequences_pass(write, tmp_path):
+    write("s/part-00000.parquet", SEQUENCES.to_parquet())
+    gate_sequences(write("s/part-00001.parquet", SEQUENCES[:0].to_parquet()).parent, 3, 60, tmp_path / "p.html")
+    assert "Rows: 3." in (tmp_path / "p.html").read_text()
+
+
+@pytest.mark.parametrize(
+    ("sequences", "said"),
+    [
+        (SEQUENCES[:0], "no sequences"),
+        (SEQUENCES.drop(columns="trip"), "column trip missing"),
+        (SEQUENCES.assign(time=SEQUENCES.time.dt.tz_localize(None)), "column time missing or mistyped"),
+        (SEQUENCES.assign(location=[0, 1, 3]), "location is out of range: 1"),
+        (SEQUENCES.assign(location=pd.array([None] * 3, "Int32")), "location is out of range: 3"),
+        (SEQUENCES.assign(split="dev"), "split is unknown"),
+        (SEQUENCES.iloc[[0, 0]], "repeat"),
+        (SEQUENCES.assign(time=pd.date_range("2023-01-13", periods=3, freq="30min", tz="UTC")), "60 minutes"),
+    ],
+)
+def test_faulty_sequences_fail(write, sequences, said):
+    with pytest.raises(DataError, match=said):
+        gate_sequences(write("s/part-00000.parquet", sequences.to_parquet()).parent, 3, 60)
