@@ -11,8 +11,9 @@ from mobility_core.records.simulator.tastes import Tastes
 
 REST_SHARE = 0.15  # of days without a transfer, spent at the lodging
 MAX_SIGHTS = 11
-VISIT_HOURS = 0.8  # at an ordinary town; famous sights hold visitors longer
-FAME_HOURS = 0.06  # for each unit of the square root of a sight's draw
+VISIT_HOURS = 0.7  # at an ordinary town; famous sights hold visitors longer
+FAME_HOURS = 0.065  # for each unit of the square root of a sight's draw
+VISIT_TO_TRAVEL = 2  # a visit usually lasts at least this many times the way there
 VISIT_SPREAD = 0.25  # of the logarithm of a visit's length
 LATEST_RETURN = 23.5
 
@@ -78,10 +79,10 @@ def _see_sights(
     tastes: Tastes,
     rng: np.random.Generator,
 ) -> None:
-    """Go from sight to sight, and back to the lodging by `home_by`. Only a centre is visited twice."""
+    """Go from sight to sight, and back to the lodging by `home_by`. Only the day's first centre is seen twice."""
     lodging, ready, roads = diary.place.copy(), ready.copy(), diary.roads
     usual_hours = VISIT_HOURS + FAME_HOURS * np.sqrt(tastes.draw)
-    seen = np.full((len(lodging), MAX_SIGHTS), -1)
+    seen, centre = np.full((len(lodging), MAX_SIGHTS), -1), np.full(len(lodging), -1)
     for number in range(MAX_SIGHTS):
         here = diary.place[day]
         options = tastes.sight[here]
@@ -90,9 +91,13 @@ def _see_sights(
         for earlier in seen[day, :number].T:
             weights *= options != earlier[:, None]
         sight = options[np.arange(len(day)), choose(weights, rng)]
-        done = ready[day] + roads.hours(here, sight) + usual_hours[sight] * rng.lognormal(0, VISIT_SPREAD, len(day))
+        way = roads.hours(here, sight)
+        visit = np.maximum(usual_hours[sight], VISIT_TO_TRAVEL * way) * rng.lognormal(0, VISIT_SPREAD, len(day))
+        done = ready[day] + way + visit
         fits: Bools = done + roads.hours(sight, lodging[day]) <= home_by[day]
         diary.travel(day, ready[day], np.where(fits, sight, lodging[day]))
         day = day[fits]
-        ready[day], seen[day, number] = done[fits], np.where(np.isin(sight, tastes.destination), -1, sight)[fits]
+        sight, ready[day] = sight[fits], done[fits]
+        centre[day] = np.where((centre[day] < 0) & np.isin(sight, tastes.destination), sight, centre[day])
+        seen[day, number] = np.where(sight == centre[day], -1, sight)
     diary.travel(day, ready[day], lodging[day])
