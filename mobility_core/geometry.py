@@ -11,7 +11,8 @@ KM_PER_DEGREE = EARTH_RADIUS_KM * np.pi / 180
 def points(lat: Floats, lon: Floats) -> Floats:
     """Positions as (..., 3) vectors from the Earth's centre. The nearest vector is the nearest position."""
     phi, lam = np.radians(lat), np.radians(lon)
-    return EARTH_RADIUS_KM * np.stack([np.cos(phi) * np.cos(lam), np.cos(phi) * np.sin(lam), np.sin(phi)], axis=-1)
+    unit: Floats = np.stack([np.cos(phi) * np.cos(lam), np.cos(phi) * np.sin(lam), np.sin(phi)], axis=-1)
+    return EARTH_RADIUS_KM * unit
 
 
 def chord_km(arc_km: float) -> float:

@@ -6,8 +6,12 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import duckdb
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 Connection = duckdb.DuckDBPyConnection
 
@@ -27,6 +31,12 @@ def connect(scratch: Path) -> Iterator[Connection]:
         with duckdb.connect(config=config) as connection:
             connection.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
             yield connection
+
+
+def frame(db: Connection, query: str) -> "pd.DataFrame":
+    """A query's rows, which should be few."""
+    rows: pd.DataFrame = db.sql(query).df()
+    return rows
 
 
 def literal(text: str | Path) -> str:

@@ -29,6 +29,11 @@ class Entry:
         """Whether it is fitted to the linked windows of each pair of groups, and not once to all the traces."""
         return not self.predicts
 
+    @property
+    def section(self) -> str:
+        """The block of `params.yaml` that holds its settings."""
+        return "pair_models" if self.per_pair else "models"
+
     def load(self) -> "type[Model[Any]]":
         model: type[Model[Any]] = getattr(import_module(self.module), self.path.split(":")[1])
         return model

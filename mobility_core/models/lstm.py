@@ -1,69 +1,84 @@
 """`lstm`: an embedding, stacked LSTM layers and a softmax, over sliding windows (Crivellari and Beinat, 2020)."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import keras
 import numpy as np
-from keras import layers
+from keras import ops
 from pydantic import Field
 
-from mobility_core.arrays import Array, Floats, Ints, batches
+from mobility_core.arrays import Array, Floats, Ints
+from mobility_core.models import runtime
 from mobility_core.models.base import Run, State
+from mobility_core.models.layers import LocationSoftmax, map_vectors
+from mobility_core.models.stay import popularity
 from mobility_core.models.stepwise import Stepwise
-from mobility_core.models.training import Lessons, Training, load_weights, train, weights
+from mobility_core.models.training import Lessons, Training, load_weights, train, validation, weights
 from mobility_core.traces.split import TRAIN, VALIDATION
-from mobility_core.traces.traces import Queries, Traces
+from mobility_core.traces.traces import NOWHERE, Queries, Traces
 
 
 class LstmSettings(Training):
     embedding: int = Field(64, ge=1)
-    units: int = Field(128, ge=1)
+    units: int = Field(96, ge=1)
     layers: int = Field(2, ge=1)
-    dropout: float = Field(0.2, ge=0, lt=1)
-    short_windows: bool = True  # also learn from windows that a gap cuts short
+    dropout: float = Field(0.1, ge=0, lt=1)
+    every_step: bool = True  # a loss after each step of a window, which also teaches short ones; or after the last
+    softmax_samples: int | None = Field(512, ge=1)  # None: the full softmax in training too
 
 
 class Lstm(Stepwise[LstmSettings]):
     Settings = LstmSettings
 
     def _build(self) -> None:
-        settings, size = self.settings, self.domain.size
-        keras.utils.set_random_seed(settings.seed)
-        windows = keras.Input((self.domain.window,), dtype="int32")  # (batch, window)
-        x = layers.Embedding(size + 1, settings.embedding)(windows + 1)  # row 0 stands for NOWHERE
-        for layer in range(settings.layers):
-            x = layers.LSTM(settings.units, return_sequences=layer < settings.layers - 1, unroll=True)(x)
-        x = layers.Dropout(settings.dropout)(x)  # (batch, units)
-        logits = layers.Dense(size)(x)  # (batch, locations)
-        self.network = keras.Model(windows, logits)
-        self._softmax = keras.Model(windows, layers.Softmax()(logits))
+        settings, size, window = self.settings, self.domain.size, self.domain.window
+        with runtime.building(settings.seed):
+            self.embedding = keras.layers.Embedding(size, settings.embedding)
+            self.softmax = LocationSoftmax(size, settings.units, settings.softmax_samples, settings.seed)
+
+            windows = keras.Input((window,), dtype="int32")  # (batch, window), padded at the end
+            states = self.embedding(windows)  # (batch, window, embedding)
+            for _ in range(settings.layers):  # to (batch, window, units)
+                states = runtime.lstm(settings.units, return_sequences=True, unroll=window <= 12)(states)
+            self.reader = keras.Model(windows, states)
+
+            answers = keras.Input((window if settings.every_step else 1,), dtype="int32")
+            states = keras.layers.Dropout(settings.dropout)(states if settings.every_step else states[:, -1:])
+            self.network = keras.Model([windows, answers], self.softmax(states, answers))
+        self._predict = runtime.compiled(self._forward)
+
+    def _forward(self, windows: Any, last: Any) -> Any:
+        state = ops.take_along_axis(self.reader(windows), last[:, None, None], axis=1)[:, 0]  # (batch, units)
+        return ops.softmax(self.softmax.logits(state))  # (batch, locations)
 
     def fit(self, traces: Traces, run: Run) -> None:
         self._build()
-        window = self.domain.window
-        last = traces.examples(1 if self.settings.short_windows else window, TRAIN).astype(np.int32)
-        held_out = traces.examples(window, VALIDATION)
-        held_out = held_out[:: 1 + len(held_out) // 50_000]
+        settings, window = self.settings, self.domain.window
+        self.embedding.set_weights([0.3 * map_vectors(self.domain, settings.embedding, settings.seed)])
+        self.softmax.start_from(self.domain, popularity(traces, self.domain.size))
 
-        def batch(items: Ints) -> tuple[Ints, Ints]:
-            return traces.windows(last[items], window), traces.location[last[items] + 1]
+        ends = traces.examples(window, TRAIN) + 1  # the last row of each item
+        distinct, per_item = len(ends), 1.0
+        if settings.every_step:  # runs that are shorter than a window teach too
+            follows = (traces.run > 1) & (traces.split == TRAIN)
+            short = follows & ~np.append(follows[1:], False) & (traces.run <= window)
+            ends = np.append(ends, np.flatnonzero(short))
+            distinct, per_item = int(follows.sum()), float(np.minimum(traces.run[ends] - 1, window).mean())
 
-        def validate() -> dict[str, float]:
-            loss = hits = 0.0
-            for part in batches(len(held_out), 1024):
-                probabilities = self.probabilities(Queries.of(traces, held_out[part]))
-                answers = traces.location[held_out[part] + 1]
-                loss -= np.log(probabilities[np.arange(len(answers)), answers] + 1e-12).sum()
-                hits += (probabilities.argmax(axis=1) == answers).sum()
-            return {"val_loss": loss / len(held_out), "val_accuracy": hits / len(held_out)}
+        def batch(items: Ints) -> tuple[Any, Floats]:
+            path, length = _left_aligned(traces.windows(ends[items], window + 1))
+            known = (np.arange(1, window + 1) < length[:, None]).astype(np.float32)
+            first = 0 if settings.every_step else window - 1
+            return (path[:, :-1], path[:, 1 + first :]), known[:, first:]
 
-        loss = keras.losses.SparseCategoricalCrossentropy(from_logits=True)
-        train(self.network, loss, Lessons(len(last), batch, validate), self.settings, run)
+        validate = validation(self, traces, traces.examples(window, VALIDATION))
+        train(self.network, Lessons(len(ends), batch, validate, distinct, per_item), settings, run)
 
     def next_step(self, windows: Ints, queries: Queries) -> Floats:
-        if not len(windows):
-            return np.empty((0, self.domain.size), np.float32)
-        return np.asarray(self._softmax.predict_on_batch(windows.astype(np.int32)))
+        path, length = _left_aligned(windows)
+        probabilities: Floats = self._predict(path, length - 1)
+        return probabilities
 
     def state(self) -> State:
         return weights(self.network)
@@ -71,3 +86,10 @@ class Lstm(Stepwise[LstmSettings]):
     def restore(self, state: Mapping[str, Array]) -> None:
         self._build()
         load_weights(self.network, state)
+
+
+def _left_aligned(windows: Ints) -> tuple[Ints, Ints]:
+    """Windows with their known steps first and the last repeated after them, and the number of known steps."""
+    width, missing = windows.shape[1], (windows == NOWHERE).sum(axis=1)
+    columns = np.minimum(np.arange(width) + missing[:, None], width - 1)
+    return np.take_along_axis(windows, columns, axis=1).astype(np.int32), (width - missing).astype(np.int32)

@@ -14,27 +14,30 @@ import numpy as np
 from pydantic import Field
 from tqdm import tqdm
 
-from mobility_core.arrays import Array, Ints
+from mobility_core.arrays import Array, Floats, Ints
 from mobility_core.errors import SettingsError
 from mobility_core.files import whole
-from mobility_core.models.base import Run, State
+from mobility_core.models import runtime
+from mobility_core.models.base import Predictor, Run, State
+from mobility_core.models.ranking import predict
 from mobility_core.section import Section
+from mobility_core.traces.traces import Queries, Traces
 
-Batch = tuple[Any, ...]  # inputs, answers and perhaps weights, as `fit` takes them
+Batch = tuple[Any, Floats]  # a network's inputs, and the (items, steps) weight of each loss that it returns
 
 _ROUNDS = 12  # at least this many validations in a full budget
 _MIN_ROUND_BATCHES = 50
 _MAX_RATE_CUTS = 3
+_MAX_VALIDATION = 30_000  # examples
 
 
 class Training(Section):
     """The settings that all networks share."""
 
     batch_size: int | None = Field(None, ge=1)  # None: from the amount of data
-    learning_rate: float = Field(0.003, gt=0)
+    learning_rate: float = Field(0.01, gt=0)
     weight_decay: float = Field(0.05, ge=0)
-    max_epochs: float = Field(30, gt=0)
-    max_examples: int = Field(20_000_000, ge=1)  # shown in all, repeats included
+    max_epochs: float | None = Field(None, gt=0)  # None: many on little data, and part of one on very much
     patience: int = Field(3, ge=1)  # rounds without a better validation loss
     seed: int = Field(0, ge=0, lt=2**32)
 
@@ -46,33 +49,43 @@ class Lessons:
     count: int  # of training items, such as windows or trips
     batch: Callable[[Ints], Batch]  # the items with these numbers
     validate: Callable[[], dict[str, float]]  # at least `val_loss`, of the network as it stands
-    examples: float = 1  # the answers in an item, on average
+    examples: int  # the distinct answers in all the items: an epoch shows this many
+    per_item: float  # the answers in an item, on average
+    effort: float = 2500  # the default budget shows this many answers, times the square root of `examples`
 
 
-def train(network: keras.Model, loss: Any, lessons: Lessons, settings: Training, run: Run) -> None:
+def train(network: keras.Model, lessons: Lessons, settings: Training, run: Run) -> None:
     """Train until the budget is spent or validation stops improving, and leave the best weights in the network.
 
+    The network takes the answers among its inputs, and returns the (items, steps) loss of each.
     The learning rate falls to zero over the budget, and is cut whenever a round fails to improve.
     """
-    size = settings.batch_size or max(8, round(_batch_examples(lessons.count * lessons.examples) / lessons.examples))
+    size = settings.batch_size or max(8, round(_batch_examples(lessons.examples) / lessons.per_item))
     size = min(size, lessons.count)
-    budget = min(settings.max_epochs * lessons.count, settings.max_examples / lessons.examples) / size  # in batches
-    batches = math.ceil(min(budget, max(_MIN_ROUND_BATCHES, min(lessons.count / size, budget / _ROUNDS))))
+    per_batch = size * lessons.per_item
+    epochs = settings.max_epochs or min(100, lessons.effort / math.sqrt(lessons.examples))
+    budget = epochs * lessons.examples / per_batch  # in batches
+    batches = math.ceil(min(budget, max(_MIN_ROUND_BATCHES, min(lessons.examples / per_batch, budget / _ROUNDS))))
     rounds = max(1, round(budget / batches))
 
-    optimizer = keras.optimizers.Adam(settings.learning_rate, weight_decay=settings.weight_decay or None)
-    network.compile(optimizer=optimizer, loss=loss, jit_compile=False)
-    network.optimizer.build(network.trainable_variables)
+    def loss(weights: Any, losses: Any) -> Any:
+        return keras.ops.sum(weights * losses, axis=1) / lessons.per_item
+
+    with runtime.distributed():
+        optimizer = keras.optimizers.Adam(settings.learning_rate, weight_decay=settings.weight_decay or None)
+        network.compile(optimizer=optimizer, loss=loss, jit_compile=False)
+        network.optimizer.build(network.trainable_variables)
     best = _resume(network, run)
-    with tqdm(desc=run.name, total=rounds * batches, initial=len(run.history) * batches, mininterval=_refresh()) as bar:
-        tick = keras.callbacks.LambdaCallback(on_train_batch_end=lambda *_: bar.update())
+    bar = tqdm(desc=run.name, total=rounds * batches, initial=len(run.history) * batches, mininterval=_refresh())
+    with bar, runtime.memory_advice(run.name, size):
+        tick = keras.callbacks.LambdaCallback(on_train_batch_end=lambda batch, logs: bar.update())
         while len(run.history) < rounds and _stale(run)[0] < settings.patience:
             done, started = len(run.history), time.perf_counter()
             rate = settings.learning_rate * min(1, 1.5 * (1 - (done + 0.5) / rounds)) * 0.5 ** _stale(run)[1]
             network.optimizer.learning_rate = rate
             feed = _feed(lessons, size, done * batches, batches, settings.seed)
             fitted = network.fit(feed, steps_per_epoch=batches, shuffle=False, verbose=0, callbacks=[tick])
-            row = {"examples": (done + 1) * batches * size * lessons.examples, "loss": fitted.history["loss"][-1]}
+            row = {"examples": (done + 1) * batches * per_batch, "loss": fitted.history["loss"][-1]}
             row |= {"learning_rate": rate, "seconds": time.perf_counter() - started} | lessons.validate()
             if not math.isfinite(row["loss"] + row["val_loss"]):
                 raise SettingsError(f"The loss of {run.name} is no longer a number. Lower its learning_rate.")
@@ -84,7 +97,23 @@ def train(network: keras.Model, loss: Any, lessons: Lessons, settings: Training,
         bar.total = bar.n
     network.set_weights(best)
     seconds = sum(row["seconds"] for row in run.history)
-    run.facts |= {"batch_size": size, "examples_per_second": round(run.history[-1]["examples"] / seconds)}
+    run.facts |= {"device": ", ".join(runtime.devices()), "batch_size": size}
+    run.facts |= {"examples_per_second": round(run.history[-1]["examples"] / seconds)}
+
+
+def validation(model: Predictor[Any], traces: Traces, last: Ints) -> Callable[[], dict[str, float]]:
+    """`Lessons.validate` for a next-location model: its loss and accuracy on the row after each of `last`."""
+    last = last[:: 1 + len(last) // _MAX_VALIDATION]
+    queries, answers = Queries(traces, last, traces.step[last + 1] - traces.step[last]), traces.location[last + 1]
+
+    def validate() -> dict[str, float]:
+        loss = hits = 0.0
+        for batch, probabilities in predict(model, queries):
+            loss -= np.log(np.take_along_axis(probabilities, answers[batch, None], axis=1) + 1e-12).sum()
+            hits += (probabilities.argmax(axis=1) == answers[batch]).sum()
+        return {"val_loss": loss / len(last), "val_accuracy": hits / len(last)}
+
+    return validate
 
 
 def weights(network: keras.Model) -> State:
@@ -97,7 +126,7 @@ def load_weights(network: keras.Model, state: Mapping[str, Array]) -> None:
 
 def _batch_examples(examples: float) -> float:
     """Small data needs many updates, and large data needs each to be efficient."""
-    return float(2 ** np.clip(np.round(np.log2(examples) / 2), 5, 10))
+    return float(2 ** np.clip(np.round(np.log2(examples) / 2 + 1), 6, 11))
 
 
 def _refresh() -> float:

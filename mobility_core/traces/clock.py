@@ -1,7 +1,7 @@
 """Time cut into steps."""
 
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Self
 from zoneinfo import ZoneInfo
 
@@ -23,9 +23,7 @@ class Clock:
     def of(cls, timezone: str, step_minutes: int, year: int) -> Self:
         """The clock of a zone in a year. Standard time is winter's, whichever hemisphere the zone is in."""
         seasons = (datetime(year, month, 1, tzinfo=ZoneInfo(timezone)).utcoffset() for month in (1, 7))
-        return cls(
-            timezone, step_minutes, min(int(offset.total_seconds()) for offset in seasons if offset is not None) // 60
-        )
+        return cls(timezone, step_minutes, min(offset or timedelta() for offset in seasons) // timedelta(minutes=1))
 
     @property
     def steps_a_day(self) -> int:

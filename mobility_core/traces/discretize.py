@@ -17,7 +17,7 @@ from mobility_core.errors import DataError
 from mobility_core.files import write_json
 from mobility_core.settings import Settings
 from mobility_core.shards import map_shards, parts
-from mobility_core.sql import Connection, connect, literal, parquet
+from mobility_core.sql import Connection, connect, frame, literal, parquet
 from mobility_core.traces import funnel
 from mobility_core.traces.clock import Clock
 from mobility_core.traces.dataset import Dataset
@@ -106,10 +106,13 @@ def _place(work: Path, clock: Clock, centres: Floats, shard: Path) -> pd.DataFra
         _load(db, work, shard, "events", "trips")
         _save(db, visits_sql(db, clock, centres), work, "visits", shard)
         _load(db, work, shard, "visits")
-        return db.sql("""
+        return frame(
+            db,
+            """
             SELECT location, sum(visits.events)::BIGINT AS events, count(DISTINCT user) AS users
             FROM visits JOIN trips USING (trip_key) GROUP BY location
-        """).df()
+        """,
+        )
 
 
 def _choose_steps(work: Path, visitors: Visitors, centres: pd.DataFrame, shard: Path) -> tuple[Left, pd.DataFrame]:
@@ -131,7 +134,7 @@ def _choose_steps(work: Path, visitors: Visitors, centres: pd.DataFrame, shard: 
                           (SELECT trip_key FROM steps GROUP BY trip_key HAVING min(location) = max(location))""")
         left["visitors.drop_stationary"] = _left(db, _by_trip("steps"))
         _save(db, "(FROM steps ORDER BY trip_key, step)", work, "steps", shard)
-        return left, db.sql("SELECT step, count(*) AS users FROM steps GROUP BY step").df()
+        return left, frame(db, "SELECT step, count(*) AS users FROM steps GROUP BY step")
 
 
 def _write_sequences(

@@ -7,7 +7,7 @@ from scipy.spatial import KDTree
 from mobility_core import geometry
 from mobility_core.arrays import Ints
 from mobility_core.errors import SettingsError
-from mobility_core.sql import Connection
+from mobility_core.sql import Connection, frame
 
 _UNITS = 10**9  # of a degree. Integer sums are exact, so a mean does not depend on the order of its terms.
 _MAX_CENTRES = 2_000_000
@@ -16,7 +16,9 @@ _MAX_CENTRES = 2_000_000
 def count_positions(db: Connection, events: str, resolution_km: float) -> pd.DataFrame:
     """The events at each antenna, and in each square of GPS fixes a tenth of the resolution wide."""
     side = f"{resolution_km / 10 / geometry.KM_PER_DEGREE!s}::DOUBLE"
-    return db.sql(f"""
+    return frame(
+        db,
+        f"""
         SELECT is_fix,
                CASE WHEN is_fix THEN round(lat / {side}) * {side} ELSE lat END AS y,
                CASE WHEN is_fix THEN round(lon / {side}) * {side} ELSE lon END AS x,
@@ -24,7 +26,8 @@ def count_positions(db: Connection, events: str, resolution_km: float) -> pd.Dat
                sum(round((lon - x) * {_UNITS})::BIGINT)::BIGINT AS dx,
                count(*) AS events
         FROM {events} GROUP BY is_fix, y, x
-    """).df()
+    """,
+    )
 
 
 def choose_centres(counts: pd.DataFrame, resolution_km: float) -> pd.DataFrame:

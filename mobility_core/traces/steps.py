@@ -44,8 +44,8 @@ def open_trips(db: Connection, shard: Path, new_trip_after_days: float) -> None:
 def visits_sql(db: Connection, clock: Clock, locations: Floats, within_km: float | None = None) -> str:
     """The `events` counted by trip, step and nearest location. Those beyond `within_km` are left out."""
     positions = db.sql("SELECT DISTINCT lat, lon FROM events").fetchnumpy()
-    lat, lon = (positions[axis].view() for axis in ("lat", "lon"))
-    nearest = geometry.nearest(locations, geometry.points(lat, lon), within_km)  # type: ignore[arg-type]
+    lat, lon = (positions[axis] for axis in ("lat", "lon"))
+    nearest = geometry.nearest(locations, geometry.points(lat, lon), within_km)
     db.register("placed", pa.table({"lat": lat, "lon": lon, "location": nearest.astype("int32")}))
     return f"""(
         SELECT trip_key, {clock.step_sql("time")} AS step, location, count(*)::INTEGER AS events, max(time) AS seen
