@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib.resources import files
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -22,7 +23,7 @@ BEGINNING, END = -(2**33), 2**33
 """Seconds since 1970 that stand for an open start and an open end."""
 SAME_SITE_KM = 0.1
 NEAR_KM, FAR_KM = 1500, 2500
-TYPES = {"cell": "str", "lat": float, "lon": float, "start": np.int64, "stop": np.int64}
+TYPES: dict[str, Any] = {"cell": "str", "lat": float, "lon": float, "start": np.int64, "stop": np.int64}
 
 
 def no_cells() -> pd.DataFrame:
@@ -57,37 +58,34 @@ def _read_file(file: File, layout: Layout, input: Input, order: DateOrder | None
     swapped = _swapped(lat, lon, input.timezone)
     lat, lon = np.where(swapped, lon, lat), np.where(swapped, lat, lon)
     rows = pd.DataFrame({"cell": ids.take(codes).to_pandas(), "lat": lat, "lon": lon, "start": start, "stop": stop})
-    faults = {"missing_cell": rows["cell"].isna(), "bad_position": ~values.is_position(lat, lon), "bad_date": ~dated}
-    reason = np.select(list(faults.values()), list(faults), "")
+    named, placed = values.mask(ids.is_valid())[codes], values.is_position(lat, lon)
     malformed = sum(len(lines) for _, lines in chunks)
-    rejected = Counter(reason[reason != ""].tolist()) + Counter(malformed_row=malformed)
-    return rows[reason == ""].astype(TYPES), CellFile(
-        file.name, len(rows) + malformed, dict(rejected), int(swapped.sum())
-    )
+    faults = {"missing_cell": ~named, "bad_position": named & ~placed, "bad_date": named & placed & ~dated}
+    rejected = +Counter({"malformed_row": malformed} | {reason: int(rows.sum()) for reason, rows in faults.items()})
+    account = CellFile(file.name, len(rows) + malformed, dict(rejected), int(swapped.sum()))
+    return rows[named & placed & dated].astype(TYPES), account
 
 
 def _periods(
     column: dict[str, list[pa.ChunkedArray]], rows: int, input: Input, order: DateOrder | None, file: File
 ) -> tuple[Ints, Ints, Bools]:
     """Start, stop, and whether both could be read. A period that ends at midnight includes that day."""
-    roles = [role for role in ("valid_from", "valid_to") if role in column]
-    evidence = sum((times.read_times(column[role], input.timezone)[1] for role in roles), Counter[str]())
+    zone, roles = input.clock_zone, [role for role in ("valid_from", "valid_to") if role in column]
+    evidence = sum((times.read_times(column[role], zone)[1] for role in roles), Counter[str]())
     order = times.settle_order(evidence, Counter([order] if order else []), input, file.name)
     bounds = {"valid_from": np.full(rows, BEGINNING), "valid_to": np.full(rows, END)}
     readable = np.ones(rows, bool)
     for role in roles:
-        micros = times.read_times(column[role], input.timezone, order)[0]
+        micros = times.read_times(column[role], zone, order)[0]
         if input.time_format:
-            formatted = times.read_times(column[role], input.timezone, pattern=input.time_format)[0]
+            formatted = times.read_times(column[role], zone, pattern=input.time_format)[0]
             micros = np.where(formatted == times.NO_TIME, micros, formatted)
         codes, texts = values.ids(column[role][:1])
         is_open = values.matches(texts.fill_null(""), r"(?i)^([-0/.: ]*|-?infinity)$")[codes]
         readable &= (micros != times.NO_TIME) | is_open
         if role == "valid_to":
-            local = times.to_local(micros, input.timezone)
-            micros = np.where(
-                local % times.DAY == 0, times.to_utc(local + times.DAY, input.timezone), micros + times.SECOND
-            )
+            local = times.to_local(micros, zone)
+            micros = np.where(local % times.DAY == 0, times.to_utc(local + times.DAY, zone), micros + times.SECOND)
         bounds[role] = np.where(is_open, bounds[role], np.clip(micros // times.SECOND, BEGINNING, END))
     start, stop = bounds.values()
     return start, stop, readable & (start < stop)
@@ -111,7 +109,7 @@ def _swapped(lat: Floats, lon: Floats, zone: str) -> Bools:
         lat, lon = lon, lat
     if abs(lat[middle]) > 90:
         return turned & whole
-    return turned & (belongs_turned(lat, lon, points(lat[middle], lon[middle])) != whole)
+    return turned & (belongs_turned(lat, lon, points(lat[middle], lon[middle])) ^ whole)
 
 
 def _city(zone: str) -> Floats | None:

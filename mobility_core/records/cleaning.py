@@ -227,7 +227,7 @@ def lone_hops(user: Ints, micros: Ints, lat: Floats, lon: Floats, max_speed_kmh:
     """
 
     def reach_km(gap: Ints) -> Floats:
-        return np.maximum(gap * (max_speed_kmh / times.HOUR), MIN_HOP_KM)
+        return np.asarray(np.maximum(gap * (max_speed_kmh / times.HOUR), MIN_HOP_KM))
 
     def leg(a: Ints, b: Ints) -> tuple[Floats, Bools]:
         km = distance_km(points(lat[a], lon[a]), points(lat[b], lon[b]))
@@ -244,7 +244,7 @@ def lone_hops(user: Ints, micros: Ints, lat: Floats, lon: Floats, max_speed_kmh:
     at = at[fast_there & fast_back & (~fast_past | (2 * past_km < np.minimum(there_km, back_km)))]
     # Between two hops the device is back where it was: of a run of suspects, every second one is true.
     first_of_run = np.maximum.accumulate(np.where(np.diff(at, prepend=-1) > 1, at, 0))
-    return at[(at - first_of_run) % 2 == 0]
+    return np.extract((at - first_of_run) % 2 == 0, at)
 
 
 def _cell_ids(cleaner: Cleaner, chunk: Ints, cell: Ints) -> pa.Array:

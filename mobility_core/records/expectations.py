@@ -173,7 +173,9 @@ def _day_checks(validation: Validation) -> Iterator[Check]:
     yield Check("Missing days", [Measure("all", gaps, fault)], stops_the_run=False)
     collapsed = [
         Measure(
-            day, share, f"Collapsed day: {day} has under {COLLAPSED_SHARE:.0%} of the events of the days around it."
+            str(day),
+            share,
+            f"Collapsed day: {day} has under {COLLAPSED_SHARE:.0%} of the events of the days around it.",
         )
         for day, share in (events / usual)[usual >= 20].iloc[1:-1].rename(lambda day: f"{day:%Y-%m-%d}").items()
     ]
@@ -219,15 +221,17 @@ def _measure_sequences(locations: int, step_minutes: int, file: Path) -> tuple[d
         counts = {
             "Rows": "count(*)",
             "Rows with no user, trip or time": 'count(*) FILTER ("user" IS NULL OR trip IS NULL OR time IS NULL)',
-            "Rows whose location is out of range": f"count(*) - count(*) FILTER (location BETWEEN 0 AND {locations:d} - 1)",
-            "Rows whose split is unknown": "count(*) - count(*) FILTER (split::VARCHAR IN ('train', 'validation', 'test'))",
+            "Rows whose location is out of range": _unless(f"location BETWEEN 0 AND {locations:d} - 1"),
+            "Rows whose split is unknown": _unless("split::VARCHAR IN ('train', 'validation', 'test')"),
             "Rows that repeat a trip and time": 'count(*) - count(DISTINCT ("user", trip, time))',
         }
         phase = f"epoch_us(time) % {step_minutes * 60_000_000:d}"
-        *found, low, high = scan.aggregate(", ".join([*counts.values(), f"min({phase})", f"max({phase})"])).fetchall()[
-            0
-        ]
+        *found, low, high = scan.aggregate(f"{', '.join(counts.values())}, min({phase}), max({phase})").fetchall()[0]
     return schema | dict(zip(counts, found, strict=True)), [] if low is None else [low, high]
+
+
+def _unless(condition: str) -> str:
+    return f"count(*) - count(*) FILTER ({condition})"
 
 
 def _gate(title: str, summary: str, checks: Sequence[Check], page: Path | None) -> None:
@@ -295,7 +299,8 @@ body {{ font: 15px/1.45 system-ui, sans-serif; margin: 2rem auto; padding: 0 1re
 table {{ border-collapse: collapse; width: 100% }} td p {{ margin: 0 0 .4rem; overflow-wrap: anywhere }}
 td, th {{ text-align: left; vertical-align: top; padding: .4rem .7rem; border-bottom: 1px solid #ddd }}
 td:not(:last-child) {{ white-space: nowrap }}
-.passed {{ color: #17692f }} .flagged {{ color: #8a5a00; font-weight: 600 }} .failed {{ color: #b3261e; font-weight: 600 }}
+.passed {{ color: #17692f }} .flagged {{ color: #8a5a00; font-weight: 600 }}
+.failed {{ color: #b3261e; font-weight: 600 }}
 </style>
 <h1>{title}</h1>
 <p>{escape(summary)} Checked with Great Expectations. A failure stops the run; a flag does not.</p>

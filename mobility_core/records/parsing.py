@@ -20,14 +20,13 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mobility_core.arrays import Bools, Ints
+from mobility_core.arrays import Bools, Floats, Ints
 from mobility_core.files import read_json, remove, write_json
 from mobility_core.records import countries, times, values
 from mobility_core.records.layouts import event_layout
 from mobility_core.records.settings import DateOrder, Input
 from mobility_core.records.sources import File, Rows, open_table, reading
 from mobility_core.records.threads import in_threads
-from mobility_core.records.validation import REASONS
 from mobility_core.shards import map_shards
 
 SLOT_BITS = 16
@@ -107,7 +106,8 @@ def prune(cache: Path, used: set[Path]) -> None:
 @cache
 def _code_version() -> str:
     sources = sorted(path for path in Path(__file__).parent.iterdir() if path.suffix in (".py", ".csv"))
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest() + pa.__version__ + pd.__version__
+    code = hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
+    return f"{code} {pa.__version__} {pd.__version__}"
 
 
 def _entry(parser: Parser, file: File) -> Path | None:
@@ -115,7 +115,7 @@ def _entry(parser: Parser, file: File) -> Path | None:
         return None
     with reading(file), file.source.open("rb") as stream:
         content = hashlib.file_digest(stream, "sha256").hexdigest()
-    settings = parser.input.model_dump(include={"timezone", "columns", "time_format"})
+    settings = parser.input.model_dump(include={"timezone", "file_timezone", "columns", "time_format"})
     key = [content, file.partition, settings, parser.years, parser.order == "month_first", _code_version()]
     return parser.cache / f"parsed-{hashlib.sha256(json.dumps(key, sort_keys=True).encode()).hexdigest()[:32]}"
 
@@ -165,6 +165,22 @@ def slots(users: Ints) -> Ints:
     return np.packbits(low).view(">u2").astype(np.int32)
 
 
+@dataclass(frozen=True)
+class _Fields:
+    """A chunk's rows. `user`, `cell` and `group` index the distinct values beside them."""
+
+    user: Ints
+    users: pa.StructArray
+    """`slot, number, id`."""
+    time: Ints
+    cell: Ints
+    cell_ids: pa.Array
+    group: Ints
+    groups: pa.Array
+    position: dict[str, Floats]
+    """`lat` and `lon`, if the file has them."""
+
+
 def _parse_chunk(
     parser: Parser, file: File, names: dict[str, list[str]], load: Callable[[], Rows], stem: Path
 ) -> Tally:
@@ -173,78 +189,87 @@ def _parse_chunk(
     absent = np.zeros(len(raw), np.int32), pa.nulls(1, pa.string())
     with reading(file):
         user, user_ids = values.ids(column["user"])
-        time, orders = times.read_times(column["time"], parser.input.timezone, parser.order, parser.input.time_format)
+        time, orders = times.read_times(column["time"], parser.input.clock_zone, parser.order, parser.input.time_format)
         cell, cell_ids = values.cell_ids(column["cell"]) if "cell" in column else absent
         group, groups = countries.read_groups(column["group"], names["group"]) if "group" in column else absent
-        position = {role: values.numbers(values.plain(column[role][0])) for role in ("lat", "lon") if role in column}
+        position: dict[str, Floats] = {
+            role: values.numbers(values.plain(column[role][0])) for role in ("lat", "lon") if role in column
+        }
+    nameless = values.mask(user_ids.is_null())
+    numbers = np.where(nameless, 0, values.user_numbers(user_ids))
+    users = pa.StructArray.from_arrays([slots(numbers), numbers, user_ids], ["slot", "number", "id"])
+    fields = _Fields(user, users, time, cell, cell_ids, group, groups, position)
 
-    first, last = (np.datetime64(str(year), "us").astype(np.int64) for year in (parser.years[0], parser.years[1] + 1))
+    first, end = (np.datetime64(str(year), "us").astype(np.int64) for year in (parser.years[0], parser.years[1] + 1))
     is_fix = values.is_position(**position) if position else np.zeros(len(raw), bool)
-    nameless, rounded = values.mask(user_ids.is_null()), values.matches(user_ids, values.ROUNDED)
     faults: dict[str, Bools] = {
         "missing_user": nameless[user],
-        "rounded_user": rounded[user],
+        "rounded_user": values.matches(user_ids, values.ROUNDED)[user],
         "bad_time": time == times.NO_TIME,
-        "implausible_time": (time < first) | (time >= last),
+        "implausible_time": (time < first) | (time >= end),
         "bad_position" if position else "missing_cell": ~is_fix & values.mask(cell_ids.is_null())[cell],
     }
     faulty = np.logical_or.reduce(list(faults.values()))
-    bad, good = np.flatnonzero(faulty), np.flatnonzero(~faulty)
-    numbers = values.user_numbers(user_ids)
-    slot = slots(np.where(nameless, 0, numbers))
-
-    rejected = pa.table(
-        {
-            "slot": slot[user[bad]],
-            "user": pa.array(numbers[user[bad]], mask=nameless[user[bad]]),
-            "user_id": user_ids.take(user[bad]),
-            "time": pa.array(time[bad], pa.timestamp("us"), mask=faults["implausible_time"][bad]),
-            "cell": cell_ids.take(cell[bad]),
-            **{role: degrees[bad] for role, degrees in position.items()},
-            "group": groups.take(group[bad]),
-            "reason": pa.array(REASONS).take(
-                np.select([f[bad] for f in faults.values()], list(map(REASONS.index, faults)))
-            ),
-            "text": times.joined_text([part.take(bad) for part in column["time"]])
-            if len(bad)
-            else pa.nulls(0, "string"),
-        }
-    )
-    lines = {"slot": np.zeros(len(malformed), np.int32), "reason": pa.repeat("malformed_row", len(malformed))}
-    lines["text"] = pa.array(malformed, pa.string())
-    rejected = pa.concat_tables([pa.table(lines), rejected], promote_options="default").sort_by("slot")
+    rejected = _rejected(fields, np.flatnonzero(faulty), faults, column["time"], malformed)
     _write(rejected, stem.with_suffix(".rejected"))
+    _write(_events(fields, np.flatnonzero(~faulty), is_fix), stem.with_suffix(".events"))
 
-    by_slot = np.argsort(slot)
-    place = np.empty(len(slot), np.int32)
-    place[by_slot] = np.arange(len(slot))
-    packed = place[user[good]].astype(np.int64) << 32 | good
-    packed.sort()
-    good = packed & 0xFFFFFFFF
-    users = pa.StructArray.from_arrays([slot, numbers, user_ids], ["slot", "number", "id"]).take(by_slot)
-    cells = pa.StructArray.from_arrays([values.cell_numbers(cell_ids), cell_ids], ["number", "id"])
-    parsed = {
-        "user": pa.DictionaryArray.from_arrays((packed >> 32).astype(np.int32), users, safe=False),
-        "time": time[good],
-        "cell": pa.DictionaryArray.from_arrays(cell[good], cells, safe=False),
-        "group": pa.DictionaryArray.from_arrays(group[good], groups, safe=False),
-        **{role: np.where(is_fix, degrees, np.nan)[good] for role, degrees in position.items()},
-    }
-    _write(pa.table(parsed), stem.with_suffix(".events"))
-
-    hours = np.bincount((parsed["time"] - first) // times.HOUR)
-    hyphens = pc.count_substring(cell_ids, "-").fill_null(-1).to_numpy()
-    parts = np.bincount(hyphens + 1, weights=np.bincount(cell, minlength=len(cell_ids)))
+    reasons = {count["values"]: count["counts"] for count in pc.value_counts(rejected["reason"]).to_pylist()}
+    parts = pc.count_substring(cell_ids, "-").fill_null(-1).to_numpy() + 1
     return Tally(
-        Counter(
-            {"parsed": len(good), **{n["values"]: n["counts"] for n in pc.value_counts(rejected["reason"]).to_pylist()}}
-        ),
-        Counter({str(first // times.HOUR + hour): int(hours[hour]) for hour in np.flatnonzero(hours)}),
-        orders,
-        countries.count_codes(group, groups),
-        Counter({str(count): int(parts[count]) for count in np.flatnonzero(parts) if count}),
-        Counter(user_ids.drop_null().to_pylist() if len(user_ids) - user_ids.null_count == 1 else ()),
+        rows=Counter(reasons | {"parsed": int((~faulty).sum())}),
+        hours=_histogram(time[~faulty] // times.HOUR),
+        date_orders=orders,
+        group_codes=countries.count_codes(group, groups),
+        key_parts=_histogram(parts[parts > 0], np.bincount(cell, minlength=len(parts))[parts > 0]),
+        lone_users=Counter(user_ids.drop_null().to_pylist() if (~nameless).sum() == 1 else ()),
     )
+
+
+def _histogram(numbers: Ints, weights: Ints | None = None) -> Counter[str]:
+    least = int(numbers.min()) if len(numbers) else 0
+    counts = np.bincount(numbers - least, weights)
+    return Counter({str(least + at): int(counts[at]) for at in np.flatnonzero(counts).tolist()})
+
+
+def _events(fields: _Fields, rows: Ints, is_fix: Bools) -> pa.Table:
+    by_slot = np.argsort(fields.users.field("slot").to_numpy())
+    packed = np.argsort(by_slot)[fields.user[rows]] << 32 | rows  # sorting numbers is quicker than an argsort
+    packed.sort()
+    user, rows = (packed >> 32).astype(np.int32), packed & 0xFFFFFFFF
+    cells = pa.StructArray.from_arrays([values.cell_numbers(fields.cell_ids), fields.cell_ids], ["number", "id"])
+    columns: dict[str, object] = {
+        "user": pa.DictionaryArray.from_arrays(user, fields.users.take(by_slot), safe=False),
+        "time": fields.time[rows],
+        "cell": pa.DictionaryArray.from_arrays(fields.cell[rows], cells, safe=False),
+        "group": pa.DictionaryArray.from_arrays(fields.group[rows], fields.groups, safe=False),
+    }
+    return pa.table(columns | {role: np.where(is_fix, part, np.nan)[rows] for role, part in fields.position.items()})
+
+
+def _rejected(
+    fields: _Fields, rows: Ints, faults: dict[str, Bools], written_times: list[pa.ChunkedArray], malformed: list[str]
+) -> pa.Table:
+    users = fields.users.take(fields.user[rows])
+    reason = np.select([fault[rows] for fault in faults.values()], list(range(len(faults))))
+    columns = {
+        "slot": users.field("slot"),
+        "user": values.blank(users.field("number"), faults["missing_user"][rows]),
+        "user_id": users.field("id"),
+        "time": pa.array(fields.time[rows], pa.timestamp("us"), mask=faults["implausible_time"][rows]),
+        "cell": fields.cell_ids.take(fields.cell[rows]),
+        "group": fields.groups.take(fields.group[rows]),
+        "reason": pa.array(list(faults)).take(reason),
+        **{role: pa.array(degrees[rows], from_pandas=True) for role, degrees in fields.position.items()},
+    }
+    if len(rows):
+        columns["text"] = times.joined_text([part.take(rows) for part in written_times])
+    lines = {
+        "slot": np.zeros(len(malformed), np.int32),
+        "reason": pa.repeat("malformed_row", len(malformed)),
+        "text": pa.array(malformed, pa.string()),
+    }
+    return pa.concat_tables([pa.table(lines), pa.table(columns)], promote_options="default").sort_by("slot")
 
 
 def _write(table: pa.Table, path: Path) -> None:

@@ -19,15 +19,21 @@ class Input(Section):
     timezone: str = "Europe/Rome"
     columns: dict[str, str | list[str]] = Field(default_factory=dict)
     cell_columns: dict[str, str | list[str]] = Field(default_factory=dict)
+    file_timezone: str | None = None
     date_order: DateOrder | None = None
     time_format: str | None = None
     group_codes: GroupCodes | None = None
 
-    @field_validator("timezone")
+    @property
+    def clock_zone(self) -> str:
+        """The zone of times that are written without an offset."""
+        return self.file_timezone or self.timezone
+
+    @field_validator("timezone", "file_timezone")
     @classmethod
-    def _is_a_zone(cls, name: str) -> str:
+    def _is_a_zone(cls, name: str | None) -> str | None:
         try:
-            ZoneInfo(name)
+            ZoneInfo("UTC" if name is None else name)
         except (KeyError, ValueError, OSError):
             raise ValueError("give an IANA time zone, such as Europe/Rome or UTC") from None
         return name

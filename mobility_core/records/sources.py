@@ -28,9 +28,9 @@ Rows: TypeAlias = tuple[pa.Table, list[str]]
 """Columns, and the lines that could not be split into columns."""
 
 CHUNK_ROWS = 1_000_000
-BLOCK_CHARACTERS = 2_000_000
-CHUNK_BLOCKS = 24
 MAX_LINE = 1_000_000
+BLOCK_CHARACTERS = MAX_LINE
+CHUNK_BLOCKS = 48
 HEADER_WITHIN = 100
 COMPRESSIONS = {b"\x1f\x8b": "gzip", b"BZh9": "bz2", b"\x28\xb5\x2f\xfd": "zstd"}
 NOT_DATA = re.compile(r"[._].*|~\$.*|readme(\..*)?|license(\..*)?|thumbs\.db|desktop\.ini|.*\.(dvc|crc|md5|sha256|md)")
@@ -55,7 +55,7 @@ class Table:
 
 
 def list_files(sources: Sequence[Source]) -> list[File]:
-    files = []
+    files: list[File] = []
     for source in sources:
         if isinstance(source, pd.DataFrame):
             files.append(File(f"DataFrame {len(files) + 1}", source))
@@ -133,6 +133,8 @@ def _open_frame(frame: pd.DataFrame) -> Opened:
     frame = frame.rename(columns=str)
 
     def column(values: pd.Series) -> pa.Array:
+        if pd.api.types.infer_dtype(values) == "datetime":  # objects, each with its own offset or none
+            values = values.astype("string")
         try:
             return pa.array(values, from_pandas=True)
         except (pa.ArrowException, OverflowError):  # mixed types, or integers of over 64 bits
@@ -146,15 +148,19 @@ def _open_frame(frame: pd.DataFrame) -> Opened:
 
 def _open_parquet(path: Path) -> Opened:
     def load(batch: pa.RecordBatch) -> Rows:
-        return pa.table(batch), []
+        fields = [f.with_type(pa.timestamp("us", "UTC")) if f.name in instants else f for f in batch.schema]
+        return pa.table(batch).cast(pa.schema(fields)), []
 
     def chunks(names: list[str]) -> Iterator[Callable[[], Rows]]:
         with path.open("rb") as stream:
-            for batch in pq.ParquetFile(stream, pre_buffer=False).iter_batches(CHUNK_ROWS, columns=names):
-                yield partial(load, batch)
+            parquet = pq.ParquetFile(stream, pre_buffer=False, coerce_int96_timestamp_unit="us")
+            yield from (partial(load, batch) for batch in parquet.iter_batches(CHUNK_ROWS, columns=names))
 
     with path.open("rb") as stream:
-        return pq.read_schema(stream).names, chunks
+        footer = pq.read_metadata(stream)
+    by_spark = b"org.apache.spark.version" in (footer.metadata or {})  # whose INT96 times are in UTC, and do not say so
+    instants = {column.path for column in footer.schema if by_spark and column.physical_type == "INT96"}
+    return footer.schema.to_arrow_schema().names, chunks
 
 
 def _open_workbook(path: Path, file: File, layout: Layout) -> Opened:
@@ -165,8 +171,8 @@ def _open_workbook(path: Path, file: File, layout: Layout) -> Opened:
         return str(int(value) if isinstance(value, float) and value.is_integer() and abs(value) < 1e15 else value)
 
     try:
-        with path.open("rb") as stream, CalamineWorkbook.from_filelike(stream, load_merged_cells=False) as book:
-            sheets = [book.get_sheet_by_name(name).to_python() for name in book.sheet_names]
+        with path.open("rb") as stream, CalamineWorkbook.from_filelike(stream) as book:
+            sheets = [book.get_sheet_by_name(name, load_merged_cells=False).to_python() for name in book.sheet_names]
     except CalamineError:
         raise DataError(f"{file.name} is an archive or a damaged workbook. Unpack it, or save it as CSV.") from None
     frames = []
@@ -180,12 +186,14 @@ def _open_workbook(path: Path, file: File, layout: Layout) -> Opened:
     return _open_frame(pd.concat(usable) if usable else pd.DataFrame())
 
 
-def _header_row(rows: Sequence[Sequence[str]], file: File, layout: Layout) -> int:
+def _header_row(rows: Iterable[Sequence[str]], file: File, layout: Layout) -> int:
     """The first row that names the columns needed; failing that, the first full row, for the message."""
-    filled = [sum(bool(value.strip()) for value in row) for row in rows]
-    usual = sorted(filled)[len(filled) // 2]
-    fitting = (at for at, row in enumerate(rows) if not layout.missing([*row, *file.partition]))
-    return next(chain(fitting, (at for at, count in enumerate(filled) if count >= usual)))
+    filled = []
+    for at, row in enumerate(rows):
+        if not layout.missing([*row, *file.partition]):
+            return at
+        filled.append(sum(bool(value.strip()) for value in row))
+    return next(at for at, count in enumerate(filled) if count >= sorted(filled)[len(filled) // 2])
 
 
 def _open_text(path: Path, compression: str | None, file: File, layout: Layout) -> Opened:
@@ -198,20 +206,16 @@ def _open_text(path: Path, compression: str | None, file: File, layout: Layout) 
         top = list(islice(_full_lines(text, file), HEADER_WITHIN))
     if not top:
         return [], lambda names: ()
-    separators = [_separator(line) for line in top]
-    rows = [
-        next(csv.reader([line[:100_000]], delimiter=s, skipinitialspace=True))
-        for line, s in zip(top, separators, strict=True)
-    ]
-    at = _header_row(rows, file, layout)
+    at = _header_row((_sniff(line)[1] for line in top), file, layout)
+    separator, header = _sniff(top[at])
 
     def chunks(names: list[str]) -> Iterator[Callable[[], Rows]]:
         with lines() as text:
             next(islice(_full_lines(text, file), at, None))
             while blocks := list(islice(iter(partial(_block, text, file), b""), CHUNK_BLOCKS)):
-                yield partial(_split_blocks, blocks, separators[at], rows[at], names)
+                yield partial(_split_blocks, blocks, separator, header, names)
 
-    return rows[at], chunks
+    return header, chunks
 
 
 def _as_windows(error: UnicodeError) -> tuple[str, int]:
@@ -219,18 +223,20 @@ def _as_windows(error: UnicodeError) -> tuple[str, int]:
     return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
 
 
-def _separator(line: str) -> str:
+def _sniff(line: str) -> tuple[str, list[str]]:
+    """The separator and the fields of a line that may be the header."""
     sniffer = csv.Sniffer()
     sniffer.preferred = ["\t", ";", "|", ",", " "]
     try:
-        return sniffer.sniff(re.sub(r'"[^"]*"|\'', "x", line[:500]), "".join(sniffer.preferred)).delimiter
+        separator = sniffer.sniff(re.sub(r'"[^"]*"|\'', "x", line[:500]), "".join(sniffer.preferred)).delimiter
     except csv.Error:
-        return ","
+        separator = ","
+    return separator, next(csv.reader([line[: csv.field_size_limit()]], delimiter=separator, skipinitialspace=True))
 
 
-def _line(text: TextIO, file: File) -> str:
+def _line(text: TextIO, file: File, begun: int = 0) -> str:
     line = text.readline(MAX_LINE + 1)
-    if len(line) > MAX_LINE:
+    if begun + len(line) > MAX_LINE:
         raise DataError(f"{file.name} has a line of over {MAX_LINE:,} characters. Export it with one record a line.")
     return line
 
@@ -241,7 +247,8 @@ def _full_lines(text: TextIO, file: File) -> Iterator[str]:
 
 def _block(text: TextIO, file: File) -> bytes:
     """Whole records in UTF-8. A quoted value may run over a few lines."""
-    pieces = [text.read(BLOCK_CHARACTERS), _line(text, file)]
+    start = text.read(BLOCK_CHARACTERS)
+    pieces = [start, _line(text, file, begun=len(start) - 1 - start.rfind("\n"))]
     quotes = sum(piece.count('"') for piece in pieces if '"' in piece)
     while quotes % 2 and len(pieces) < 100:
         pieces.append(_line(text, file))
@@ -264,7 +271,7 @@ def _split(block: bytes, separator: str, width: int, wanted: list[int]) -> Rows:
         return "skip"
 
     table = pyarrow.csv.read_csv(
-        pa.py_buffer(block + b"\n" if len(block) < BLOCK_CHARACTERS else block),
+        pa.py_buffer(block),
         pyarrow.csv.ReadOptions(
             use_threads=False, block_size=len(block) + 2, column_names=list(map(str, range(width)))
         ),

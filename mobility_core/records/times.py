@@ -7,7 +7,8 @@ digits of all its rows are then read as arrays, so that every spelling is quick.
 import re
 from collections import Counter
 from collections.abc import Sequence
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -38,7 +39,7 @@ _DATES = (
 _CLOCKS = (
     r"(?:[t_:-]|,? +)(?P<h>00?)[:.](?P<m>00)(?:[:.](?P<s>00)(?:[.,](?P<fraction>0{1,6})0*)?)?",
     r"[t_ -]?(?P<h>00)(?P<m>00)(?:(?P<s>00)(?:[.,]?(?P<fraction>0{3,6})0*)?)?",
-    r"$",
+    r"(?:[t ](?P<h>00))?",
 )
 _ZONE = r" ?(?P<half>[ap]m)? ?(?P<utc>z|utc|gmt)?(?:(?P<sign>[+-])(?P<zone_h>00?)(?::?(?P<zone_m>00))?)?(?:\[.+\])?"
 
@@ -63,12 +64,20 @@ def read_times(
         )
         return (micros if "%z" in pattern.lower() else to_utc(micros, zone))[codes], evidence
     if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
+        numbers = values.numbers(column)
+        if not (np.abs(numbers) >= 1e16).any():  # or else a float would lose digits
+            micros, is_local = _from_numbers(numbers)
+            return _localize(np.where(np.isnan(numbers), NO_TIME, micros), is_local, zone), evidence
         column = values.as_text(column)
     pieces = [
         _from_text(piece, order, evidence) for piece in column.cast(pa.string()).chunks or [pa.array([], "string")]
     ]
     micros, is_local = (np.concatenate(arrays) for arrays in zip(*pieces, strict=True))
-    return np.where(is_local, to_utc(micros, zone), micros) if is_local.any() else micros, evidence
+    return _localize(micros, is_local, zone), evidence
+
+
+def _localize(micros: Ints, is_local: Bools, zone: str) -> Ints:
+    return np.where(is_local, to_utc(micros, zone), micros) if is_local.any() else micros
 
 
 def joined_text(columns: Sequence[pa.ChunkedArray]) -> pa.ChunkedArray:
@@ -96,14 +105,17 @@ def to_local(utc: Ints, zone: str) -> Ints:
 
 def _shift(micros: Ints, zone: str, to_local: bool) -> Ints:
     codes, quarters = values.distinct(pa.array(micros // (15 * MINUTE)))  # clocks change on a quarter of an hour
-    info, epoch, shifts = ZoneInfo(zone), datetime(1970, 1, 1), []
-    for seconds in (quarters.to_numpy() * 900).tolist():
-        shift = None
-        if -6e10 < seconds < 2.5e11:  # the years that datetime has
-            moment = datetime.fromtimestamp(seconds, info) if to_local else epoch + timedelta(seconds=seconds)
-            shift = moment.replace(tzinfo=info).utcoffset()
-        shifts.append(int(shift.total_seconds()) * (SECOND if to_local else -SECOND) if shift else 0)
-    return micros + np.array(shifts, np.int64)[codes]
+    offsets = np.array([_offset(zone, quarter * 900, to_local) for quarter in quarters.to_numpy().tolist()], np.int64)
+    return micros + (offsets if to_local else -offsets)[codes]
+
+
+@lru_cache(2**17)
+def _offset(zone: str, seconds: int, in_utc: bool) -> int:
+    if not -6e10 < seconds < 2.5e11:  # the years that datetime has
+        return 0
+    info = ZoneInfo(zone)
+    moment = datetime(1970, 1, 1, tzinfo=UTC if in_utc else info) + timedelta(seconds=seconds)
+    return (moment.astimezone(info).utcoffset() or timedelta()) // timedelta(microseconds=1)
 
 
 def settle_order(evidence: Counter[str], around: Counter[str], input: Input, file: str) -> DateOrder | None:
@@ -135,6 +147,7 @@ def _micros(stamps: pa.Array) -> Ints:
 def _from_text(texts: pa.Array, order: DateOrder | None, evidence: Counter[str]) -> tuple[Ints, Bools]:
     """The times as written, and whether each is a local time."""
     try:
+        texts[:1].cast(pa.timestamp("us"))  # a cast fails slowly, so try it on one first
         return _micros(texts.cast(pa.timestamp("us"))), np.ones(len(texts), bool)
     except pa.ArrowInvalid:
         texts = values.tidy(texts, "NFKC").fill_null("")

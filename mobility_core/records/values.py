@@ -99,13 +99,13 @@ def user_numbers(texts: pa.Array) -> Ints:
     """The first eight bytes of the MD5 of each id, little-endian, less the last bit."""
     ids = texts.fill_null("").cast(pa.binary()).to_pylist()
     digests = b"".join([hashlib.md5(text, usedforsecurity=False).digest() for text in ids])
-    return (np.frombuffer(digests, "<u8")[::2] >> np.uint64(1)).astype(np.int64)
+    return np.asarray(np.frombuffer(digests, "<u8")[::2] >> np.uint64(1), np.int64)
 
 
 def cell_numbers(texts: pa.Array) -> Ints:
     """A 64-bit hash of each id, by which events find their cells."""
     objects: Array = texts.fill_null("").to_numpy(zero_copy_only=False)
-    return pd.util.hash_array(objects, categorize=False).view(np.int64)
+    return np.asarray(pd.util.hash_array(objects, categorize=False)).view(np.int64)
 
 
 def numbers(column: pa.ChunkedArray | pa.Array) -> Floats:
@@ -120,4 +120,4 @@ def numbers(column: pa.ChunkedArray | pa.Array) -> Floats:
 
 def is_position(lat: Floats, lon: Floats) -> Bools:
     """On the globe, and not the 0,0 that stands for unknown."""
-    return (np.abs(lat) <= 90) & (np.abs(lon) <= 180) & ((lat != 0) | (lon != 0))
+    return np.asarray((np.abs(lat) <= 90) & (np.abs(lon) <= 180) & ((lat != 0) | (lon != 0)))

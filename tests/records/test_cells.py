@@ -107,12 +107,14 @@ def test_opencellid(read, names, key):
 
 
 def test_flowkit(read):
-    cells = "id,version,longitude,latitude,date_of_first_service,date_of_last_service\nA,0,11,45,2020-01-01,2022-12-31\nA,1,11,46,2023-01-01,\n"
+    cells = "id,version,longitude,latitude,date_of_first_service,date_of_last_service\n"
+    cells += "A,0,11,45,2020-01-01,2022-12-31\nA,1,11,46,2023-01-01,\n"
     assert read("id,msisdn,datetime,location_id\n1,u,2023-01-13 10:00:00+00,A\n", cells).rows("lat") == [46]
 
 
 def test_an_events_own_position_comes_first_unless_only_the_cell_is_mapped(read):
-    text = "user_id,timestamp,cell_id,lat,lon\na,2023-01-13,A,41,12\nb,2023-01-13,A,,\nc,2023-01-13,A,0,0\nd,2023-01-13,,0,0\n"
+    text = "user_id,timestamp,cell_id,lat,lon\n"
+    text += "a,2023-01-13,A,41,12\nb,2023-01-13,A,,\nc,2023-01-13,A,0,0\nd,2023-01-13,,0,0\n"
     reading = read(text, at(45))
     assert reading.rows("lat", "is_fix") == [(41, True), (45, False), (45, False)]
     assert reading.validation.rejected == {"bad_position": 1}

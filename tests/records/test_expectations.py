@@ -55,7 +55,7 @@ def test_nothing_to_train_on_fails_whatever_the_limit(read):
 
 def test_a_mapped_group_may_be_absent_for_scoring_but_not_for_training(read, tmp_path):
     validation = read(events(2), CELLS, columns={"group": "<b>"}).validation
-    with pytest.raises(DataError, match="no column <b>. Its columns are: user_id, timestamp, cell_id"):
+    with pytest.raises(DataError, match=r"no column <b>\. Its columns are: user_id, timestamp, cell_id"):
         gate_records(validation, Clean(), tmp_path / "p.html")
     assert "<b>" not in (tmp_path / "p.html").read_text()
 

@@ -13,7 +13,10 @@ from mobility_core.records import sources
 from mobility_core.records.settings import Clean, Input
 
 HEADER = "user_id,timestamp,lat,lon,nationality\n"
-BODY = "007,2023-01-13 10:00:00,45.5,11.25,Café\n007,2023-01-13 11:00:00,45.75,11.5,Café\nb,2023-01-13 12:00:00,41.5,12.5,Bar\n"
+BODY = """007,2023-01-13 10:00:00,45.5,11.25,Café
+007,2023-01-13 11:00:00,45.75,11.5,Café
+b,2023-01-13 12:00:00,41.5,12.5,Bar
+"""
 CLEAN = HEADER + BODY
 COLUMNS = ("user_id", "time", "lat", "lon", "group")
 EXPECTED = [
@@ -52,6 +55,7 @@ FORMS = {
     "indexed frame": FRAME.set_index("user_id"),
     "categories": FRAME.astype({"user_id": "category", "nationality": "category", "lat": "category"}),
     "objects": FRAME.astype(object),
+    "times with and without a zone": FRAME.assign(timestamp=[pd.Timestamp("2023-01-13 09:00Z"), *FRAME.timestamp[1:]]),
     "with empty files": [b"", CLEAN, HEADER, "\r\n", gzip.compress(b""), FRAME[:0].to_parquet(), FRAME[:0]],
     "flowkit names": "msisdn,datetime,latitude,longitude,nationality\n" + BODY,
     "trackintel": "user_id,tracked_at,latitude,longitude,nationality\n" + BODY,
@@ -149,6 +153,13 @@ def test_typed_ids(read, tmp_path, ids, expected):
     assert read(tmp_path / "e").rows("user_id") == [expected]
 
 
+def test_sparks_timestamps_are_in_utc(read, tmp_path):
+    table = pa.table(FRAME.assign(timestamp=FRAME.timestamp - pd.Timedelta(hours=1)))
+    table = table.replace_schema_metadata({"org.apache.spark.version": "3.5.0"})
+    pq.write_table(table, tmp_path / "e", use_deprecated_int96_timestamps=True)
+    assert read(tmp_path / "e").rows(*COLUMNS) == EXPECTED
+
+
 def test_the_user_number_is_fixed_for_ever(read):
     # The MD5 of "a" begins 0c c1 75 b9 c0 f1 b6 a8.
     assert read("user_id,timestamp,lat,lon\na,2023-01-13,45,11\n").rows("user") == [0xA8B6F1C0B975C10C >> 1]
@@ -177,7 +188,7 @@ def test_a_missing_column_lists_those_found_and_the_line_to_add(read):
         (gzip.compress((CLEAN + "SECRET" * 9).encode())[:-20], "cut short"),
         (FRAME.to_parquet()[:-20], "cut short"),
         (b"PK\x03\x04SECRET", "archive"),
-        (CLEAN + "SECRET" * 600_000, "line of over 1,000,000"),
+        (CLEAN + "SECRET" * 170_000, "line of over 1,000,000"),
         (bytes(range(256)) * 9, "not a header"),
     ],
     ids=range(7),

@@ -123,6 +123,11 @@ def test_random_times_agree_with_pandas(zone):
         assert utc(list(clock.strftime(pattern)), zone=zone) == list(map(str, first))
 
 
+def test_files_in_utc_keep_the_local_day(read):
+    reading = read(events("2023-01-13 23:30"), file_timezone="UTC")
+    assert (reading.rows("time"), reading.validation.days[0].day) == (["2023-01-13 23:30:00"], date(2023, 1, 14))
+
+
 def test_absurd_years_are_counted(read):
     reading = read(
         events("4500-01-01", "0", "-280000000", "79839129600", "0001-01-01", "9999-12-31 23:59", "x", "2023-01-13")

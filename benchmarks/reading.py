@@ -1,0 +1,109 @@
+"""What tolerance costs: a clean CSV file through the whole reader, beside a bare typed DuckDB read that cleans alike.
+
+Run: python benchmarks/reading.py [--events 20000000]
+"""
+
+import argparse
+import resource
+import sys
+import tempfile
+import time
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+from pathlib import Path
+
+from mobility_core.geometry import EARTH_RADIUS_KM
+from mobility_core.records.reader import Snapshot, read_records
+from mobility_core.records.settings import Clean, Input
+from mobility_core.shards import part_name, parts
+from mobility_core.sql import connect, literal, parquet
+
+CELLS = 20_000
+
+
+def write_input(folder: Path, events: int) -> None:
+    """A month in time order, 100 events a user, with a few duplicates, unknown cells and impossible hops."""
+    with connect(folder) as db:
+        db.execute(f"""
+            COPY (SELECT 222000000 + i AS cell_id, 38 + i // 100 / 25 AS lat, 10 + i % 100 / 50 AS lon
+                FROM range({CELLS}) t(i)) TO {literal(folder / "cells.csv")};
+            COPY (
+                SELECT left(md5(person::VARCHAR), 16) AS user_id,
+                    TIMESTAMP '2024-06-01' + to_seconds(n * 2592000 // {events}) AS timestamp,
+                    222000000 + CASE WHEN n % 101 = 0 THEN hash(n + 1) % {CELLS + 5000}
+                        ELSE hash(person) % {CELLS - 3} + hash(n + 1) % 3 END AS cell_id,
+                    ['NL', 'DE', 'KR', 'US'][1 + person::BIGINT % 4] AS nationality
+                FROM (SELECT i - (i % 97 = 1)::INT AS n, hash(n) % {max(events // 100, 1)} AS person
+                    FROM range({events}) t(i))
+            ) TO {literal(folder / "events.csv")}""")
+
+
+def reader(folder: Path, out: Path) -> None:
+    read_records([Snapshot("clean", [folder / "events.csv"], [folder / "cells.csv"])], out, Input(), Clean())
+
+
+def bare_duckdb(folder: Path, out: Path) -> None:
+    """Fixed columns and types, no quarantine and no counts. Each id is hashed once."""
+    (out / "events").mkdir(parents=True)
+    with connect(out) as db:
+        db.execute(f"""
+            CREATE MACRO km(a, b, c, d) AS {2 * EARTH_RADIUS_KM} * asin(sqrt(
+                sin(radians(c - a) / 2) ^ 2 + cos(radians(a)) * cos(radians(c)) * sin(radians(d - b) / 2) ^ 2));
+            CREATE MACRO fast(km, start, stop) AS km > greatest(10, 400 * (epoch(stop) - epoch(start)) / 3600);
+            CREATE TABLE events AS SELECT DISTINCT * FROM read_csv({literal(folder / "events.csv")}, columns = {{
+                user_id: 'VARCHAR', timestamp: 'TIMESTAMP', cell_id: 'BIGINT', nationality: 'VARCHAR'}}, header = true);
+            COPY (
+                WITH users AS (
+                    SELECT user_id, (md5_number_upper(user_id) >> 1)::BIGINT AS "user" FROM events GROUP BY user_id
+                ), placed AS (
+                    SELECT "user", user_id, timezone('Europe/Rome', timestamp)::TIMESTAMP AS time, lat, lon,
+                        false AS is_fix, nationality AS "group"
+                    FROM events JOIN users USING (user_id)
+                        JOIN read_csv({literal(folder / "cells.csv")}) USING (cell_id)
+                ), legs AS (
+                    SELECT *, lag(time) OVER w AS t0, lag(lat) OVER w AS lat0, lag(lon) OVER w AS lon0,
+                        lead(time) OVER w AS t1, lead(lat) OVER w AS lat1, lead(lon) OVER w AS lon1
+                    FROM placed WINDOW w AS (PARTITION BY "user" ORDER BY time, lat, lon)
+                )
+                SELECT "user", user_id, time, lat, lon, is_fix, "group" FROM legs
+                WHERE (fast(km(lat0, lon0, lat, lon), t0, time) AND fast(km(lat, lon, lat1, lon1), time, t1)
+                    AND t0 IS NOT NULL AND t1 IS NOT NULL) IS NOT TRUE
+                ORDER BY "user", time, lat, lon
+            ) TO {literal(out / "events" / part_name(0))}""")
+
+
+def measure(name: str, folder: Path) -> tuple[float, float, float]:
+    """Wall seconds, CPU seconds and peak GiB."""
+    wall, cpu = time.perf_counter(), time.process_time()
+    {"reader": reader, "bare_duckdb": bare_duckdb}[name](folder, folder / name)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2 ** (30 if sys.platform == "darwin" else 20)
+    return time.perf_counter() - wall, time.process_time() - cpu, peak
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--events", type=int, default=20_000_000)
+    events = parser.parse_args().events
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as fresh,
+    ):
+        folder = Path(scratch)
+        fresh.submit(write_input, folder, events).result()
+        results = {name: fresh.submit(measure, name, folder).result() for name in ("bare_duckdb", "reader")}
+        ours, theirs = (parquet(*parts(folder / name / "events")) for name in ("reader", "bare_duckdb"))
+        with connect(folder) as db:
+            ((kept, only_ours, only_theirs),) = db.sql(f"""SELECT (SELECT count(*) FROM {ours}),
+                (SELECT count(*) FROM (FROM {ours} EXCEPT ALL FROM {theirs})),
+                (SELECT count(*) FROM (FROM {theirs} EXCEPT ALL FROM {ours}))""").fetchall()
+    print(f"{events:,} simulated events, {kept:,} kept")
+    for name, (wall, cpu, peak) in results.items():
+        print(f"{name:12} {wall:7.1f} s {cpu:7.1f} CPU s {peak:5.2f} GiB")
+    print(f"The reader takes {results['reader'][0] / results['bare_duckdb'][0]:.2f} times as long.")
+    print(f"It also keeps {only_ours:,} events that lie between two hops or on the way of a fast journey.")
+    if only_theirs or only_ours > kept / 10_000:
+        sys.exit("The results differ.")
+
+
+if __name__ == "__main__":
+    main()
