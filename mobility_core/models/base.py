@@ -6,7 +6,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar, Generic, TypeVar
 
-from mobility_core.arrays import Array, Floats, Ints
+import numpy as np
+
+from mobility_core.arrays import Array, Bools, Floats, Ints
 from mobility_core.section import Section
 from mobility_core.traces.domain import Domain
 from mobility_core.traces.traces import Queries, Sources, Traces
@@ -57,3 +59,7 @@ class Translator(Model[S]):
     @abstractmethod
     def translate(self, sources: Sources) -> tuple[Ints, Floats]:
         """(sources, horizon) locations after the start, and the probability of each (NaN if the model has none)."""
+
+    def knows(self, starts: Ints) -> Bools:
+        """Whether it has learned anything of each start location. From the others, `translate` can only guess."""
+        return np.ones(len(starts), bool)

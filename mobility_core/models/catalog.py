@@ -45,6 +45,12 @@ CATALOG = {
     "gmm": Entry("gmm:GlobalMarkov", predicts=True),
     "vgmm": Entry("vgmm:VariableMarkov", predicts=True, servable=False),
     "lstm": Entry("lstm:Lstm", predicts=True, network=True),
+    "marginal": Entry("marginal:Marginal", translates=True, servable=False),
+    "cp": Entry("cp:Copy", translates=True),
+    "hs": Entry("hs:HighestSimilarity", translates=True, servable=False),
+    "mt": Entry("mt:MostTravelled", translates=True, servable=False),
+    "hmm": Entry("hmm:HiddenMarkov", translates=True),
+    "encdec": Entry("encdec:EncoderDecoder", translates=True, network=True),
 }
 
 
