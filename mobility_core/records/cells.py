@@ -158,7 +158,7 @@ def _flatten(layers: Sequence[pd.DataFrame]) -> pd.DataFrame:
     rows = pd.concat(layers, ignore_index=True)
     cell = pd.factorize(rows["cell"], sort=True)[0]
     starts, stops = _moment(cell, rows["start"].to_numpy()), _moment(cell, rows["stop"].to_numpy())
-    edges = np.unique(np.concatenate([starts, stops]))
+    edges = pd.unique(np.sort(np.concatenate([starts, stops])))
     row, piece = spans(np.searchsorted(edges, starts), np.searchsorted(edges, stops))
     top = np.full(len(edges), -1)
     np.maximum.at(top, piece, row)

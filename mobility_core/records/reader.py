@@ -30,7 +30,7 @@ from mobility_core.shards import map_shards
 
 __all__ = ["Snapshot", "Source", "Validation", "read_records"]
 
-EVENTS_A_SHARD = 3_000_000
+EVENTS_A_SHARD = 2_000_000
 
 
 @dataclass(frozen=True)
@@ -107,7 +107,8 @@ def read_records(
 
 
 def _files(snapshot: Snapshot, sources: Sequence[Source]) -> list[File]:
-    return [replace(file, name=f"{snapshot.name}/{file.name}") for file in list_files(sources)]
+    """Named under their snapshot, in text that can be stored whatever bytes the path holds."""
+    return [replace(f, name=f"{snapshot.name}/{f.name}".encode(errors="replace").decode()) for f in list_files(sources)]
 
 
 def _parse(files: Sequence[File], parser: Parser) -> tuple[list[Parsed], DateOrder | None]:

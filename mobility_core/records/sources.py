@@ -32,7 +32,7 @@ MAX_LINE = 1_000_000
 BLOCK_CHARACTERS = MAX_LINE
 CHUNK_BLOCKS = 48
 HEADER_WITHIN = 100
-COMPRESSIONS = {b"\x1f\x8b": "gzip", b"BZh9": "bz2", b"\x28\xb5\x2f\xfd": "zstd"}
+COMPRESSIONS = {b"\x1f\x8b": "gzip", b"BZh": "bz2", b"\x28\xb5\x2f\xfd": "zstd"}
 NOT_DATA = re.compile(r"[._].*|~\$.*|readme(\..*)?|license(\..*)?|thumbs\.db|desktop\.ini|.*\.(dvc|crc|md5|sha256|md)")
 
 

@@ -1,4 +1,5 @@
 import json
+import pickle
 from pathlib import Path
 
 import duckdb
@@ -7,7 +8,7 @@ import pandas as pd
 import pytest
 
 from mobility_core.errors import DataError, SettingsError
-from mobility_core.records import cleaning, parsing
+from mobility_core.records import cleaning, parsing, reader
 from mobility_core.records.settings import Clean
 from mobility_core.shards import parts
 
@@ -170,9 +171,25 @@ def test_the_cache_parses_only_what_is_new_and_keeps_only_what_is_used(read, wri
     assert len(list(cache.iterdir())) == 2
 
 
+def test_tasks_can_travel_and_run_twice(read, tmp_path, monkeypatch):
+    def twice_elsewhere(function, tasks):
+        for task in tasks:
+            function(task)
+            yield pickle.loads(pickle.dumps(pickle.loads(pickle.dumps(function))(pickle.loads(pickle.dumps(task)))))
+
+    files = [messy(0).to_csv(index=False), messy(1).to_parquet(), messy(2)]
+    here = read(files, CELLS, shards=3)
+    monkeypatch.setattr(parsing, "TASK_BYTES", 1)
+    for module in (parsing, reader):
+        monkeypatch.setattr(module, "map_shards", twice_elsewhere)
+    there = read(files, CELLS, shards=3, cache=tmp_path / "cache")
+    assert there.validation == here.validation
+    assert there.table("events").equals(here.table("events"))
+
+
 def test_the_number_of_shards(read, monkeypatch):
     monkeypatch.delenv("MOBILITY_SHARDS", raising=False)
-    monkeypatch.setattr("mobility_core.records.reader.EVENTS_A_SHARD", 500)
+    monkeypatch.setattr(reader, "EVENTS_A_SHARD", 500)
     assert len(parts(read(messy(0), CELLS).out / "events")) == 4
     monkeypatch.setenv("MOBILITY_SHARDS", "3")
     assert len(parts(read(ONE).out / "events")) == 3

@@ -1,3 +1,4 @@
+import bz2
 import gzip
 import io
 import uuid
@@ -33,6 +34,9 @@ FORMS = {
     "decimal commas": CLEAN.replace(",", ";").replace(".", ","),
     "quoted decimal commas": QUOTED.replace(".", ","),
     "gzip": gzip.compress(CLEAN.encode()),
+    "bzip2": bz2.compress(CLEAN.encode()),
+    "spaces": QUOTED.replace(",", " "),
+    "zstd": pa.compress(CLEAN.encode(), "zstd", asbytes=True),
     "bom": CLEAN.encode("utf-8-sig"),
     "utf-16": CLEAN.encode("utf-16"),
     "cp1252": CLEAN.encode("cp1252"),
