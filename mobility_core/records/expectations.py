@@ -165,7 +165,10 @@ def _day_checks(validation: Validation) -> Iterator[Check]:
     events = pd.Series({pd.Timestamp(day.day): day.events for day in validation.days})
     reached = events.cumsum() / events.sum()
     events = events[(reached > 0.002) & (reached.shift(fill_value=0) < 0.998)]
-    usual = events.rolling(15, center=True, min_periods=1).median()
+    weekly = events.groupby(pd.DatetimeIndex(events.index).dayofweek).transform(
+        lambda days: days.rolling(7, center=True, min_periods=3).median()
+    )
+    usual = events.rolling(15, center=True, min_periods=1).median().clip(upper=weekly)  # a day may be quiet each week
     calendar = pd.date_range(events.index[0], events.index[-1])
     gaps = (~(present := calendar.isin(events.index))).sum()
     missing = [f"{day:%Y-%m-%d}" for day in calendar[~present][:10]] + ["..."] * int(gaps > 10)
@@ -255,6 +258,7 @@ def _gate(title: str, summary: str, checks: Sequence[Check], page: Path | None) 
 
 def _judge(checks: Sequence[Check]) -> list[list[Measure]]:
     """The measures that fail each check. Each check is a column of one table, and an expectation of one suite."""
+    logging.getLogger("great_expectations").setLevel(logging.WARNING)  # even its import logs hundreds of lines
     import great_expectations as gx
     from great_expectations.data_context.types import base
 
@@ -263,7 +267,6 @@ def _judge(checks: Sequence[Check]) -> list[list[Measure]]:
         analytics_enabled=False,
         progress_bars=base.ProgressBarsConfig(globally=False),
     )
-    logging.getLogger("great_expectations").setLevel(logging.WARNING)
     context = gx.get_context(project_config=settings, mode="ephemeral")
     table = pd.DataFrame({check.what: pd.Series([float(m.value) for m in check.measures]) for check in checks})
     asset = context.data_sources.add_pandas("aggregates").add_dataframe_asset("measures")

@@ -68,6 +68,12 @@ def test_missing_and_collapsed_days_are_flagged(read, tmp_path, caplog):
         assert "swapped" in text
 
 
+def test_a_day_that_is_quiet_every_week_is_not_flagged(read, caplog):
+    days = [events(5 if day % 7 == 2 or day == 18 else 40, day=day) for day in range(1, 29)]
+    gate_records(read(days, CELLS).validation, Clean())
+    assert [record.getMessage()[:25] for record in caplog.records] == ["Collapsed day: 2023-01-18"]
+
+
 SEQUENCES = pd.DataFrame(
     {
         "user": 1,
