@@ -165,7 +165,7 @@ def _day_checks(validation: Validation) -> Iterator[Check]:
     events = pd.Series({pd.Timestamp(day.day): day.events for day in validation.days})
     reached = events.cumsum() / events.sum()
     events = events[(reached > 0.002) & (reached.shift(fill_value=0) < 0.998)]
-    weekly = events.groupby(pd.DatetimeIndex(events.index).dayofweek).transform(
+    weekly = events.groupby(pd.DatetimeIndex(events.index).day_of_week).transform(
         lambda days: days.rolling(7, center=True, min_periods=3).median()
     )
     usual = events.rolling(15, center=True, min_periods=1).median().clip(upper=weekly)  # a day may be quiet each week
