@@ -1,5 +1,33 @@
-"""Predict where foreign visitors go next from call detail records."""
+"""Predict where foreign visitors go next from call detail records. pandas in, pandas out."""
 
 import os
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from mobility_core.errors import DataError, MobilityError, SettingsError
+
+if TYPE_CHECKING:
+    from mobility_core.api import evaluate, forecast, load, prepare, score, simulate, train, translate
+
+__all__ = [
+    "DataError",
+    "MobilityError",
+    "SettingsError",
+    "evaluate",
+    "forecast",
+    "load",
+    "prepare",
+    "score",
+    "simulate",
+    "train",
+    "translate",
+]
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")  # read when TensorFlow is imported
+
+
+def __getattr__(name: str) -> Any:
+    """The functions load on first use, so that importing any one module stays quick."""
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module("mobility_core.api"), name)

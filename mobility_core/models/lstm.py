@@ -1,7 +1,7 @@
 """`lstm`: an embedding, stacked LSTM layers and a softmax, over sliding windows (Crivellari and Beinat, 2020)."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, ClassVar
 
 import keras
 import numpy as np
@@ -14,12 +14,23 @@ from mobility_core.models.base import Run, State
 from mobility_core.models.layers import LocationSoftmax, map_vectors
 from mobility_core.models.stay import popularity
 from mobility_core.models.stepwise import Stepwise
-from mobility_core.models.training import Lessons, Training, load_weights, train, validation, weights
+from mobility_core.models.training import Lessons, PaperNetwork, load_weights, train, validation, weights
 from mobility_core.traces.split import TRAIN, VALIDATION
 from mobility_core.traces.traces import NOWHERE, Queries, Traces
 
 
-class LstmSettings(Training):
+class LstmSettings(PaperNetwork):
+    paper: ClassVar = {
+        "embedding": 100,
+        "units": 4000,
+        "layers": 2,
+        "dropout": 0.0,
+        "weight_decay": 0.0,
+        "every_step": False,
+        "softmax_samples": None,
+        "learning_rate": 0.001,
+    }
+
     embedding: int = Field(64, ge=1)
     units: int = Field(96, ge=1)
     layers: int = Field(2, ge=1)

@@ -7,11 +7,11 @@ import sys
 import time
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar, Literal
 
 import keras
 import numpy as np
-from pydantic import Field
+from pydantic import Field, model_validator
 from tqdm import tqdm
 
 from mobility_core.arrays import Array, Floats, Ints
@@ -40,6 +40,18 @@ class Training(Section):
     max_epochs: float | None = Field(None, gt=0)  # None: many on little data, and part of one on very much
     patience: int = Field(3, ge=1)  # rounds without a better validation loss
     seed: int = Field(0, ge=0, lt=2**32)
+
+
+class PaperNetwork(Training):
+    """The settings of a network from one of the papers."""
+
+    paper: ClassVar[dict[str, Any]]
+    preset: Literal["paper"] | None = None  # sets the keys of `paper`, whatever they say beside it
+
+    @model_validator(mode="before")
+    @classmethod
+    def _apply_preset(cls, values: Any) -> Any:
+        return {**values, **cls.paper} if isinstance(values, Mapping) and values.get("preset") == "paper" else values
 
 
 @dataclass(frozen=True)

@@ -52,6 +52,11 @@ def read_shards(bundle: Bundle, records: Records) -> Iterator[tuple[Path, list[P
         work, settings = Path(folder).absolute(), bundle.settings
         snapshot = Snapshot("input", records.events, records.cells)
         reading = records.input or settings.input
+        if reading.columns == settings.input.columns:  # what the training files showed, a small file may not
+            shown = {
+                key: getattr(reading, key) or getattr(settings.input, key) for key in ("date_order", "group_codes")
+            }
+            reading = reading.model_copy(update=shown)
         read_records([snapshot], work / "records", reading, settings.clean, known_cells=bundle.cells)
         yield work, parts(work / "records" / "events")
 

@@ -26,6 +26,7 @@ def translate(
     out: Path,
     to_group: str,
     from_group: str | None = None,
+    horizon: int | None = None,
 ) -> Outcome:
     """Write the steps after the start of each user's latest whole window, as `to_group` would travel them.
 
@@ -41,7 +42,8 @@ def translate(
         raise SettingsError(f"No model translates {source} into {to_group}. Add the pair to translation.pairs.")
     named = tuple(group for group in bundles if group is not None)
     jobs = [
-        _Job(one, to_group, _source_group(one, group, to_group), named, from_group) for group, one in bundles.items()
+        _Job(one, to_group, _source_group(one, group, to_group), named, from_group, horizon)
+        for group, one in bundles.items()
     ]
     if len(jobs) == 1:
         return answer_all(jobs[0].bundle, records, jobs[0], out)
@@ -83,9 +85,11 @@ class _Job:
     only: str | None  # the group that it serves, or None for all but `named`
     named: tuple[str, ...]
     unlabelled: str | None  # the group of users who have none
+    horizon: int | None  # None: the bundle's
 
     def __call__(self, seen: Recent) -> tuple["pd.Series[str]", pd.DataFrame]:
-        saved, horizon, traces = self.bundle.saved, self.bundle.settings.translation.horizon, seen.traces
+        saved, traces = self.bundle.saved, seen.traces
+        horizon = self.horizon or self.bundle.settings.translation.horizon
         labels, status = seen.users["group"].astype(object), seen.users["status"].to_numpy(object, copy=True)
         labels = labels.where(labels.notna(), self.unlabelled)
         mine = ~labels.isin(self.named) if self.only is None else labels == self.only

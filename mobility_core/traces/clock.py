@@ -46,7 +46,7 @@ class Clock:
         """Minutes since Monday midnight on the wall clock, summer time included, at the start of each step."""
         codes, distinct = pd.factorize(steps.ravel())
         local = self.start(distinct).tz_convert(self.timezone)
-        minutes: Ints = np.asarray(local.dayofweek * 1440 + local.hour * 60 + local.minute, np.int32)
+        minutes: Ints = np.asarray(local.day_of_week * 1440 + local.hour * 60 + local.minute, np.int32)
         return minutes[codes].reshape(steps.shape)
 
     def hour(self, steps: Ints) -> Ints:

@@ -1,0 +1,1 @@
+"""The stages of `dvc.yaml`, a module each. A stage reads, calls the library and writes."""

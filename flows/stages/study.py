@@ -1,0 +1,32 @@
+"""An opt-in study. It fits models of its own in a working folder, so none of them can reach the registry."""
+
+from pathlib import Path
+from typing import Any
+
+from flows.tasks import tasks
+from flows.workspace import Workspace
+from mobility_core.errors import SettingsError
+from mobility_core.files import remove, write_json
+from mobility_core.traces.dataset import Dataset
+from mobility_core.traces.linking import Links
+
+
+def run(workspace: Workspace, name: str) -> None:
+    work = workspace.work / name
+    remove(work)
+    work.mkdir(parents=True)
+    write_json(workspace.details / f"{name}.json", _study(workspace, name, work))
+    remove(work)
+
+
+def _study(workspace: Workspace, name: str, work: Path) -> dict[str, Any]:
+    from mobility_core.evaluation.audit import audit
+
+    params, dataset, links = workspace.params, Dataset(workspace.data), Links(workspace.links)
+    if not params.translation.pairs:
+        raise SettingsError(f"The study {name} is of translation. Set translation.pairs, or remove it from studies.")
+    return {
+        task.key: audit(dataset, links, task.pair, params.model_settings("encdec"), work / task.slug)
+        for task in tasks(workspace)
+        if task.pair
+    }

@@ -1,0 +1,86 @@
+"""What every next-location model in the catalog must do."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from mobility_core import SettingsError
+from mobility_core.models.base import Run
+from mobility_core.models.catalog import CATALOG
+from mobility_core.models.ranking import best
+from mobility_core.models.store import create
+from mobility_core.traces.split import TRAIN, VALIDATION
+from mobility_core.traces.traces import NOWHERE, Queries
+from tests.toys import line, traces
+
+SIZE = 9  # the last location is never visited in training
+PREDICTORS = [name for name, entry in CATALOG.items() if entry.predicts]
+
+
+def wanderers(count, seed, size=SIZE - 1):
+    random = np.random.default_rng(seed)
+    trips = [
+        [int(at) if random.random() < 0.85 else None for at in random.integers(size, size=12)] for _ in range(count)
+    ]
+    return traces(trips, [VALIDATION if trip % 5 == 0 else TRAIN for trip in range(count)])
+
+
+@pytest.fixture(scope="module", params=PREDICTORS)
+def fitted(request):
+    settings = {"max_epochs": 1} if CATALOG[request.param].network else {}
+    model = create(request.param, line(SIZE, window=3), settings)
+    model.fit(wanderers(60, seed=0), Run())
+    return request.param, settings, model
+
+
+@pytest.fixture
+def queries():
+    seen = wanderers(6, seed=1, size=SIZE)
+    seen = replace(seen, group=np.append(NOWHERE, seen.group[1:]))
+    assert SIZE - 1 in seen.location
+    return Queries(seen, np.arange(len(seen)), 1 + np.arange(len(seen)) % 3)
+
+
+def test_it_ranks_all_locations_from_any_history(fitted, queries):
+    probabilities = fitted[2].probabilities(queries)
+    assert probabilities.shape == (len(queries), SIZE)
+    assert probabilities.dtype == np.float32
+    assert (probabilities > 0).all()
+    assert probabilities.sum(axis=1) == pytest.approx(1, abs=1e-4)
+
+
+def test_it_answers_no_queries(fitted, queries):
+    assert best(fitted[2], queries[:0], 3)[0].shape == (0, 3)
+
+
+def test_it_is_the_same_after_saving_without_pickle(fitted, queries, tmp_path):
+    name, settings, model = fitted
+    np.savez(tmp_path / "state.npz", allow_pickle=False, **model.state())
+    again = create(name, model.domain, settings)
+    again.restore(dict(np.load(tmp_path / "state.npz")))
+    np.testing.assert_allclose(again.probabilities(queries), model.probabilities(queries), atol=1e-6)
+
+
+@pytest.mark.parametrize("size", [1, 7])
+def test_the_batch_changes_nothing(fitted, queries, size):
+    model = fitted[2]
+    pieces = [model.probabilities(queries[start : start + size]) for start in range(0, len(queries), size)]
+    np.testing.assert_allclose(np.concatenate(pieces), model.probabilities(queries), atol=1e-5)
+
+
+def test_neither_the_answer_nor_anything_later_changes_a_prediction(fitted, queries):
+    model, seen = fitted[2], queries.traces
+    for row in range(0, len(seen), 4):
+        later = np.arange(len(seen)) > row
+        changed = replace(seen, location=(seen.location + later) % SIZE, step=seen.step + 5 * later)
+        one = queries[row : row + 1]
+        for other in (changed, seen.where(~later)):
+            np.testing.assert_allclose(
+                model.probabilities(replace(one, traces=other)), model.probabilities(one), atol=1e-5
+            )
+
+
+def test_it_refuses_an_unknown_setting_by_name(fitted):
+    with pytest.raises(SettingsError, match=f"models.{fitted[0]}.unit_count is not a setting"):
+        create(fitted[0], line(3), {"unit_count": 3})
