@@ -1,5 +1,6 @@
 """Running one function over every shard."""
 
+import os
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TypeVar
@@ -18,9 +19,13 @@ def part_name(number: int) -> str:
 
 
 def map_shards(function: Callable[[Shard], Result], shards: Sequence[Shard]) -> Iterator[Result]:
-    """The results in the order of the shards.
+    """The results in the order of the shards, from this process or from the cluster at DASK_SCHEDULER_ADDRESS.
 
     So that it can run on another machine, `function` is a module's function or a `partial` of one, takes absolute
     paths and small tables, returns a small result, and may safely run twice.
     """
+    if address := os.environ.get("DASK_SCHEDULER_ADDRESS"):
+        from mobility_core.cluster import map_on_cluster
+
+        return map_on_cluster(address, function, shards)
     return map(function, shards)

@@ -10,17 +10,17 @@ import numpy as np
 import pandas as pd
 
 from mobility_core import geometry
-from mobility_core.arrays import Array, Floats, Ints, find, hash_rows
+from mobility_core.arrays import Array, Floats, Ints
 from mobility_core.evaluation import errors, strata
 from mobility_core.evaluation.contest import next_location_contest
+from mobility_core.evaluation.novelty import TrainingWindows, training_windows
 from mobility_core.evaluation.tally import Measure, Tally, with_interval
 from mobility_core.models.base import Predictor
 from mobility_core.models.ranking import predict, rank_of, top
 from mobility_core.models.store import Saved
 from mobility_core.shards import map_shards
 from mobility_core.traces.dataset import Dataset, read_traces
-from mobility_core.traces.domain import Domain
-from mobility_core.traces.split import TEST, TRAIN
+from mobility_core.traces.split import TEST
 from mobility_core.traces.traces import Queries
 
 MOVES = ("movement", "moves")
@@ -38,12 +38,11 @@ def evaluate(dataset: Dataset, models: Mapping[str, Saved], min_count: int) -> E
     validation = next_location_contest(dataset, models).accuracy
     baselines = [name for name in models if not models[name].entry.network]
     rival = max(baselines, key=validation.__getitem__, default=None)
-    trained_on = np.unique(np.concatenate(list(map_shards(partial(_training_windows, dataset.domain), dataset.shards))))
-
-    results = map_shards(partial(_evaluate_shard, dataset, models, rival, trained_on), dataset.shards)
-    tally, tables = next(results)
-    for more, more_tables in results:
-        tally, tables = tally + more, {name: tables[name] + more_tables[name] for name in tables}
+    with training_windows(dataset) as trained_on:
+        results = map_shards(partial(_evaluate_shard, dataset, models, rival, trained_on), dataset.shards)
+        tally, tables = next(results)
+        for more, more_tables in results:
+            tally, tables = tally + more, {name: tables[name] + more_tables[name] for name in tables}
 
     summary = {}
     for name in models:
@@ -68,13 +67,8 @@ def measure(model: Predictor[Any], queries: Queries, answers: Ints, points: Floa
     return metrics | {"error_km": km[:, 0], "error_km_top3": km.min(axis=1)}, confidence[:, 0]
 
 
-def _training_windows(domain: Domain, shard: Path) -> Array:
-    traces = read_traces(shard, domain)
-    return np.unique(hash_rows(traces.windows(traces.examples(domain.window, TRAIN), domain.window)))
-
-
 def _evaluate_shard(
-    dataset: Dataset, models: Mapping[str, Saved], rival: str | None, trained_on: Array, shard: Path
+    dataset: Dataset, models: Mapping[str, Saved], rival: str | None, trained_on: TrainingWindows, shard: Path
 ) -> tuple[Tally, dict[str, pd.DataFrame]]:
     domain, events = dataset.domain, dataset.locations["events"].to_numpy()
     traces = read_traces(shard, domain)
@@ -86,7 +80,7 @@ def _evaluate_shard(
         "hour": strata.counted(domain.clock.hour(traces.step[last + 1]), 24),
         "location_frequency": strata.location_frequency(events[answers] / events.sum()),
         "movement": strata.flagged(answers != windows[:, -1], "stays", "moves"),
-        "window": strata.flagged(find(trained_on, hash_rows(windows)) >= 0, "not seen in training", "seen in training"),
+        "window": strata.flagged(trained_on.contain(windows), "not seen in training", "seen in training"),
     }
 
     values: dict[Measure, Array] = {}

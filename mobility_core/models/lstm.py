@@ -12,7 +12,7 @@ from mobility_core.arrays import Array, Floats, Ints
 from mobility_core.models import runtime
 from mobility_core.models.base import Run, State
 from mobility_core.models.layers import LocationSoftmax, map_vectors
-from mobility_core.models.stay import popularity
+from mobility_core.models.prior import popularity
 from mobility_core.models.stepwise import Stepwise
 from mobility_core.models.training import Lessons, PaperNetwork, load_weights, train, validation, weights
 from mobility_core.traces.split import TRAIN, VALIDATION

@@ -6,7 +6,7 @@ import numpy as np
 
 from mobility_core.arrays import Array, Floats, Ints, spans
 from mobility_core.models.base import Run, State
-from mobility_core.models.stay import popularity, stay_or_popular
+from mobility_core.models.prior import popularity, stay_or_popular
 from mobility_core.models.stepwise import Stepwise
 from mobility_core.section import Section
 from mobility_core.traces.traces import Queries, Traces

@@ -27,6 +27,9 @@ from mobility_core.traces.traces import NOWHERE, Traces
 class Dataset:
     folder: Path
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "folder", self.folder.absolute())  # a worker has another current folder
+
     @cached_property
     def summary(self) -> dict[str, Any]:
         """The settings, the clock, the users of each group, the examples of each split and the funnel."""
@@ -66,7 +69,7 @@ class Dataset:
 
     @property
     def shards(self) -> list[Path]:
-        return parts(self.folder.absolute() / "sequences")
+        return parts(self.folder / "sequences")
 
     def sequences(self) -> pd.DataFrame:
         """`user, trip, time, location, group, split`, all in memory."""

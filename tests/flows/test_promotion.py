@@ -1,0 +1,36 @@
+"""The rules of promotion, case by case."""
+
+import pytest
+
+from flows.promotion import Duel, challenger, contest
+
+BASELINES = {"stay": 0.2, "gmm": 0.4, "vgmm": 0.5}
+
+
+@pytest.mark.parametrize(
+    ("fresh", "champion", "expected"),
+    [
+        ({"lstm": 0.6}, "gmm", "lstm"),
+        ({"lstm": 0.6, "journey": 0.7}, "lstm", "journey"),
+        ({"lstm": 0.5}, None, "gmm"),  # a tie beats nothing, and vgmm cannot serve
+        ({"lstm": 0.45}, "stay", "gmm"),
+        ({"lstm": 0.45}, "lstm", None),
+        ({"lstm": 0.3, "gmm": 0.55}, "lstm", "gmm"),
+    ],
+)
+def test_who_may_challenge(fresh, champion, expected):
+    assert challenger(BASELINES | fresh, champion) == expected
+
+
+@pytest.mark.parametrize(
+    ("duel", "promoted"),
+    [
+        (Duel(0.51, 0.5, 100), True),
+        (Duel(0.5, 0.5, 100), False),
+        (Duel(0.4, 0.5, 100), False),
+        (Duel(None, None, 0), False),
+        (Duel(0.1, None, 100), True),
+    ],
+)
+def test_the_holder_must_be_beaten(duel, promoted):
+    assert contest("version 1", lambda: duel).promoted is promoted

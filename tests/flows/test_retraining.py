@@ -1,0 +1,83 @@
+"""The life of a champion: crashes, challengers, a rollback and a pin."""
+
+import json
+import signal
+import sqlite3
+import subprocess
+import time
+
+import psutil
+
+from flows import params
+from tests.flows.test_pipeline import ran
+from tests.workspaces import environment, report, run, write_export
+
+
+def change(workspace, *changes):
+    from ruamel.yaml import YAML
+
+    YAML().dump(params.edit(params.load(workspace / "params.yaml"), changes), workspace / "params.yaml")
+
+
+def state(workspace):
+    return report(workspace, "registry")["next-location"]
+
+
+def kill_in_mid_training(workspace):
+    """Kill `dvc` alone, as the system would, once the first checkpoint is there."""
+    with subprocess.Popen(
+        ["dvc", "repro", "register"], cwd=workspace, env=environment(), stdout=subprocess.DEVNULL
+    ) as dvc:
+        while not list(workspace.glob("data/work/checkpoints/lstm/*/fit.npz")):
+            assert dvc.poll() is None
+            time.sleep(0.02)
+        stage = psutil.Process(dvc.pid).children()[0]
+        dvc.send_signal(signal.SIGKILL)
+    for _ in range(200):
+        if not stage.is_running() or stage.status() == psutil.STATUS_ZOMBIE:
+            return
+        time.sleep(0.05)
+    raise AssertionError("The stage outlived dvc")
+
+
+def test_the_life_of_a_champion(workspace, tmp_path):
+    fresh = write_export(tmp_path / "fresh", users=50, seed=9) / "events.csv"
+    first = state(workspace)
+    assert first["champion"]["model"] in ("stay", "gmm")  # no network beat the baselines, and the post was vacant
+    assert first["decisions"]["lstm"].startswith("Not promoted: it did not beat the best baseline")
+
+    # A well-trained network is killed on the way. The champion still scores, and the next run resumes and wins.
+    change(workspace, "translation.pairs=[]", "pair_models={}", "models.lstm={units: 48, layers: 1, max_epochs: 20}")
+    kill_in_mid_training(workspace)
+    assert f"/{first['champion']['version']} (" in run(workspace, "mobility", "score", fresh, "--out", "a.csv")
+    output = run(workspace, "dvc", "repro", "register")
+    assert "lstm resumes from its checkpoint" in output
+    assert {stage for stage in ran(output) if stage.startswith("train")} == {"train@lstm"}
+    better = state(workspace)
+    good = better["versions"]["lstm"]
+    assert (better["champion"]["version"], better["aliases"]["lstm"]) == (good, good)
+    with sqlite3.connect(workspace / "mlflow/store/mlflow.db") as db:
+        tags = dict(
+            db.execute("SELECT key, value FROM model_version_tags WHERE name = 'next-location' AND version = ?", [good])
+        )
+    figures = json.loads(tags["decision.champion"])["figures"]
+    assert (
+        figures["accuracy"]
+        == report(workspace, "next_location")["lstm"]["accuracy_validation"]
+        > figures["its_accuracy"]
+    )
+
+    # A rollback is pinned, and holds against the better version until the pin is lifted.
+    run(workspace, "mobility", "promote", "next-location", "1")
+    run(workspace, "dvc", "repro", "register")
+    assert (state(workspace)["champion"]["version"], state(workspace)["pinned"]) == (1, True)
+    run(workspace, "mobility", "promote", "next-location", "--unpin")
+    run(workspace, "dvc", "repro", "register")
+    assert state(workspace)["champion"]["version"] == good
+
+    # A worse network is registered, and takes no alias.
+    change(workspace, "models.lstm={units: 4, layers: 1, max_epochs: 0.02}")
+    run(workspace, "dvc", "repro", "register")
+    worse = state(workspace)
+    assert worse["versions"]["lstm"] == good + 1
+    assert worse["aliases"] == better["aliases"]
