@@ -45,6 +45,7 @@ CATALOG = {
     "gmm": Entry("gmm:GlobalMarkov", predicts=True),
     "vgmm": Entry("vgmm:VariableMarkov", predicts=True, servable=False),
     "lstm": Entry("lstm:Lstm", predicts=True, network=True),
+    "journey": Entry("journey:Journey", predicts=True, translates=True, network=True),
     "marginal": Entry("marginal:Marginal", translates=True, servable=False),
     "cp": Entry("cp:Copy", translates=True),
     "hs": Entry("hs:HighestSimilarity", translates=True, servable=False),

@@ -12,6 +12,7 @@ from mobility_core.errors import SettingsError
 from mobility_core.files import read_json, whole, write_json
 from mobility_core.models.store import Saved
 from mobility_core.scoring.drift import training_mix
+from mobility_core.scoring.presence import Presence, presence_of
 from mobility_core.settings import Settings
 from mobility_core.traces.dataset import Dataset
 
@@ -20,7 +21,7 @@ FORMAT = 1
 
 @dataclass(frozen=True)
 class Bundle:
-    """A folder of `bundle.json`, `cells.parquet` and `model/`."""
+    """A folder of `bundle.json`, `cells.parquet`, `model/` and, for next location, `presence.npz`."""
 
     folder: Path
     label: str = ""  # what the `model` column says; by default the model's name
@@ -50,6 +51,11 @@ class Bundle:
     def cells(self) -> pd.DataFrame:
         return pd.read_parquet(self.folder / "cells.parquet")
 
+    @cached_property
+    def presence(self) -> Presence:
+        """The rates at which devices are seen, fall silent and arrive."""
+        return Presence.read(self.folder / "presence.npz", self.saved.domain.clock)
+
     @property
     def title(self) -> str:
         return self.label or self.saved.name
@@ -64,6 +70,8 @@ def write_bundle(
     with whole(folder) as draft:
         shutil.copytree(saved.folder, draft / "model", ignore=shutil.ignore_patterns("training.json"))
         shutil.copyfile(cells, draft / "cells.parquet")
+        if saved.entry.predicts:
+            presence_of(dataset).write(draft / "presence.npz")
         info = {"format": FORMAT, "pair": pair, "settings": settings.model_dump(mode="json")}
         write_json(draft / "bundle.json", info | {"mix": training_mix(dataset, settings.privacy.min_count)})
     return Bundle(folder)

@@ -1,0 +1,183 @@
+"""What `journey` knows of the crowd: where people go from each location, and when and by whom each is visited.
+
+A count that held an example's own answer would teach the network to trust counts too much. So training users fall
+into folds, and an example sees the shares among the other folds only. Table 0 is everybody's, and the only one saved.
+"""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from scipy.spatial import KDTree
+
+from mobility_core.arrays import Floats, Ints, find, mix
+from mobility_core.traces.domain import Domain
+from mobility_core.traces.traces import Traces
+
+FOLDS = 8
+_BLOCKS = 4 * FOLDS  # of users, in order of arrival
+_LATER = (1, 2, 4)  # rows between two visits that tie their locations together
+_MIN_USERS = 5  # who took a path of three locations, or it is forgotten
+_MIN_GROUP_TRIPS = 50
+_MAX_GROUPS = 31
+_PRIOR_VISITS = 3  # pulls shares towards zero, and lifts towards one
+
+
+class Counts(NamedTuple):
+    """Shares, rounded. Row `table * locations + location` describes a location in one table."""
+
+    near: Ints  # (rows, candidates) the likeliest locations to follow
+    next: Floats  # (rows, candidates) each one's share of the next steps
+    later: Floats  # (rows, candidates) its share of the other locations seen soon before or after
+    popularity: Floats  # (rows,) log share of all steps, over the mean share
+    staying: Floats  # (rows,) share of the next steps that are at the same location
+    hour_lift: Floats  # (rows, 24) log of its share in that hour over its share in all
+    day_lift: Floats  # (rows, 7) the same for a weekday
+    group_lift: Floats  # (rows, group columns) the same for a group
+    turn_from: Ints  # (turns,) sorted: row * locations + the location before it
+    turn_to: Ints  # (turns,) the location after it
+    turn_share: Floats  # (turns,)
+
+
+class _Tally(NamedTuple):
+    next: Any  # sparse (locations, locations)
+    later: Any
+    hours: Ints  # (locations, 24)
+    days: Ints  # (locations, 7)
+    groups: Ints  # (locations, group columns)
+    turns: Ints  # (common turns,) users
+
+
+def folds(traces: Traces) -> Ints:
+    """(trips,) from 1 to FOLDS. Users who arrive together, as a party does, nearly always share one."""
+    first_trips, user = np.unique(traces.first_trip, return_inverse=True)
+    first = traces.offsets[first_trips]
+    order = np.lexsort((traces.location[first], traces.step[first]))
+    block = np.empty(len(order), np.int64)
+    block[order] = np.arange(len(order)) * min(_BLOCKS, len(order)) // len(order)
+    fold: Ints = 1 + block[user] % FOLDS
+    return fold
+
+
+def group_columns(traces: Traces, domain: Domain) -> Ints:
+    """(groups + 1,) each group's column of `group_lift`. Small groups, and NOWHERE at the end, have the empty 0."""
+    trips = np.bincount(traces.group[traces.group >= 0], minlength=len(domain.groups) + 1)
+    largest = np.argsort(-trips, kind="stable")[: min(_MAX_GROUPS, (trips >= _MIN_GROUP_TRIPS).sum())]
+    columns = np.zeros(len(trips), np.int32)
+    columns[largest] = 1 + np.arange(len(largest))
+    return columns
+
+
+def count(traces: Traces, fold: Ints, columns: Ints, domain: Domain, candidates: int) -> list[Counts]:
+    """The table of everybody, then the table without each fold."""
+    row_fold = np.repeat(fold.astype(np.int8), traces.lengths)
+    parts = [traces.where(row_fold == number) for number in range(1, FOLDS + 1)]
+    turns = [_turns(part, domain.size) for part in parts]
+    common, users = np.unique(np.concatenate(turns), return_counts=True)
+    common = common[users >= _MIN_USERS]
+    tallies = [
+        _tally(part, find(common, own), len(common), columns, domain) for part, own in zip(parts, turns, strict=True)
+    ]
+    total = _Tally(*(sum(values[1:], values[0]) for values in zip(*tallies, strict=True)))
+    rest = (_Tally(*(whole - own for whole, own in zip(total, tally, strict=True))) for tally in tallies)
+    fill = _fill(domain, total.hours.sum(axis=1), candidates)
+    return [_shares(tally, number, common, fill, candidates) for number, tally in enumerate([total, *rest])]
+
+
+def stack(tables: Sequence[Counts]) -> Counts:
+    return Counts(*(np.concatenate(arrays) for arrays in zip(*tables, strict=True)))
+
+
+def strongest(owner: Ints, location: Ints, strength: Floats, k: int) -> Ints:
+    """(owners, k) the indices of each owner's strongest entries, of which it has at least `k`. Ties go by location."""
+    weakness = ~strength.astype(np.float32).view(np.uint32) >> np.uint32(6)  # positive floats sort as their bits do
+    order = np.argsort(owner.astype(np.int64) << 43 | weakness.astype(np.int64) << 17 | location)
+    entries = np.bincount(owner)
+    return order[(np.cumsum(entries) - entries)[:, None] + np.arange(k)]
+
+
+def _turns(traces: Traces, size: int) -> Ints:
+    """Each path through three locations, once for each user who took it, as sorted keys of (middle, first, last)."""
+    arrives = np.ones(len(traces), bool)
+    arrives[1:] = np.diff(traces.location) != 0
+    arrives[traces.offsets[:-1]] = True
+    path, trip = traces.location[arrives].astype(np.int64), traces.trip(np.flatnonzero(arrives))
+    whole = trip[2:] == trip[:-2]
+    keys = ((path[1:-1] * size + path[:-2]) * size + path[2:])[whole]
+    again = pd.Index(mix(traces.user)[trip[2:][whole]] ^ mix(keys + 1)).duplicated()
+    return np.sort(keys[~again])
+
+
+def _tally(traces: Traces, turn: Ints, turns: int, columns: Ints, domain: Domain) -> _Tally:
+    size, location, minute = domain.size, traces.location, domain.clock.minute_of_week(traces.step)
+    trip = np.repeat(np.arange(len(traces.user), dtype=np.int32), traces.lengths)
+
+    def pairs(rows: Ints, apart: int) -> Any:
+        keys, visits = np.unique(location[rows] * np.int64(size) + location[rows + apart], return_counts=True)
+        return sparse.csr_array((visits.astype(np.int32), np.divmod(keys, size)), shape=(size, size))
+
+    def visits(column: Ints, width: int) -> Ints:
+        return np.bincount(location * width + column, minlength=size * width).reshape(size, width).astype(np.int32)
+
+    later = sum(
+        pairs(np.flatnonzero((trip[apart:] == trip[:-apart]) & (location[apart:] != location[:-apart])), apart)
+        for apart in _LATER
+    )
+    return _Tally(
+        next=pairs(np.flatnonzero(traces.run[1:] > 1), 1),
+        later=2 * later + sparse.csr_array(later).T,
+        hours=visits(minute // 60 % 24, 24),
+        days=visits(minute // 1440, 7),
+        groups=visits(columns[traces.group][trip], columns.max() + 1),
+        turns=np.bincount(turn[turn >= 0], minlength=turns),
+    )
+
+
+def _fill(domain: Domain, visits: Ints, candidates: int) -> Any:
+    """Sparse (locations, locations) weak reasons to be a candidate where counts run out: being near, or popular."""
+    size, popular = domain.size, np.argsort(-visits, kind="stable")[: max(1, candidates // 4)]
+    nearest = KDTree(domain.points).query(domain.points, range(1, candidates + 1))[1]
+    columns = np.hstack([nearest, np.tile(popular, (size, 1))])
+    strength = np.append(0.02 / np.arange(1, candidates + 1), 0.05 * visits[popular] / (visits.sum() + 1))
+    rows = np.repeat(np.arange(size), len(strength))
+    return sparse.csr_array((np.tile(strength, size), (rows, columns.ravel())), shape=(size, size))
+
+
+def _shares(tally: _Tally, number: int, common: Ints, fill: Any, candidates: int) -> Counts:
+    visits = tally.hours.sum(axis=1)
+    size, popularity = len(visits), (visits + 1) / (visits + 1).sum()
+    following, later = (
+        sparse.diags_array(1 / (pairs.sum(axis=1) + _PRIOR_VISITS)) @ pairs for pairs in (tally.next, tally.later)
+    )
+    reasons = (following + later / 2 + fill).tocoo()
+    near = reasons.col[strongest(reasons.row, reasons.col, reasons.data, candidates)].astype(np.int32)
+    cells = np.repeat(np.arange(size), candidates), near.ravel()
+
+    def lift(seen: Ints) -> Floats:
+        expected = popularity[:, None] * seen.sum(axis=0)
+        return _rounded(np.log((seen + _PRIOR_VISITS) / (expected + _PRIOR_VISITS)))
+
+    users = tally.turns[tally.turns >= _MIN_USERS]
+    turn_from, turn_to = np.divmod(common[tally.turns >= _MIN_USERS], size)
+    context = pd.factorize(turn_from)[0]
+    turn_share = users / (np.bincount(context, users)[context] + _MIN_USERS)
+    likely = turn_share >= 0.01
+    return Counts(
+        near=near,
+        next=_rounded(following.sorted_indices()[cells].reshape(near.shape)),
+        later=_rounded(later.sorted_indices()[cells].reshape(near.shape)),
+        popularity=_rounded(np.log(popularity * size)),
+        staying=_rounded(following.diagonal()),
+        hour_lift=lift(tally.hours),
+        day_lift=lift(tally.days),
+        group_lift=lift(tally.groups * (np.arange(tally.groups.shape[1]) > 0)),
+        turn_from=turn_from[likely] + number * size**2,
+        turn_to=turn_to[likely].astype(np.int32),
+        turn_share=_rounded(turn_share[likely]),
+    )
+
+
+def _rounded(values: Floats) -> Floats:
+    return values.astype(np.float16)
