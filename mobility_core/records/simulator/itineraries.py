@@ -11,8 +11,8 @@ from mobility_core.records.simulator.tastes import Tastes
 
 REST_SHARE = 0.15  # of days without a transfer, spent at the lodging
 MAX_SIGHTS = 11
-VISIT_HOURS = 0.7  # at an ordinary town; famous sights hold visitors longer
-FAME_HOURS = 0.065  # for each unit of the square root of a sight's draw
+VISIT_HOURS = 0.6  # at an ordinary town; famous sights hold visitors longer
+FAME_HOURS = 0.07  # for each unit of the square root of a sight's draw
 VISIT_TO_TRAVEL = 2  # a visit usually lasts at least this many times the way there
 VISIT_SPREAD = 0.25  # of the logarithm of a visit's length
 LATEST_RETURN = 23.5

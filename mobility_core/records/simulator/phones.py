@@ -6,7 +6,7 @@ from mobility_core.arrays import Bools, Floats, Ints, spans
 from mobility_core.records.simulator.itineraries import Stops
 from mobility_core.records.simulator.parties import Days, Parties
 
-BURST_SHARE = 0.63  # of days
+BURST_SHARE = 0.64  # of days
 TRANSFER_BURST_FACTOR = 1.3  # maps and tickets keep a phone busy on the road
 BURST_HOURS = 13
 OVERNIGHT_SHARE = 0.01  # of days, when a phone stays on roaming data until the next evening

@@ -13,7 +13,7 @@ from mobility_core.records.simulator.roads import Roads
 CHOICES = 10  # sights that a visitor considers from one place
 NEIGHBOURS = 3  # ordinary towns, besides those
 OUTING_HOURS = 0.4  # each such stretch of travel divides the pull of a day's first sight by e
-ONWARD_HOURS = 0.13  # the same, for the next sight
+ONWARD_HOURS = 0.11  # the same, for the next sight
 CIRCUIT_FACTOR = 4  # the pull of the next sight of a well-known circuit, over that of the best other
 CONFORMITY = 2.4  # a power on the pull of the next sight: above 1, visitors keep to the beaten track
 TOWN_DRAW = 0.3  # of an ordinary town of 10,000, on the scale of italy.toml
