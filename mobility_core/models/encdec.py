@@ -3,42 +3,39 @@ Trace2trace, 2020)."""
 
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import keras
 import numpy as np
 from keras import ops
-from pydantic import Field, model_validator
+from pydantic import Field
 
 from mobility_core.arrays import Array, Floats, Ints, batches
 from mobility_core.models import runtime
+from mobility_core.models.allocator import keep_freed_memory
 from mobility_core.models.base import Run
 from mobility_core.models.layers import LocationSoftmax, map_vectors
 from mobility_core.models.paired import Corpus, PairTranslator
 from mobility_core.models.paths import distinct
-from mobility_core.models.training import Lessons, Training, load_weights, train, weights
+from mobility_core.models.training import Lessons, PaperNetwork, load_weights, train, weights
 from mobility_core.traces.pairs import Pairs
 from mobility_core.traces.traces import Sources
 
-PAPER = {"embedding": 150, "units": 4000, "learning_rate": 0.001, "decoding": "greedy"}
-
-_BATCH_CELLS = 2**21  # probabilities or states held at once
+_BLOCK = 64  # locations
+_BATCH_CELLS = 2**22  # probabilities or states held at once
 _MAX_VALIDATION = 5_000  # pairs
 
 
-class EncdecSettings(Training):
-    preset: Literal["paper"] | None = None  # sets the keys of PAPER, whatever they say beside it
+class EncdecSettings(PaperNetwork):
+    paper: ClassVar = {"embedding": 150, "units": 4000, "learning_rate": 0.001, "decoding": "greedy"}
+
+    learning_rate: float = Field(0.02, gt=0)
     embedding: int = Field(64, ge=1)
     units: int = Field(64, ge=1)
     dropout: float = Field(0.1, ge=0, lt=1)
     softmax_samples: int | None = Field(256, ge=1)  # None: the full softmax in training too
-    decoding: Literal["best", "greedy", "marginal"] = "best"  # best: whichever does better on the validation pairs
+    decoding: Literal["best", "greedy", "marginal"] = "best"  # best: as the validation pairs decide
     beams: int = Field(8, ge=1, le=256)  # the paths that `marginal` follows
-
-    @model_validator(mode="before")
-    @classmethod
-    def _apply_preset(cls, values: Any) -> Any:
-        return {**values, **PAPER} if isinstance(values, Mapping) and values.get("preset") == "paper" else values
 
 
 class EncoderDecoder(PairTranslator[EncdecSettings]):
@@ -78,21 +75,24 @@ class EncoderDecoder(PairTranslator[EncdecSettings]):
         The beams go on to the likeliest locations. Those that reach the same one merge: they pool their probability,
         and take the mean of their states.
         """
-        units, size = self.settings.units, self.domain.size
+        units, spare = self.settings.units, -self.domain.size % _BLOCK
+        kernel = ops.pad(ops.transpose(self.softmax.kernel), [(0, 0), (0, spare)])
+        bias, size = ops.pad(self.softmax.bias, [(0, spare)], constant_values=-1e9), self.domain.size + spare
         location, state = source[:, :1], self._encode(source)  # (batch, beams) and two of (batch * beams, units)
         weight, answers = ops.ones_like(location, dtype="float32"), []
         for _ in range(source.shape[1] - 1):
             width = location.shape[1]
             output, state = self.decoder.cell(self.embeddings[1](ops.reshape(location, (-1,))), state)
-            after = ops.reshape(ops.softmax(self.softmax.logits(output)), (-1, width, size))
-            chance, location = ops.top_k(ops.matmul(weight[:, None], after)[:, 0], beams)  # (batch, beams)
+            after = ops.softmax(ops.matmul(ops.cast(output, "float32"), kernel) + bias)  # (batch * beams, size)
+            overall = after if width == 1 else ops.sum(ops.reshape(after, (-1, width, size)) * weight[..., None], 1)
+            chance, location = _top(overall, beams)  # (batch, beams)
             answers.append((location[:, 0], chance[:, 0]))
-
-            joint = weight[:, :, None] * ops.take_along_axis(after, ops.repeat(location[:, None], width, 1), axis=2)
-            parents = ops.cast(joint / (chance[:, None] + 1e-30), output.dtype)  # (batch, beams before, beams)
-            merged = (ops.einsum("npb,npu->nbu", parents, ops.reshape(part, (-1, width, units))) for part in state)
-            state = [ops.reshape(part, (-1, units)) for part in merged]
-            weight = chance / ops.sum(chance, axis=1, keepdims=True)
+            if beams > 1:
+                shares = ops.reshape(_pick(after, ops.repeat(location, width, axis=0)), (-1, width, beams))
+                parents = ops.cast(weight[..., None] * shares / (chance[:, None] + 1e-30), output.dtype)
+                merged = (ops.einsum("npb,npu->nbu", parents, ops.reshape(part, (-1, width, units))) for part in state)
+                state = [ops.reshape(part, (-1, units)) for part in merged]
+                weight = chance / ops.sum(chance, axis=1, keepdims=True)
         locations, chances = zip(*answers, strict=True)
         return ops.stack(list(locations), axis=1), ops.stack(list(chances), axis=1)
 
@@ -108,19 +108,26 @@ class EncoderDecoder(PairTranslator[EncdecSettings]):
         def validate() -> dict[str, float]:
             return {"val_loss": float(self.fed_the_truth(checks)[1].mean())}
 
-        lessons = Lessons(len(pairs), batch, validate, len(pairs) * horizon, horizon, effort=1500)
-        train(self.network, lessons, settings, run)
+        # The cost of an update hardly grows with the batch until it is large.
+        size = settings.batch_size or int(np.clip(2 * np.sqrt(len(pairs)), 16, 512))
+        lessons = Lessons(len(pairs), batch, validate, len(pairs) * horizon, horizon, effort=3000)
+        train(self.network, lessons, settings.model_copy(update={"batch_size": size}), run)
 
-        beams, decoding = {"marginal": min(settings.beams, self.domain.size), "greedy": 1}, str(settings.decoding)
-        if decoding == "best":
-            hits = {name: self.decode(checks.source, n)[0] == checks.target[:, 1:] for name, n in beams.items()}
-            decoding = max(hits, key=lambda name: hits[name].sum())
-            run.facts |= {f"val_accuracy_{name}": round(float(hit.mean()), 6) for name, hit in hits.items()}
-        run.facts["decoding"] = decoding
-        self.learned = weights(self.network) | {
-            "known": self.starts_of(pairs.source),
-            "beams": np.array(beams[decoding]),
-        }
+        run.facts["decoding"] = self._best_decoding(checks, run) if settings.decoding == "best" else settings.decoding
+        beams = np.array(self._beams(run.facts["decoding"]))
+        self.learned = weights(self.network) | {"known": self.starts_of(pairs.source), "beams": beams}
+
+    def _beams(self, decoding: str) -> int:
+        return 1 if decoding == "greedy" else min(self.settings.beams, self.domain.size)
+
+    def _best_decoding(self, pairs: Pairs, run: Run) -> str:
+        """`marginal` aims at each step's accuracy, so `greedy` has to beat it by two standard errors."""
+        accuracy = {}
+        for name in ("marginal", "greedy"):
+            accuracy[name] = (self.decode(pairs.source, self._beams(name))[0] == pairs.target[:, 1:]).mean(axis=1)
+            run.facts[f"val_accuracy_{name}"] = round(float(accuracy[name].mean()), 6)
+        lead = accuracy["greedy"] - accuracy["marginal"]
+        return "greedy" if lead.mean() > 2 * lead.std() / np.sqrt(len(lead)) else "marginal"
 
     def _start_near(self, pairs: Pairs) -> None:
         """Before training: give neighbours similar vectors, and have the decoder favour the location that it reads."""
@@ -141,6 +148,7 @@ class EncoderDecoder(PairTranslator[EncdecSettings]):
 
     def decode(self, windows: Ints, beams: int) -> tuple[Ints, Floats]:
         """`translate` for (n, 1 + horizon) windows, with this many beams."""
+        keep_freed_memory()
         windows, index = distinct(windows.astype(np.int32))
         decoder = self._decoders.setdefault(beams, runtime.compiled(partial(self._decode, beams)))
         locations, chances = np.empty_like(windows[:, 1:]), np.empty(windows[:, 1:].shape, np.float32)
@@ -166,3 +174,18 @@ class EncoderDecoder(PairTranslator[EncdecSettings]):
         super().restore(state)
         self._build(1)
         load_weights(self.network, state)
+
+
+def _top(values: Any, k: int) -> tuple[Any, Any]:
+    """`ops.top_k` of (n, blocks * _BLOCK) values, but faster: they all lie in the `k` blocks with the greatest maxima."""
+    count = values.shape[1] // _BLOCK
+    blocks = ops.reshape(values, (-1, count, _BLOCK))
+    chosen = ops.top_k(ops.max(blocks, axis=2), min(k, count))[1]
+    best, index = ops.top_k(ops.reshape(_pick(blocks, chosen), (-1, min(k, count) * _BLOCK)), k)
+    return best, _pick(chosen, index // _BLOCK) * _BLOCK + index % _BLOCK
+
+
+def _pick(rows: Any, columns: Any) -> Any:
+    """The (n, k) columns of each of (n, width, ...) rows."""
+    first = ops.arange(ops.shape(columns)[0], dtype="int32")[:, None] * rows.shape[1]
+    return ops.take(ops.reshape(rows, (-1, *rows.shape[2:])), first + columns, axis=0)

@@ -31,20 +31,21 @@ def translate(
     """Write the steps after the start of each user's latest whole window, as `to_group` would travel them.
 
     Several bundles are keyed by the group that each serves. The one under None serves all the others.
-    With `from_group`, users with no group count as that one, and users of other groups are not translated.
+    With `from_group`, every user is taken to be of that group. The horizon is by default each bundle's own.
     """
     check_target(out)
     bundles = {None: bundle} if isinstance(bundle, Bundle) else dict(bundle)
     if from_group is not None:
-        bundles = {from_group: bundles[key] for key in (None, from_group) if key in bundles}
+        chosen = bundles.get(from_group) or bundles.get(None)
+        bundles = {from_group: chosen} if chosen else {}
     if not bundles:
         source = "any group" if from_group is None else from_group
         raise SettingsError(f"No model translates {source} into {to_group}. Add the pair to translation.pairs.")
     named = tuple(group for group in bundles if group is not None)
-    jobs = [
-        _Job(one, to_group, _source_group(one, group, to_group), named, from_group, horizon)
-        for group, one in bundles.items()
-    ]
+    jobs = []
+    for group, one in bundles.items():
+        only, steps = _source_group(one, group, to_group), horizon or one.settings.translation.horizon
+        jobs.append(_Job(one, from_group, to_group, steps, only, named))
     if len(jobs) == 1:
         return answer_all(jobs[0].bundle, records, jobs[0], out)
 
@@ -81,17 +82,17 @@ class _Job:
     """One bundle's share of the users."""
 
     bundle: Bundle
+    from_group: str | None
     to_group: str
+    horizon: int
     only: str | None  # the group that it serves, or None for all but `named`
     named: tuple[str, ...]
-    unlabelled: str | None  # the group of users who have none
-    horizon: int | None  # None: the bundle's
 
     def __call__(self, seen: Recent) -> tuple["pd.Series[str]", pd.DataFrame]:
-        saved, traces = self.bundle.saved, seen.traces
-        horizon = self.horizon or self.bundle.settings.translation.horizon
+        saved, horizon, traces = self.bundle.saved, self.horizon, seen.traces
         labels, status = seen.users["group"].astype(object), seen.users["status"].to_numpy(object, copy=True)
-        labels = labels.where(labels.notna(), self.unlabelled)
+        if self.from_group is not None:
+            labels = pd.Series(self.from_group, labels.index, object)
         mine = ~labels.isin(self.named) if self.only is None else labels == self.only
         group = pd.Index(saved.domain.groups).get_indexer(pd.Index(labels))
         status[(status == OK) & (group < 0)] = "unknown_group"

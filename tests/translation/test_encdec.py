@@ -1,0 +1,66 @@
+import numpy as np
+import pytest
+from keras import ops
+
+from mobility_core.evaluation.translation import evaluate_translation
+from mobility_core.models import encdec
+from mobility_core.models.paired import train_translator
+from mobility_core.traces.split import TEST
+from tests.translation.worlds import PAIR, fitted, linked, pairs_of, wanderers
+
+
+def planted(count, seed):
+    """The target is always three places further round a ring of twelve than the source, which jumps at random."""
+    source = np.random.default_rng(seed).integers(12, size=(count, 5))
+    return pairs_of(source, np.column_stack([source[:, 0], (source[:, 1:] + 3) % 12]))
+
+
+def test_it_learns_a_planted_rule():
+    model, test = fitted("encdec", 12, planted(2000, 0), planted(200, 1)), planted(500, 2)
+    assert (model.translate(test.sources)[0] == test.target[:, 1:]).mean() > 0.95
+
+
+@pytest.fixture(scope="module")
+def independent(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("independent")
+    dataset, links = linked(folder, wanderers(1600), size=6, horizon=3)
+    settings = {"marginal": None, "encdec": {"max_epochs": 4}}
+    models = {name: train_translator(name, dataset, links, PAIR, settings[name], folder / name) for name in settings}
+    return dataset, links, models
+
+
+def test_it_gains_nothing_against_random_partners_when_the_groups_are_independent(independent):
+    dataset, links, models = independent
+    summary = evaluate_translation(dataset, links, PAIR, models, 0).summary["encdec"]
+    assert summary["gain_random_partner"] < 0.01
+    assert summary["accuracy_random_partner"] > 0.4  # chance is 1/6, so it did learn how the group moves
+
+
+def test_greedy_decoding_is_the_network_fed_its_own_outputs(independent):
+    model, source = independent[2]["encdec"].model, independent[1].read(PAIR, TEST).source[:100]
+    paths, chances = model.decode(source, 1)
+    again, losses = model.fed_the_truth(pairs_of(source, np.column_stack([source[:, 0], paths])))
+    assert (again == paths).all()
+    np.testing.assert_allclose(np.exp(-losses), chances, atol=1e-5)
+
+
+def test_beams_add_up_all_the_paths_to_a_location(independent):
+    model, window = independent[2]["encdec"].model, [0, 1, 1, 2]
+    targets = [[0, first, second, 0] for first in range(6) for second in range(6)]
+    losses = model.fed_the_truth(pairs_of([window] * 36, targets))[1]
+    second = np.exp(-losses[:, :2].sum(axis=1)).reshape(6, 6).sum(axis=0)
+    paths, chances = model.decode(np.array([window]), 6)
+    assert (paths[0, 1], chances[0, 1]) == (second.argmax(), pytest.approx(second.max(), abs=1e-5))
+
+
+@pytest.mark.parametrize("k", [1, 3, 8])
+def test_the_search_by_blocks_is_exact(k):
+    values = np.random.default_rng(k).random((50, 5 * encdec._BLOCK), np.float32)
+    best, index = (ops.convert_to_numpy(part) for part in encdec._top(ops.convert_to_tensor(values), k))
+    assert (index == np.argsort(-values, axis=1)[:, :k]).all()
+    assert (best == -np.sort(-values, axis=1)[:, :k]).all()
+
+
+def test_the_preset_gives_the_size_in_the_paper():
+    settings = encdec.EncdecSettings.parse({"preset": "paper", "units": 64})
+    assert (settings.embedding, settings.units, settings.decoding) == (150, 4000, "greedy")
