@@ -95,6 +95,27 @@ def _parser() -> argparse.ArgumentParser:
     choice.add_argument("which", nargs="?", metavar="VERSION", help="a version number or an alias")
     choice.add_argument("--unpin", action="store_true", help="let retraining promote again")
 
+    command("retrain", _in_workspace("orchestration.commands", "retrain"), "run the Prefect flow `retrain` once")
+    serve = command("serve", _in_workspace("orchestration.commands", "serve"), "run both UIs and the schedules")
+    for flow, cron in (("retrain", "0 3 * * 1"), ("score", "*/10 * * * *")):
+        serve.add_argument(
+            f"--{flow}-cron", default=cron, metavar="CRON", help="in input.timezone, or off (%(default)s)"
+        )
+    for server, port in (("prefect", 4200), ("mlflow", 5000)):
+        serve.add_argument(f"--{server}-port", type=int, default=port, metavar="N", help="0 for any (%(default)s)")
+    serve.add_argument("--host", default="127.0.0.1", choices=("127.0.0.1", "0.0.0.0"), help="0.0.0.0 in a container")
+    inbox = serve.add_argument_group("scoring of data/inbox")
+    inbox.add_argument("--horizon", type=int, default=1, metavar="H", help="steps 1 to H ahead (%(default)s)")
+    inbox.add_argument("--forecast", action="store_true", help="also forecast the devices at each location")
+    inbox.add_argument("--format", default="csv", choices=("csv", "parquet", "geojson"), help="(%(default)s)")
+    inbox.add_argument(
+        "--settle-seconds",
+        type=float,
+        default=30,
+        metavar="S",
+        help="a file must lie unchanged this long (%(default)s)",
+    )
+
     simulate = command("simulate", _simulate, "write simulated records: events/ and cells.csv")
     simulate.add_argument("folder", type=Path, metavar="DIR")
     simulate.add_argument("--users", type=int, default=10_000, metavar="N", help="(%(default)s)")

@@ -166,6 +166,6 @@ def _requirements() -> list[str]:
     for name in sorted(set(names) - {"dvc", "prefect", "great-expectations"}):
         try:
             pins.append(f"{name}=={metadata.version(name)}")
-        except metadata.PackageNotFoundError:  # the GPU build of TensorFlow stands in for the CPU one
-            pins.append(name)
+        except metadata.PackageNotFoundError:  # the CPU build of TensorFlow may stand in for the full one
+            pins.append(f"{name}-cpu=={metadata.version(f'{name}-cpu')}" if name == "tensorflow" else name)
     return pins

@@ -1,0 +1,75 @@
+"""Real DVC, on a graph of shell commands."""
+
+import json
+import os
+import subprocess
+
+import pytest
+
+from flows.orchestration.faults import PassingError
+from flows.orchestration.pipeline import Pipeline, open_repo
+from flows.workspace import Workspace
+from mobility_core.errors import DataError, SettingsError
+from tests.operations.service import hung_stage
+from tests.workspaces import MARK, environment
+
+GRAPH = """stages:
+  last: {cmd: cp made copied, deps: [made], outs: [copied]}
+  first: {cmd: sh script, deps: [script], outs: [made]}
+"""
+
+
+@pytest.fixture
+def opened(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / ".dvc").mkdir()
+    (tmp_path / ".dvc/config").write_text("[core]\nno_scm = true\nanalytics = false\ncheck_update = false\n")
+    (tmp_path / "dvc.yaml").write_text(GRAPH)
+    workspace = Workspace(tmp_path)
+    with open_repo(workspace) as repo:
+        yield lambda tell: Pipeline(workspace, repo, tell)
+
+
+@pytest.mark.parametrize(("status", "kind"), [(65, DataError), (2, SettingsError), (74, PassingError)])
+def test_a_stages_status_and_message_come_through_dvc(opened, tmp_path, status, kind):
+    (tmp_path / "script").write_text(f"echo working; printf 'Error: the cause.\\nThe remedy.\\n' >&2; exit {status}")
+    with pytest.raises(kind, match=r"^the cause.\nThe remedy.$"):
+        opened(print).run("first")
+
+
+def test_a_traceback_stays_under_data(opened, tmp_path):
+    (tmp_path / "script").write_text(f"""python -c 'int("{MARK}")'""")
+    told = []
+    with pytest.raises(PassingError) as raised:
+        opened(told.append).run("first")
+    assert MARK not in f"{told}{raised.value}"
+    assert any("data/work/faults/first.txt" in line for line in told)
+    assert MARK in (tmp_path / "data/work/faults/first.txt").read_text()
+
+
+def test_it_waits_for_a_bare_dvc_repro_and_repeats_none_of_its_work(opened, tmp_path):
+    (tmp_path / "script").write_text("echo $$ > pid; mv pid hung; until test -e go; do sleep 0.1; done; date > made")
+    with subprocess.Popen(["dvc", "repro"], cwd=tmp_path, env=environment()) as bare:
+        hung_stage(tmp_path)
+        try:
+            pipeline = opened(lambda line: line.startswith("Waiting") and (tmp_path / "go").touch())
+            assert (tmp_path / "copied").exists()
+        finally:
+            (tmp_path / "go").touch()
+    assert bare.returncode == 0
+    assert list(pipeline.needs.items()) == [("first", set()), ("last", {"first"})]
+    assert [pipeline.run(step) for step in pipeline.needs] == [False, False]
+
+
+def test_the_lock_of_a_killed_run_is_cleared_even_if_its_process_id_is_in_use(opened, tmp_path):
+    (tmp_path / "script").write_text("date > made")
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as other:
+        stale = {"write": {os.fspath(tmp_path / "made"): {"pid": other.pid, "cmd": "dvc repro"}}}
+        (tmp_path / ".dvc/tmp/rwlock").write_text(json.dumps(stale))
+        assert opened(print).run("first")
+
+
+def test_a_snapshot_that_was_not_pulled_is_named(opened, tmp_path):
+    (tmp_path / "week.dvc").write_text(f"outs:\n- {{path: week, md5: {'a' * 32}, hash: md5}}\n")
+    with pytest.raises(SettingsError, match=r"week are missing. Run `dvc checkout` or `dvc pull`"):
+        opened(print).run("snapshots")
