@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -115,9 +116,7 @@ def baselines(quick: bool) -> list[Row]:
                 saved = train_translator(name, dataset, links, PAIR, None, folder)
             evaluate_translation(dataset, links, PAIR, {name: saved}, 16)
 
-        seconds = {
-            name: timed(lambda name=name: run(name))[1] for name in ("stay", "marginal", "cp", "hs", "mt", "hmm")
-        }
+        seconds = {name: timed(partial(run, name))[1] for name in ("stay", "marginal", "cp", "hs", "mt", "hmm")}
         count = sum(links.counts[PAIR].values())
     seconds["all baselines"] = sum(seconds.values())
     return [row(f"Fit and evaluate {name}, {count:,} pairs", value) for name, value in seconds.items()]

@@ -84,7 +84,7 @@ class EncoderDecoder(PairTranslator[EncdecSettings]):
             width = location.shape[1]
             output, state = self.decoder.cell(self.embeddings[1](ops.reshape(location, (-1,))), state)
             after = ops.softmax(ops.matmul(ops.cast(output, "float32"), kernel) + bias)  # (batch * beams, size)
-            overall = after if width == 1 else ops.sum(ops.reshape(after, (-1, width, size)) * weight[..., None], 1)
+            overall = after if width == 1 else ops.matmul(weight[:, None], ops.reshape(after, (-1, width, size)))[:, 0]
             chance, location = _top(overall, beams)  # (batch, beams)
             answers.append((location[:, 0], chance[:, 0]))
             if beams > 1:
@@ -177,7 +177,7 @@ class EncoderDecoder(PairTranslator[EncdecSettings]):
 
 
 def _top(values: Any, k: int) -> tuple[Any, Any]:
-    """`ops.top_k` of (n, blocks * _BLOCK) values, but faster: they all lie in the `k` blocks with the greatest maxima."""
+    """`ops.top_k` of (n, blocks * _BLOCK) values, but faster: it reads only the `k` blocks with the top maxima."""
     count = values.shape[1] // _BLOCK
     blocks = ops.reshape(values, (-1, count, _BLOCK))
     chosen = ops.top_k(ops.max(blocks, axis=2), min(k, count))[1]

@@ -34,7 +34,7 @@ def translate(
     With `from_group`, every user is taken to be of that group. The horizon is by default each bundle's own.
     """
     check_target(out)
-    bundles = {None: bundle} if isinstance(bundle, Bundle) else dict(bundle)
+    bundles: dict[str | None, Bundle] = {None: bundle} if isinstance(bundle, Bundle) else dict(bundle)
     if from_group is not None:
         chosen = bundles.get(from_group) or bundles.get(None)
         bundles = {from_group: chosen} if chosen else {}

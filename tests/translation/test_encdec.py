@@ -16,7 +16,7 @@ def planted(count, seed):
 
 
 def test_it_learns_a_planted_rule():
-    model, test = fitted("encdec", 12, planted(2000, 0), planted(200, 1)), planted(500, 2)
+    model, test = fitted("encdec", 12, planted(2000, 0), planted(200, 1), {"max_epochs": 12}), planted(500, 2)
     assert (model.translate(test.sources)[0] == test.target[:, 1:]).mean() > 0.95
 
 
@@ -33,7 +33,7 @@ def test_it_gains_nothing_against_random_partners_when_the_groups_are_independen
     dataset, links, models = independent
     summary = evaluate_translation(dataset, links, PAIR, models, 0).summary["encdec"]
     assert summary["gain_random_partner"] < 0.01
-    assert summary["accuracy_random_partner"] > 0.4  # chance is 1/6, so it did learn how the group moves
+    assert summary["gain"] > 0.05  # it did learn all that there is: that linking picks a similar radius
 
 
 def test_greedy_decoding_is_the_network_fed_its_own_outputs(independent):

@@ -29,7 +29,7 @@ EVENTS = events(
 
 @pytest.fixture(scope="module")
 def bundles(tmp_path_factory):
-    """`nl` (hmm, of 4 locations) and `kr` (cp, of 5) translate into DE, who go 0, 1, 2. `stay` and `gmm` are general."""
+    """`nl` (hmm, of 4 locations) and `kr` (cp, of 5) translate into DE, who go 0, 1, 2. The others have no pair."""
     folder, settings = tmp_path_factory.mktemp("bundles"), Settings.parse(KEEP_ALL | {"translation": {"horizon": 2}})
     read_records([Snapshot("cells", [EVENTS])], folder / "records", settings.input, settings.clean)
     paths = {"NL": [0, 0, 0], "KR": [0, 0, 0], "CH": [0, 0, 0], "DE": [0, 1, 2]}
@@ -126,3 +126,9 @@ def test_a_bundle_refuses_what_it_cannot_translate(bundles, tmp_path, name, to_g
     with pytest.raises(SettingsError, match=message):
         translate(getattr(bundles, name), Records([EVENTS]), tmp_path / "out.csv", to_group, from_group)
     assert not (tmp_path / "out.csv").exists()
+
+
+def test_records_of_which_none_can_be_placed_still_get_a_status(bundles, tmp_path):
+    records = Records([events(("abroad", 0, 900, "NL"))])
+    outcome = translate({"KR": bundles.kr, "NL": bundles.nl}, records, tmp_path / "out.csv", "DE")
+    assert outcome.users == {"outside_area": 1}

@@ -64,14 +64,14 @@ def test_hmm_is_counted_from_the_pairs():
     model = fitted("hmm", 3, pairs_of([[0, 0, 2], [0, 0, 0]], [[0, 1, 1], [0, 1, 0]]))
     np.testing.assert_allclose(model.dense.transmat_, [[1 / 3, 2 / 3, 0], [1 / 3, 2 / 3, 0], [0, 0, 1]])
     overall = np.array([4, 1, 2]) / 7
-    emissions = [([1, 0, 0] + overall) / 2, ([2, 0, 1] + 2 * overall) / 5, overall]
+    emissions = [np.array([11, 1, 2]) / 14, np.array([22, 2, 11]) / 35, overall]  # mixed 1:1, 3:2 and 0:1
     np.testing.assert_allclose(2 * model.dense.emissionprob_[:, :3], emissions)
 
 
 @pytest.mark.parametrize("size", [5, MAX_DENSE_STATES + 1])
 def test_hmm_follows_the_emissions_and_survives_unseen_locations(size):
     model = fitted("hmm", size, pairs_of([[0, 1, 1], [0, 2, 2]] * 5, [[0, 2, 2], [0, 3, 3]] * 5))
-    assert translated(model, [0, 1, 1], [0, 2, 2], [0, 4, 2], [4, 1, 1]) == [[2, 2], [3, 3], [3, 3], [4, 4]]
+    assert translated(model, [0, 1, 1], [0, 2, 2], [0, 2, 4], [4, 1, 1]) == [[2, 2], [3, 3], [3, 3], [4, 4]]
 
 
 @pytest.mark.parametrize(("pairs", "horizon"), [(20, 6), (2000, 6), (300, 1), (300, 20)])

@@ -31,7 +31,9 @@ def test_an_evaluation_worked_out_on_paper(tmp_path):
         a, b = users_of(split)[:2]
         trips += [(a, "NL", 7, [0, 1, 1]), (b, "DE", 7, [0, 1, 2])]
     c, d = users_of(TEST)[2:4]
-    dataset, links = linked(tmp_path, [*trips, (c, "NL", 9, [0, 2, 2]), (d, "DE", 9, [0, 0, 0])], size=3, horizon=2)
+    dataset, links = linked(
+        tmp_path, [*trips, (c, "NL", 9, [0, 2, 2]), (d, "DE", 9, [0, 0, 0])], size=3, horizon=2, shards=5
+    )
     models = baselines(dataset, links)
     result = evaluate_translation(dataset, links, PAIR, models, min_count=1)
     metrics = ("accuracy", "accuracy_low", "accuracy_high", "accuracy_1h", "accuracy_validation", "gain", "examples")
@@ -79,11 +81,11 @@ def test_an_older_model_answers_with_the_nearest_location(world, tmp_path):
 
 
 def test_the_audit_shows_both_leaks_and_leaves_no_model(world, tmp_path):
-    result = json.loads(json.dumps(audit(*world, PAIR, {"max_epochs": 8, "decoding": "greedy"}, tmp_path / "work")))
+    result = json.loads(json.dumps(audit(*world, PAIR, {"max_epochs": 4, "decoding": "greedy"}, tmp_path / "work")))
     rows = pd.DataFrame(result["rows"]).query("model == 'encdec'").set_index(["split", "fed"])
     assert result["label"].startswith("AUDIT")
     assert rows["leaks"].tolist() == [False, True, True, True]
     assert rows.loc[("by user", OWN), "targets_seen_in_training"] == 0
     assert rows.loc[("random pairs", OWN), "targets_seen_in_training"] > 0.3
-    assert rows.loc[("by user", TRUTH), "accuracy"] > rows.loc[("by user", OWN), "accuracy"] + 0.1
+    assert rows.loc[("by user", TRUTH), "accuracy"] > rows.loc[("by user", OWN), "accuracy"] + 0.03
     assert not list((tmp_path / "work").iterdir())

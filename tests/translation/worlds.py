@@ -11,6 +11,7 @@ from mobility_core.models.paired import Corpus
 from mobility_core.models.store import create
 from mobility_core.shards import part_name
 from mobility_core.traces.dataset import Dataset
+from mobility_core.traces.funnel import RULES
 from mobility_core.traces.linking import link
 from mobility_core.traces.pairs import Pairs
 from mobility_core.traces.settings import Split, Translation
@@ -41,6 +42,7 @@ def write_dataset(folder, trips, size, shards=1, split=None, cuts=(0, 0)):
     pd.DataFrame(places).to_parquet(folder / "locations.parquet")
     summary = {"settings": {"window": 2, "split": split or {}}, "clock": asdict(domain.clock), "cuts": cuts}
     summary |= {"steps": [int(step.min()), int(step.max())], "examples": dict.fromkeys(SPLITS, 1)}
+    summary["funnel"] = [{"rule": rule, "users": table["user"].nunique(), "events": len(table)} for rule in RULES]
     write_json(folder / "dataset.json", summary | {"groups": table.groupby("group")["user"].nunique().to_dict()})
     return Dataset(folder)
 
