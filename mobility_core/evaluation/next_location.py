@@ -10,13 +10,13 @@ import numpy as np
 import pandas as pd
 
 from mobility_core import geometry
-from mobility_core.arrays import Array, Floats, Ints
+from mobility_core.arrays import Array, Floats, Ints, mix
 from mobility_core.evaluation import errors, strata
 from mobility_core.evaluation.contest import next_location_contest
 from mobility_core.evaluation.novelty import TrainingWindows, training_windows
 from mobility_core.evaluation.tally import Measure, Tally, with_interval
 from mobility_core.models.base import Predictor
-from mobility_core.models.ranking import predict, rank_of, top
+from mobility_core.models.ranking import distinct, predict, rank_of, top
 from mobility_core.models.store import Saved
 from mobility_core.shards import map_shards
 from mobility_core.traces.dataset import Dataset, read_traces
@@ -57,6 +57,8 @@ def evaluate(dataset: Dataset, models: Mapping[str, Saved], min_count: int) -> E
 
 def measure(model: Predictor[Any], queries: Queries, answers: Ints, points: Floats) -> tuple[dict[str, Array], Floats]:
     """Each example's value of each metric, and the probability of its first answer."""
+    first, kind = distinct(mix(model.keys(queries)) + answers.astype(np.uint64))
+    queries, answers = queries[first], answers[first]
     best = np.empty((len(queries), min(3, len(points))), np.int32)
     confidence, rank = np.empty(best.shape), np.empty(len(queries), np.int32)
     for batch, probabilities in predict(model, queries):
@@ -64,7 +66,8 @@ def measure(model: Predictor[Any], queries: Queries, answers: Ints, points: Floa
         rank[batch] = rank_of(probabilities, answers[batch])
     km = geometry.distance_km(points[best], points[answers, None])
     metrics = {"accuracy": rank == 1, "accuracy_top3": rank <= 3, "mrr": 1 / rank}
-    return metrics | {"error_km": km[:, 0], "error_km_top3": km.min(axis=1)}, confidence[:, 0]
+    metrics |= {"error_km": km[:, 0], "error_km_top3": km.min(axis=1)}
+    return {name: values[kind] for name, values in metrics.items()}, confidence[kind, 0]
 
 
 def _evaluate_shard(

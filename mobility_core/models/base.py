@@ -52,6 +52,10 @@ class Predictor(Model[S]):
     def probabilities(self, queries: Queries) -> Floats:
         """(queries, locations) in float32, each row adding up to one. The caller owns the array."""
 
+    def keys(self, queries: Queries) -> Array:
+        """(queries,) integers that are equal only where the probabilities are, which are then worked out once."""
+        return np.arange(len(queries))
+
 
 class Translator(Model[S]):
     """Says how another group would travel on from the start of a window."""

@@ -1,10 +1,10 @@
 """Markov chains over everybody's transitions, as sparse tables."""
 
-from abc import abstractmethod
 from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from mobility_core.arrays import Array, Floats, Ints, find, spans
 from mobility_core.models.base import Run, State
@@ -29,21 +29,16 @@ class Chain(Stepwise[Section]):
     """The longest suffix seen in training decides. Shorter ones weigh less than one of its transitions, so they only
     break its ties and fill the ranks after it."""
 
-    @property
-    @abstractmethod
-    def order(self) -> int:
-        """The length of the longest suffix."""
-
     def fit(self, traces: Traces, run: Run) -> None:
         size, self.tables = self.domain.size, []
         self.popularity = popularity(traces, size)
         answers = np.flatnonzero(traces.split == TRAIN).astype(np.int32)
-        suffix = np.zeros(len(answers), np.int32)
+        suffix: Ints = np.zeros(len(answers), np.int32)
         for length in range(1, self.order + 1):
             long_enough = traces.run[answers] > length
             answers, suffix = answers[long_enough], suffix[long_enough]
             key = suffix * np.int64(size) + traces.location[answers - length]
-            keys, suffix = _number(key)
+            suffix, keys = pd.factorize(key, sort=True)  # faster and leaner than np.unique
             pairs, counts = np.unique(suffix * np.int64(size) + traces.location[answers], return_counts=True)
             row, successor = np.divmod(pairs, size)
             rest = 1 / (np.bincount(row, counts, len(keys)) + 1)
@@ -53,7 +48,7 @@ class Chain(Stepwise[Section]):
 
     def next_step(self, windows: Ints, queries: Queries) -> Floats:
         query, row, matches = np.arange(len(windows)), np.zeros(len(windows), np.int64), []
-        for table, location in zip(self.tables, windows.T[::-1], strict=False):
+        for table, location in zip(self.tables, windows.T[::-1], strict=True):
             row = np.where(location[query] == NOWHERE, -1, find(table.keys, row * self.domain.size + location[query]))
             query, row = query[row >= 0], row[row >= 0]
             matches.append((table, query, row))
@@ -75,11 +70,3 @@ class Chain(Stepwise[Section]):
     def restore(self, state: Mapping[str, Array]) -> None:
         self.popularity = state["popularity"]
         self.tables = [Table(*(state[f"{name}{k}"] for name in Table._fields)) for k in range(self.order)]
-
-
-def _number(keys: Ints) -> tuple[Ints, Ints]:
-    """The sorted distinct keys, and each key's index among them. Hashing is faster and leaner than `np.unique`."""
-    from pandas import factorize
-
-    index, distinct = factorize(keys, sort=True)
-    return distinct, index.astype(np.int32)

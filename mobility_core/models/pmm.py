@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from mobility_core.arrays import Array, Floats, Ints, spans
+from mobility_core.arrays import Array, Floats, Ints, batches, mix, spans
 from mobility_core.models.base import Run, State
 from mobility_core.models.prior import popularity, stay_or_popular
 from mobility_core.models.stepwise import Stepwise
@@ -18,20 +18,38 @@ class PersonalMarkov(Stepwise[Section]):
     def fit(self, traces: Traces, run: Run) -> None:
         self.popularity = popularity(traces, self.domain.size)
 
+    @property
+    def order(self) -> int:
+        return 1
+
     def next_step(self, windows: Ints, queries: Queries) -> Floats:
-        traces, current = queries.traces, windows[:, -1]
-        first = traces.offsets[traces.first_trip[traces.trip(queries.last)]]
-        query, row = spans(first, queries.last)
-        left_here = traces.location[row] == current[query]
-        query, row = query[left_here], row[left_here] + 1
-        query, row = query[traces.run[row] > 1], row[traces.run[row] > 1]
-        weight = 1 / (np.bincount(query, minlength=len(current)) + 1)
-        probabilities = stay_or_popular(current, self.popularity, weight)
-        np.add.at(probabilities, (query, traces.location[row]), weight[query].astype(np.float32))
+        query, successor = _own_transitions(queries, windows[:, -1])
+        weight = 1 / (np.bincount(query, minlength=len(queries)) + 1)
+        probabilities = stay_or_popular(windows[:, -1], self.popularity, weight)
+        np.add.at(probabilities, (query, successor), weight[query].astype(np.float32))
         return probabilities
+
+    def keys(self, queries: Queries) -> Array:
+        """One step ahead, only the current location and what followed it matter."""
+        keys = super().keys(queries)
+        for batch in batches(len(queries), 4096):
+            some = queries[batch]
+            query, successor = _own_transitions(some, some.traces.location[some.last])
+            np.add.at(keys[batch], query, mix(successor))
+        return np.where(queries.ahead == 1, keys, np.arange(len(queries), dtype=np.uint64))
 
     def state(self) -> State:
         return {"popularity": self.popularity}
 
     def restore(self, state: Mapping[str, Array]) -> None:
         self.popularity = state["popularity"]
+
+
+def _own_transitions(queries: Queries, origin: Ints) -> tuple[Ints, Ints]:
+    """The steps that each query's user has so far taken from a location, as (the query, where they led)."""
+    traces = queries.traces
+    query, row = spans(traces.offsets[traces.first_trip[traces.trip(queries.last)]], queries.last)
+    left_here = np.flatnonzero(traces.location[row] == origin[query])
+    query, row = query[left_here], row[left_here] + 1
+    unbroken = traces.run[row] > 1
+    return query[unbroken], traces.location[row[unbroken]]

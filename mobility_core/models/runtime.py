@@ -8,6 +8,7 @@ from typing import Any
 import keras
 
 from mobility_core.errors import SettingsError
+from mobility_core.models.allocator import keep_freed_memory
 
 
 def _tensorflow() -> Any:
@@ -49,6 +50,7 @@ def building(seed: int) -> Iterator[None]:
 
     Weights stay float32, so they load anywhere. Give the layer that makes the logits `dtype="float32"`, or cast them.
     """
+    keep_freed_memory()
     before = keras.config.dtype_policy()
     keras.utils.set_random_seed(seed)
     keras.config.set_dtype_policy("mixed_float16" if on_gpu() else "float32")

@@ -20,6 +20,9 @@ class Stay(Predictor[Section], Translator[Section]):
     def probabilities(self, queries: Queries) -> Floats:
         return stay_or_popular(queries.traces.location[queries.last], self.popularity, np.ones(len(queries)))
 
+    def keys(self, queries: Queries) -> Array:
+        return queries.traces.location[queries.last]
+
     def translate(self, sources: Sources) -> tuple[Ints, Floats]:
         path = np.repeat(sources.locations[:, :1], sources.horizon, axis=1)
         return path, np.full(path.shape, np.nan, np.float32)

@@ -5,7 +5,3 @@ from mobility_core.models.markov import Chain
 
 class VariableMarkov(Chain):
     """Where everybody went next after the longest end of the window that was seen in training."""
-
-    @property
-    def order(self) -> int:
-        return self.domain.window

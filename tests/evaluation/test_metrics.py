@@ -19,7 +19,11 @@ HIT = ("m", "accuracy")
 def test_each_metric():
     domain = line(5)
     fixed = np.array([0.1, 0.4, 0.05, 0.25, 0.2], np.float32)  # ranks 1, 3, 4, 0, 2
-    model = SimpleNamespace(domain=domain, probabilities=lambda queries: np.tile(fixed, (len(queries), 1)))
+    model = SimpleNamespace(
+        domain=domain,
+        keys=lambda queries: queries.last // 2,
+        probabilities=lambda queries: np.tile(fixed, (len(queries), 1)),
+    )
     metrics, confidence = measure(
         model, Queries.of(traces([[0] * 4]), np.arange(4)), np.array([1, 4, 0, 2]), domain.points
     )

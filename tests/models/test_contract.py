@@ -8,7 +8,7 @@ import pytest
 from mobility_core import SettingsError
 from mobility_core.models.base import Run
 from mobility_core.models.catalog import CATALOG
-from mobility_core.models.ranking import best
+from mobility_core.models.ranking import best, distinct
 from mobility_core.models.store import create
 from mobility_core.traces.split import TRAIN, VALIDATION
 from mobility_core.traces.traces import NOWHERE, Queries
@@ -48,6 +48,12 @@ def test_it_ranks_all_locations_from_any_history(fitted, queries):
     assert probabilities.dtype == np.float32
     assert (probabilities > 0).all()
     assert probabilities.sum(axis=1) == pytest.approx(1, abs=1e-4)
+
+
+def test_queries_with_one_key_have_one_answer(fitted, queries):
+    probabilities = fitted[2].probabilities(queries)
+    first, kind = distinct(fitted[2].keys(queries))
+    np.testing.assert_allclose(probabilities[first][kind], probabilities, atol=1e-5)
 
 
 def test_it_answers_no_queries(fitted, queries):
