@@ -21,16 +21,14 @@ stages:
     cmd: mobility stage validate
     deps: [data/code/validate, data/raw]
     params: [input, clean, privacy]
-    outs: [data/records, reports/validation.html]
-    metrics: [reports/validation.json]
+    outs: [data/records, reports/validation.json, reports/validation.html]
 
   discretize:
     desc: Turn events into sequences of locations
     cmd: mobility stage discretize
     deps: [data/code/discretize, data/records/events]
     params: [input.timezone, visitors, discretize, window, split, privacy]
-    outs: [data/locations.parquet, data/sequences, data/dataset.json, reports/sequences.html]
-    metrics: [reports/discretize.json]
+    outs: [data/locations.parquet, data/sequences, data/dataset.json, reports/discretize.json, reports/sequences.html]
 
   link:
     desc: Pair the windows of two groups that start at the same location and step
@@ -62,8 +60,7 @@ stages:
     cmd: mobility stage evaluate
     deps: [data/code/evaluate, data/locations.parquet, data/sequences, data/dataset.json, data/links, data/models]
     params: [models, pair_models, privacy]
-    outs: [reports/details/evaluation]
-    metrics: [reports/next_location.json, reports/translation.json]
+    outs: [reports/next_location.json, reports/translation.json, reports/details/evaluation]
 
   study:
     foreach: ${studies}
@@ -72,7 +69,7 @@ stages:
       cmd: mobility stage study ${item}
       deps: [data/code/study, data/locations.parquet, data/sequences, data/dataset.json, data/links]
       params: [models, pair_models, privacy]
-      metrics: ["reports/details/${item}.json"]
+      outs: ["reports/details/${item}.json"]
 
   register:
     desc: Log every model to MLflow, register those that can serve, and decide on promotion
@@ -89,3 +86,22 @@ stages:
       cmd: mobility stage score ${key}
       deps: [data/code/score, "data/raw/${key}", reports/registry.json]
       outs: ["data/scores/${key}.csv"]
+
+  report:
+    desc: Write the report, and attach it to the MLflow runs
+    cmd: mobility stage report
+    deps: [data/code/report, data/locations.parquet, data/sequences, data/dataset.json, data/models, reports/details,
+           reports/validation.json, reports/next_location.json, reports/translation.json, reports/registry.json]
+    params: [translation, privacy, studies]
+    outs:
+      - reports/index.html: {persist: true}  # so DVC's run cache never stands in for the stage, which also attaches it
+      - reports/tables
+      - reports/figures
+    metrics: [reports/metrics]
+
+plots:
+  - Next location:
+      template: bar_horizontal
+      x: accuracy
+      y: {reports/tables/next-location.csv: model}
+  - reports/figures

@@ -1,0 +1,61 @@
+"""The opt-in studies, for those that were run."""
+
+from typing import Any
+
+import pandas as pd
+
+from mobility_core.report.comparison import Column, by_model, measured
+from mobility_core.report.exhibit import Cell, Exhibit, Grid, count
+from mobility_core.report.findings import Findings, Results
+
+
+def of_pair(findings: Findings, task: Results, accuracies: list[Column]) -> list[Exhibit]:
+    key = "-".join(task.pair or ())
+    makers = {"withheld_starts": _withheld, "audit": _audit}
+    return [
+        make(task, findings.studies[name][key], accuracies) for name, make in makers.items() if name in findings.studies
+    ]
+
+
+def of_crowds(findings: Findings) -> list[Exhibit]:
+    return []
+
+
+def _withheld(task: Results, study: dict[str, Any], accuracies: list[Column]) -> Exhibit:
+    table = pd.DataFrame(study["rows"])
+    note = (
+        f"The models were fitted again without the meetings at {study['withheld_starts']:,} of the "
+        f"{study['starts']:,} start locations, and tested on the pairs that start there."
+    )
+    sample = f"{count(table['examples'][0])} test pairs of {count(table['users'][0])} visitors"
+    title = "From places where the groups never met"
+    return Exhibit(f"{task.slug}-withheld-starts", title, note, sample, table, by_model(table, accuracies), wide=True)
+
+
+def _audit(task: Results, audit: dict[str, Any], accuracies: list[Column]) -> Exhibit:
+    columns = [
+        *accuracies,
+        Column("targets_seen_in_training", "Targets seen in training"),
+        Column("examples", "Pairs", count),
+    ]
+    rows = [
+        [
+            Cell(row["model"], model=row["model"]),
+            Cell(
+                "Leaks" if row["leaks"] else "Fair",
+                f"split {row['split'].replace('random', 'by random')}, fed {row['fed']}",
+            ),
+            *(measured(row, column) for column in columns),
+        ]
+        for row in audit["rows"]
+    ]
+    grid = Grid(["Model", "Method", *(column.heading for column in columns)], rows)
+    note = (
+        "The rows that leak are inflated on purpose, to show what a careless evaluation would report. "
+        "No figure here promotes a model."
+    )
+    table = pd.DataFrame(audit["rows"])
+    sample = " and ".join(
+        f"{size:,} test pairs ({split})" for split, size in table.groupby("split")["examples"].first().items()
+    )
+    return Exhibit(f"{task.slug}-audit", "Audit: what leaks would add", note, sample, table, grid, wide=True)
