@@ -1,17 +1,10 @@
-"""What tolerance costs: a clean CSV file through the whole reader, beside a bare typed DuckDB read that cleans alike.
+"""What tolerance costs: a clean CSV file through the whole reader, beside a typed DuckDB read that cleans alike."""
 
-Run: python benchmarks/reading.py [--events 20000000]
-"""
-
-import argparse
-import resource
-import sys
 import tempfile
-import time
-from concurrent.futures import ProcessPoolExecutor
-from multiprocessing import get_context
+from functools import partial
 from pathlib import Path
 
+from benchmarks.timing import Row, row, timed
 from mobility_core.geometry import EARTH_RADIUS_KM
 from mobility_core.records.reader import Snapshot, read_records
 from mobility_core.records.settings import Clean, Input
@@ -72,38 +65,17 @@ def bare_duckdb(folder: Path, out: Path) -> None:
             ) TO {literal(out / "events" / part_name(0))}""")
 
 
-def measure(name: str, folder: Path) -> tuple[float, float, float]:
-    """Wall seconds, CPU seconds and peak GiB."""
-    wall, cpu = time.perf_counter(), time.process_time()
-    {"reader": reader, "bare_duckdb": bare_duckdb}[name](folder, folder / name)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2 ** (30 if sys.platform == "darwin" else 20)
-    return time.perf_counter() - wall, time.process_time() - cpu, peak
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--events", type=int, default=20_000_000)
-    events = parser.parse_args().events
-    with (
-        tempfile.TemporaryDirectory() as scratch,
-        ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as fresh,
-    ):
+def reading(quick: bool) -> list[Row]:
+    """The reader also keeps the few events that lie between two hops, or on the way of a fast journey."""
+    events = 20_000 if quick else 10_000_000
+    with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        fresh.submit(write_input, folder, events).result()
-        results = {name: fresh.submit(measure, name, folder).result() for name in ("bare_duckdb", "reader")}
-        ours, theirs = (parquet(*parts(folder / name / "events")) for name in ("reader", "bare_duckdb"))
+        write_input(folder, events)
+        ours, theirs = (timed(partial(read, folder, folder / read.__name__))[1] for read in (reader, bare_duckdb))
+        own, other = (parquet(*parts(folder / name / "events")) for name in ("reader", "bare_duckdb"))
         with connect(folder) as db:
-            ((kept, only_ours, only_theirs),) = db.sql(f"""SELECT (SELECT count(*) FROM {ours}),
-                (SELECT count(*) FROM (FROM {ours} EXCEPT ALL FROM {theirs})),
-                (SELECT count(*) FROM (FROM {theirs} EXCEPT ALL FROM {ours}))""").fetchall()
-    print(f"{events:,} simulated events, {kept:,} kept")
-    for name, (wall, cpu, peak) in results.items():
-        print(f"{name:12} {wall:7.1f} s {cpu:7.1f} CPU s {peak:5.2f} GiB")
-    print(f"The reader takes {results['reader'][0] / results['bare_duckdb'][0]:.2f} times as long.")
-    print(f"It also keeps {only_ours:,} events that lie between two hops or on the way of a fast journey.")
-    if only_theirs or only_ours > kept / 10_000:
-        sys.exit("The results differ.")
-
-
-if __name__ == "__main__":
-    main()
+            ((only_ours, only_theirs),) = db.sql(f"""SELECT
+                (SELECT count(*) FROM (FROM {own} EXCEPT ALL FROM {other})),
+                (SELECT count(*) FROM (FROM {other} EXCEPT ALL FROM {own}))""").fetchall()
+    same = not only_theirs and only_ours <= events / 10_000
+    return [row(f"Read and clean {events:,} CSV events", ours, "DuckDB with fixed columns and types", theirs, same)]

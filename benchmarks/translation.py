@@ -1,22 +1,17 @@
-"""Translation at the paper's volume, 913,000 pairs among 5,903 locations, on random walks.
+"""Translation at the paper's volume, 913,000 pairs among 5,903 locations, on random walks."""
 
-Run: python -m benchmarks.translation [--quick] [linking baselines hmm encdec]
-"""
-
-import argparse
 import tempfile
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.spatial import KDTree
 
+from benchmarks.timing import Cost, Row, row, timed
 from mobility_core import geometry
 from mobility_core.evaluation.translation import evaluate_translation
 from mobility_core.files import write_json
@@ -31,8 +26,6 @@ from mobility_core.traces.split import SPLITS, TEST, Splitter
 
 PAIR, HORIZON, STEPS, NEIGHBOURS = ("NL", "DE"), 6, 24, 40
 TRANSLATION = Translation(pairs=(PAIR,), horizon=HORIZON)
-
-Row = dict[str, Any]
 
 
 def write_walks(folder: Path, quick: bool) -> Dataset:
@@ -68,15 +61,6 @@ def linked_walks(quick: bool) -> Iterator[tuple[Dataset, Links]]:
     with tempfile.TemporaryDirectory() as folder:
         dataset = write_walks(Path(folder), quick)
         yield dataset, link(dataset, TRANSLATION, dataset.folder / "links")
-
-
-def timed(work: Callable[[], Any]) -> tuple[Any, float]:
-    started = time.perf_counter()
-    return work(), time.perf_counter() - started
-
-
-def row(work: str, ours: float, rival: str | None = None, theirs: float | None = None, same: Any = None) -> Row:
-    return {"work": work, "ours_seconds": ours, "rival": rival, "rival_seconds": theirs, "same_result": same}
 
 
 def linking(quick: bool) -> list[Row]:
@@ -116,10 +100,10 @@ def baselines(quick: bool) -> list[Row]:
                 saved = train_translator(name, dataset, links, PAIR, None, folder)
             evaluate_translation(dataset, links, PAIR, {name: saved}, 16)
 
-        seconds = {name: timed(partial(run, name))[1] for name in ("stay", "marginal", "cp", "hs", "mt", "hmm")}
+        costs = {name: timed(partial(run, name))[1] for name in ("stay", "marginal", "cp", "hs", "mt", "hmm")}
         count = sum(links.counts[PAIR].values())
-    seconds["all baselines"] = sum(seconds.values())
-    return [row(f"Fit and evaluate {name}, {count:,} pairs", value) for name, value in seconds.items()]
+    costs["all baselines"] = Cost(sum(c.seconds for c in costs.values()), max(c.peak_gib for c in costs.values()))
+    return [row(f"Fit and evaluate {name}, {count:,} pairs", value) for name, value in costs.items()]
 
 
 def hmm(quick: bool) -> list[Row]:
@@ -181,14 +165,3 @@ def encdec(quick: bool) -> list[Row]:
         row(f"{work}, greedy", ours, "Keras predict, step by step", theirs, same),
         row(f"{work}, {beams} beams", timed(lambda: model.decode(sources.locations, beams))[1]),
     ]
-
-
-BENCHMARKS = {benchmark.__name__: benchmark for benchmark in (linking, baselines, hmm, encdec)}
-
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", default=list(BENCHMARKS))
-    parser.add_argument("--quick", action="store_true")
-    arguments = parser.parse_args()
-    rows = [result for name in arguments.names for result in BENCHMARKS[name](arguments.quick)]
-    print(pd.DataFrame(rows).to_string(index=False))

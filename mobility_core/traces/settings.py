@@ -53,4 +53,6 @@ class Translation(Section):
     def _joins_two_groups(cls, pairs: tuple[tuple[str, str], ...]) -> tuple[tuple[str, str], ...]:
         if any(source == target for source, target in pairs):
             raise ValueError("a pair is two different groups, such as [NL, KR]")
+        if len({"-".join(pair) for pair in pairs}) < len(set(pairs)):
+            raise ValueError("two pairs would have the same name in the reports, so keep one of them")
         return tuple(dict.fromkeys(pairs))
