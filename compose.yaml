@@ -3,10 +3,7 @@ name: mobility
 
 x-workspace: &workspace
   image: mobility-core
-  build:
-    context: .
-    args:
-      CUDA: ${MOBILITY_CUDA:-false}
+  pull_policy: never  # it is built here, and is in no registry
   user: ${MOBILITY_USER:-1000:1000}
   init: true
   restart: unless-stopped
@@ -18,6 +15,10 @@ x-workspace: &workspace
 services:
   mobility:  # Prefect's UI, MLflow's UI and the worker
     <<: *workspace
+    build:
+      context: .
+      args:
+        CUDA: ${MOBILITY_CUDA:-false}
     command: [mobility, serve, --host, 0.0.0.0]
     ports:  # neither UI asks for a password
       - 127.0.0.1:4200:4200

@@ -46,7 +46,7 @@ def connect(workspace: Workspace) -> Any:
     uri, given = tracking_uri(workspace), team_server()
     mlflow.set_tracking_uri(uri)
     if not given:  # MLflow has just exported it, and a child process would take it for a server of the team's
-        del os.environ["MLFLOW_TRACKING_URI"]
+        os.environ.pop("MLFLOW_TRACKING_URI", None)
     return mlflow.MlflowClient(uri)
 
 

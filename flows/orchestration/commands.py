@@ -47,7 +47,7 @@ def retrain(workspace: Workspace) -> str:
             os.environ["PREFECT_UI_URL"] = ""  # there is none to link to
         _configure(workspace, url)
         from prefect.events.worker import EventsWorker
-        from prefect.logging.handlers import APILogHandler
+        from prefect.logging.handlers import APILogWorker
 
         from flows.orchestration.deployments import recover
         from flows.orchestration.retrain import retrain as flow
@@ -58,7 +58,7 @@ def retrain(workspace: Workspace) -> str:
         if server:
             recover()
             stack.callback(EventsWorker.drain_all)
-            stack.callback(APILogHandler.flush)
+            stack.callback(APILogWorker.drain_all)
         flow(return_state=True).result()
     return results(Workspace(workspace.root))
 
@@ -197,8 +197,8 @@ def _mlflow_links(workspace: Workspace, url: str) -> list[tuple[str, str]]:
             ids = {task.name: experiment_id(client, task) for task in tasks(workspace)}
         except MlflowException as error:
             raise MobilityError(f"The MLflow server at {base} cannot be used ({error.error_code}).") from None
-    page = "{}/#/experiments/{}/runs?workflowType=machine_learning"
-    links = [(f"MLflow, {name}", page.format(base, id)) for name, id in ids.items()]
+    view = "workflowType=machine_learning&compareRunsMode=CHART"  # the default view shows no figures
+    links = [(f"MLflow, {name}", f"{base}/#/experiments/{id}/runs?{view}") for name, id in ids.items()]
     return [*links, ("MLflow, registry", f"{base}/#/models")] if url.startswith("http") else []
 
 

@@ -22,7 +22,7 @@ from mobility_core.errors import SettingsError
 
 OFF = "off"
 _POLL_SECONDS = 3
-_UNDER_WAY = {"type": {"any_": ["PENDING", "RUNNING", "CANCELLING"]}}
+_UNDER_WAY = {"state": {"type": {"any_": ["PENDING", "RUNNING", "CANCELLING"]}}}
 
 
 def describe(name: str, crons: Mapping[str, str], timezone: str, scoring: dict[str, Any]) -> list[RunnerDeployment]:
@@ -76,7 +76,7 @@ def recover(deployments: Sequence[UUID] | None = None) -> None:
     ours = DeploymentFilter.model_validate({"id": {"any_": deployments}}) if deployments else None
     message = "The process that ran it was killed. The next run carries on."
     with get_client(sync_client=True) as client:
-        flows, tasks = (kind.model_validate({"state": _UNDER_WAY}) for kind in (FlowRunFilter, TaskRunFilter))
+        flows, tasks = FlowRunFilter.model_validate(_UNDER_WAY), TaskRunFilter.model_validate(_UNDER_WAY)
         for task_run in client.read_task_runs(task_run_filter=tasks, deployment_filter=ours):
             client.set_task_run_state(task_run.id, Crashed(message=message), force=True)
         for flow_run in client.read_flow_runs(flow_run_filter=flows, deployment_filter=ours):

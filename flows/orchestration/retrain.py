@@ -10,9 +10,10 @@ from typing import Any
 from prefect import flow, get_client, get_run_logger, task
 from prefect.artifacts import create_markdown_artifact, create_table_artifact
 from prefect.cache_policies import NO_CACHE
+from prefect.client.schemas.objects import State
 from prefect.exceptions import ObjectNotFound
 from prefect.runtime import deployment
-from prefect.states import Completed, Failed, State
+from prefect.states import Completed, Failed
 
 from flows import results
 from flows.locking import BusyError, end_with_parent, exclusive

@@ -100,7 +100,7 @@ def test_the_registry_works_through_a_teams_server(service, workspace):
 def test_a_scheduled_run_scores_each_whole_file_once(service):
     first = service.ended(until(lambda: service.runs("score"))[0])
     assert first["auto_scheduled"]
-    assert first["state"]["message"].startswith("2 scored, 1 failed, 0 still being written.")
+    assert first["state"]["message"].startswith("2 scored, 1 failed, 0 still being written.\nNo predictions.csv")
     scores = service.root / "data" / "scores" / "inbox"
     users = set(pd.read_csv(service.inbox / "monday.csv")["user_id"])
     for name in ("predictions.csv", "translation-DE.csv"):
@@ -131,9 +131,10 @@ def test_in_a_browser_prefect_starts_a_retraining_and_mlflow_compares_the_models
         page.get_by_role("menuitem", name="Quick run").click()
 
         for task, models in (("next-location", ("lstm", "gmm")), ("translation-NL-DE", ("encdec", "hmm"))):
-            page.goto(next(link for name, link in service.links.items() if name.lower() == task.lower()))
+            page.goto(service.links[task])
             for model in models:
                 page.get_by_role("link", name=model, exact=True).first.wait_for()
+            page.get_by_role("heading", name="accuracy", exact=True).wait_for()
             page.screenshot(path=tmp_path / f"{task}.png")
 
         started = service.ended(until(lambda: service.runs("retrain")[before:])[0])
