@@ -45,7 +45,7 @@ class Network(keras.Model):  # type: ignore[misc]
         super().__init__()
         dense, self.sizes = keras.layers.Dense, [settings.hidden, features, settings.embedding]
         self.places = self.add_weight(shape=(domain.size, settings.embedding), initializer="zeros", autocast=False)
-        self.groups = keras.layers.Embedding(len(domain.groups) + 1, 8)
+        self.groups = keras.layers.Embedding(len(domain.groups) + 1, 8, keras.initializers.RandomNormal(stddev=0.3))
         self.lstm = runtime.lstm(settings.units, return_sequences=True)
         self.situation = dense(2 * settings.hidden, "relu")
         self.dropout = keras.layers.Dropout(settings.dropout)
@@ -114,7 +114,7 @@ class Journey(Predictor[JourneySettings], Translator[JourneySettings]):
         strips = Strips(taught, fold, inputs, settings.context)
         self.guided = len(strips) > strips.plain
         last = traces.examples(1, VALIDATION)
-        last = last[np.arange(len(last)) // settings.context % (1 + len(last) // _VALIDATION) == 0]
+        last = last[np.arange(len(last)) // 16 % (1 + len(last) // _VALIDATION) == 0]  # runs share LSTM passes
         validate, examples = validation(self, traces, last), len(strips) * strips.width
         train(
             self.network, Lessons(len(strips), strips.batch, validate, examples, strips.width, _EFFORT), settings, run
@@ -158,10 +158,9 @@ class Journey(Predictor[JourneySettings], Translator[JourneySettings]):
         firsts, strip = np.unique(first, return_inverse=True)
         ends = firsts.copy()
         np.maximum.at(ends, strip, last)
-        states: Floats = self._read(
-            *self.inputs.steps(traces, np.minimum(firsts[:, None] + np.arange(width), ends[:, None]))
-        )
-        return states[strip, last - first]
+        rows = np.minimum(firsts[:, None] + np.arange(width), ends[:, None])
+        states: Floats = self._read(*self.inputs.steps(traces, rows))[strip, last - first]
+        return states
 
     def state(self) -> State:
         tables = self.inputs.counts._asdict() | {"columns": self.inputs.columns, "guided": np.array([self.guided])}

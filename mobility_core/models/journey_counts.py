@@ -19,7 +19,7 @@ from mobility_core.traces.traces import Traces
 FOLDS = 8
 _BLOCKS = 4 * FOLDS  # of users, in order of arrival
 _LATER = (1, 2, 4)  # rows between two visits that tie their locations together
-_MIN_USERS = 5  # who took a path of three locations, or it is forgotten
+_MIN_USERS = 5  # who took a turn, or it is forgotten
 _MIN_GROUP_TRIPS = 50
 _MAX_GROUPS = 31
 _PRIOR_VISITS = 3  # pulls shares towards zero, and lifts towards one
@@ -36,8 +36,8 @@ class Counts(NamedTuple):
     hour_lift: Floats  # (rows, 24) log of its share in that hour over its share in all
     day_lift: Floats  # (rows, 7) the same for a weekday
     group_lift: Floats  # (rows, group columns) the same for a group
-    turn_from: Ints  # (turns,) sorted: row * locations + the location before it
-    turn_to: Ints  # (turns,) the location after it
+    turn_from: Ints  # (turns,) sorted `turn_key`s: a row, and the location before it or the visitor's group
+    turn_to: Ints  # (turns,) the next other location
     turn_share: Floats  # (turns,)
 
 
@@ -74,9 +74,8 @@ def count(traces: Traces, fold: Ints, columns: Ints, domain: Domain, candidates:
     """The table of everybody, then the table without each fold."""
     row_fold = np.repeat(fold.astype(np.int8), traces.lengths)
     parts = [traces.where(row_fold == number) for number in range(1, FOLDS + 1)]
-    turns = [_turns(part, domain.size) for part in parts]
-    common, users = np.unique(np.concatenate(turns), return_counts=True)
-    common = common[users >= _MIN_USERS]
+    turns = [_turns(part, columns, domain.size) for part in parts]
+    common = _common(turns)
     tallies = [
         _tally(part, find(common, own), len(common), columns, domain) for part, own in zip(parts, turns, strict=True)
     ]
@@ -98,16 +97,31 @@ def strongest(owner: Ints, location: Ints, strength: Floats, k: int) -> Ints:
     return order[(np.cumsum(entries) - entries)[:, None] + np.arange(k)]
 
 
-def _turns(traces: Traces, size: int) -> Ints:
-    """Each path through three locations, once for each user who took it, as sorted keys of (middle, first, last)."""
+def turn_key(row: Ints, before: Ints, size: int) -> Ints:
+    """The key in `turn_from` of a row of the counts, reached from the location `before`, or by the group whose column
+    is `before` less the number of locations."""
+    return row * np.int64(size + _MAX_GROUPS + 1) + before
+
+
+def _turns(traces: Traces, columns: Ints, size: int) -> Ints:
+    """Each move with the location before it, and with its group, once for each user who made it, as sorted keys."""
     arrives = np.ones(len(traces), bool)
     arrives[1:] = np.diff(traces.location) != 0
     arrives[traces.offsets[:-1]] = True
-    path, trip = traces.location[arrives].astype(np.int64), traces.trip(np.flatnonzero(arrives))
-    whole = trip[2:] == trip[:-2]
-    keys = ((path[1:-1] * size + path[:-2]) * size + path[2:])[whole]
-    again = pd.Index(mix(traces.user)[trip[2:][whole]] ^ mix(keys + 1)).duplicated()
-    return np.sort(keys[~again])
+    path, trip = traces.location[arrives], traces.trip(np.flatnonzero(arrives))
+    column, user = columns[traces.group][trip], mix(traces.user)[trip]
+    onward, grouped = np.flatnonzero(trip[2:] == trip[:-2]) + 1, np.flatnonzero((np.diff(trip) == 0) & (column[1:] > 0))
+    start, before = np.append(onward, grouped), np.append(path[onward - 1], size + column[grouped])
+    keys = turn_key(path[start], before, size) * size + path[start + 1]
+    return np.sort(keys[~pd.Index(user[start] ^ mix(keys + 1)).duplicated()])
+
+
+def _common(turns: list[Ints]) -> Ints:
+    """The distinct keys that enough users share. It needs half the memory of counting them all."""
+    keys = np.concatenate(turns)
+    keys.sort()
+    keys = keys[_MIN_USERS - 1 :][keys[_MIN_USERS - 1 :] == keys[: 1 - _MIN_USERS]]
+    return keys[np.append(keys[1:] != keys[:-1], True)[: len(keys)]]
 
 
 def _tally(traces: Traces, turn: Ints, turns: int, columns: Ints, domain: Domain) -> _Tally:
@@ -173,7 +187,7 @@ def _shares(tally: _Tally, number: int, common: Ints, fill: Any, candidates: int
         hour_lift=lift(tally.hours),
         day_lift=lift(tally.days),
         group_lift=lift(tally.groups * (np.arange(tally.groups.shape[1]) > 0)),
-        turn_from=turn_from[likely] + number * size**2,
+        turn_from=turn_key(np.array(number * size), turn_from[likely], size),
         turn_to=turn_to[likely].astype(np.int32),
         turn_share=_rounded(turn_share[likely]),
     )

@@ -11,7 +11,7 @@ from scipy import sparse
 
 from mobility_core import geometry
 from mobility_core.arrays import Array, Bools, Floats, Ints, spans
-from mobility_core.models.journey_counts import Counts, strongest
+from mobility_core.models.journey_counts import Counts, strongest, turn_key
 from mobility_core.traces.domain import Domain
 from mobility_core.traces.traces import NOWHERE, Traces
 
@@ -91,8 +91,9 @@ class Inputs:
         landmarks.append(np.where(guided, shown, here))
 
         # Evidence for each pair of a question and a location, and the strongest as candidates
-        turn_key = origin * np.int64(size) + landmarks[0]
-        turner, turn = spans(*(np.searchsorted(counts.turn_from, turn_key, side) for side in ("left", "right")))
+        turned = turn_key(origin, np.stack([landmarks[0], size + self.columns[group]]), size).ravel()
+        turner, turn = spans(*(np.searchsorted(counts.turn_from, turned, side) for side in ("left", "right")))
+        kind, turner = np.divmod(turner, len(last))
         base = np.arange(len(last)) * size
         keys = [
             (base[:, None] + counts.near[origin]).ravel(),
@@ -103,14 +104,14 @@ class Inputs:
         cell, cells = pd.factorize(np.concatenate(keys))
         near_cell, turn_cell, past_cell, guide_cell = np.split(cell, np.cumsum([len(part) for part in keys[:-1]]))
         asker, location = np.divmod(cells, size)
-        crowd = np.zeros((4, len(cells)), np.float32)
+        crowd = np.zeros((5, len(cells)), np.float32)  # next, later, after that place, by that group, in the guide
         if "counts" not in self.without:
             crowd[0, near_cell], crowd[1, near_cell] = counts.next[origin].ravel(), counts.later[origin].ravel()
-            crowd[2, turn_cell] = counts.turn_share[turn]
-        crowd[3] = np.bincount(guide_cell, minlength=len(cells)) / asked.guide.shape[1]
+            crowd[2 + kind, turn_cell] = counts.turn_share[turn]
+        crowd[4] = np.bincount(guide_cell, minlength=len(cells)) / asked.guide.shape[1]
         own = self._habits(past, past_cell, len(cells), (now + asked.ahead)[owner] - step, dawns)
         totals = np.array([np.bincount(asker, habit, len(last)) for habit in own], np.float32)
-        strength = 1e-3 + crowd[0] + (crowd[1] + crowd[2] + crowd[3]) / 2
+        strength = 1e-3 + crowd[0] + crowd[1:].sum(axis=0) * np.float32(0.4)
         for habit, total in zip(own[:5], totals, strict=False):
             strength += habit * (0.06 / (total + 1))[asker]
         chosen = strongest(asker, location, strength, counts.near.shape[1])
@@ -120,7 +121,7 @@ class Inputs:
         shares = [values[chosen] for values in crowd]
         shares += [habit[chosen] / (total[:, None] + 0.5) for habit, total in zip(own, totals, strict=True)]
         visits = own[0][chosen]
-        features = [np.log(1 + 100 * share) / 3 for share in shares]
+        features: list[Array] = [np.log(1 + 100 * share) / 3 for share in shares]
         features += [shares[0] * 2, visits > 0, np.log(1 + visits) / 2, np.log(strength) / 3 + 1]
         features += [candidates == place[:, None] for place in (here, *landmarks)]
         spots = [axis[candidates] for axis in self._axes]
@@ -258,7 +259,7 @@ def _latest(past: _Past, flags: Bools) -> Ints:
 
 def _at(table: Floats, rows: Ints, column: Ints) -> Floats:
     """The table at (n, k) rows, each in its question's column."""
-    return table.ravel()[rows * table.shape[1] + column[:, None]]
+    return np.take(table, rows * table.shape[1] + column[:, None])
 
 
 def _columns(values: list[Array]) -> Floats:

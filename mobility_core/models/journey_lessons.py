@@ -7,7 +7,7 @@ import numpy as np
 
 from mobility_core import geometry
 from mobility_core.arrays import Floats, Ints, batches, mix
-from mobility_core.models.journey_inputs import FARTHEST, Asked, Inputs, Question
+from mobility_core.models.journey_inputs import FARTHEST, Asked, Inputs
 from mobility_core.models.training import Batch
 from mobility_core.traces.domain import Domain
 from mobility_core.traces.traces import NOWHERE, Traces
@@ -46,7 +46,7 @@ class Strips:
         traces, window, random = self.traces, self.inputs.domain.window, np.random.default_rng(items)
         starts = items.astype(np.int64) * self.width + random.integers(self.width, size=len(items))
         last = (starts[:, None] + np.arange(self.width)).ravel() % len(traces)
-        answer, weight = self._answers(last, random)
+        answer, weight = self.answers(last, random)
 
         guided = np.flatnonzero(np.repeat(items >= self.plain, self.width))
         guide = np.full((len(last), window + 1), NOWHERE, np.int32)
@@ -59,11 +59,11 @@ class Strips:
         question = self.inputs.question(traces, Asked(last, ahead, group, self.fold[trip], guide))
         right = np.column_stack([question.candidates == traces.location[answer, None], np.ones(len(last), bool)])
         shape = len(items), self.width
-        question = Question(*(array.reshape(*shape, *array.shape[1:]) for array in question))
+        asked = tuple(array.reshape(*shape, *array.shape[1:]) for array in question)
         steps = self.inputs.steps(traces, last.reshape(shape))
-        return (steps, tuple(question), right.argmax(axis=1).astype(np.int32).reshape(shape)), weight.reshape(shape)
+        return (steps, asked, right.argmax(axis=1).astype(np.int32).reshape(shape)), weight.reshape(shape)
 
-    def _answers(self, last: Ints, random: np.random.Generator) -> tuple[Ints, Floats]:
+    def answers(self, last: Ints, random: np.random.Generator) -> tuple[Ints, Floats]:
         """A later row of each row's trip, and a weight.
 
         The weight undoes the draw, so that a pair of rows counts by its steps ahead alone. Otherwise a user who

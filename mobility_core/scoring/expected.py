@@ -73,24 +73,24 @@ def expect(
     groups = len(model.domain.groups) + 1 if by_group else 1
     areas = 0 if area is None else int(area.max()) + 1
     group = np.repeat(traces.group % groups, traces.lengths)
-    seen, now = followed(traces, day, period.now, period.now)
+    seen, now = (np.repeat(values, len(targets)) for values in followed(traces, day, period.now, period.now))
+    number = np.arange(len(seen)) % len(targets)
+    chance = presence.chance_again(traces, seen, period.since, now, targets[number])
     last = traces.offsets[traces.trip(seen) + 1] - 1  # a step that the records cover in part still tells the place
 
-    chances = presence.chance_again(
-        traces, np.tile(seen, len(targets)), period.since, np.tile(now, len(targets)), np.repeat(targets, len(seen))
-    )
-    devices = np.zeros((len(targets), groups, size), np.float32)
-    flows = [sparse.csr_array((areas, areas)) for _ in targets]
-    for number, chance in enumerate(chances.reshape(len(targets), -1)):
-        for batch, probabilities in predict(model, Queries(traces, last, targets[number] - traces.step[last])):
-            devices[number] += _adding(group[last[batch]], groups, chance[batch]) @ probabilities
-            if area is not None:
-                bound = probabilities @ _adding(area, areas, np.ones(size, np.float32)).T
-                origins = _adding(area[traces.location[last[batch]]], areas, chance[batch])
-                flows[number] += origins @ sparse.csr_array(bound * (bound >= _MIN_FLOW_CHANCE))
+    devices = np.zeros((len(targets) * groups, size), np.float32)
+    flows = sparse.csr_array((len(targets) * areas, areas))
+    for batch, probabilities in predict(model, Queries(traces, last, targets[number] - traces.step[last])):
+        rows, row = np.unique(number[batch] * groups + group[last[batch]], return_inverse=True)
+        devices[rows] += _adding(row, len(rows), chance[batch]) @ probabilities
+        if area is not None:
+            bound = probabilities @ _adding(area, areas, np.ones(size, np.float32)).T
+            origins = _adding(number[batch] * areas + area[traces.location[last[batch]]], flows.shape[0], chance[batch])
+            flows += origins @ sparse.csr_array(bound * (bound >= _MIN_FLOW_CHANCE))
 
     others = _others(traces, period, day, group * np.int64(size) + traces.location, groups * size)
-    return Expected(devices, others.reshape(devices.shape), sparse.vstack(flows), *_lately(presence, traces, period))
+    shape = len(targets), groups, size
+    return Expected(devices.reshape(shape), others.reshape(shape), flows, *_lately(presence, traces, period))
 
 
 def _adding(bins: Ints, count: int, weights: Floats) -> Any:
@@ -104,14 +104,14 @@ def _others(traces: Traces, period: Period, day: int, cell: Ints, cells: int) ->
     turned_up = traces.step[np.maximum.accumulate(np.where(silence_before(traces) > day, rows, 0))]
     rows = rows[traces.step > period.now - _DAYS_BACK * day]
     anybody = 1e-12 * np.bincount(cell[rows], np.exp((traces.step[rows] - period.now) / day), cells)
-    rows = rows[(traces.step - turned_up)[rows] < period.targets.max() - period.now]
+    rows = rows[((traces.step - turned_up < period.targets.max() - period.now) & (turned_up > period.since))[rows]]
     weights = np.empty((len(period.targets), cells), np.float32)
     for number, target in enumerate(period.targets):
         alike = rows[traces.step[rows] - turned_up[rows] < target - period.now]
         days = (target - traces.step[alike]) / day
         same_hour = np.exp(-((24 * (days - days.round())) ** 2)) * (1 + 5 * (days.round() % 7 == 0))
         # When the records begin, everybody seems to turn up.
-        sure = np.minimum((turned_up[alike] - period.since + 0.1) / day, 1) ** 2
+        sure = np.minimum((traces.step[alike] - period.since) / day, 1) ** 2
         weights[number] = anybody + np.bincount(cell[alike], sure * (same_hour + 0.01) * np.exp(-days / 14), cells)
     return weights
 

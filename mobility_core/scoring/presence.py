@@ -136,7 +136,8 @@ class _Index:
 
     def count(self, trip: Ints, first: Ints, final: Ints) -> Ints:
         low, high = (np.searchsorted(self.keys, (trip << 33) + step) for step in (first, final + 1))
-        return np.maximum(high - low, 0)
+        rows: Ints = np.maximum(high - low, 0)
+        return rows
 
 
 def _again_terms(index: _Index, clock: Clock, columns: Ints, last: Ints, since: Ints, now: Ints, target: Ints) -> Terms:

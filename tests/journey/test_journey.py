@@ -1,0 +1,139 @@
+"""`journey` must find planted rules, and its counts must hold neither an example's answer nor anybody's trace."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import mobility_core as mc
+from mobility_core.evaluation.withheld import withheld_starts
+from mobility_core.models import journey_counts
+from mobility_core.models.base import Run
+from mobility_core.models.journey_inputs import Inputs
+from mobility_core.models.journey_lessons import Strips, link
+from mobility_core.models.store import create
+from mobility_core.traces.split import TRAIN, VALIDATION
+from mobility_core.traces.traces import NOWHERE, Queries, Sources
+from tests.toys import line, traces, walkers
+
+RING, SIZE = 8, 40  # the other locations are hotels
+
+
+def tours(count, seed):
+    """From a hotel, four steps on a ring, which the group DE walks up and NL down, and after a gap back to the hotel.
+
+    Where a tour enters the ring is noise.
+    """
+    random, trips = np.random.default_rng(seed), []
+    for trip in range(count):
+        hotel, entry = random.integers(RING, SIZE), random.integers(RING)
+        trips.append([hotel, *((entry + step * (-1) ** trip) % RING for step in range(4)), None, hotel])
+    return traces(trips, [VALIDATION if trip % 7 == 0 else TRAIN for trip in range(count)])
+
+
+@pytest.fixture(scope="module")
+def model():
+    model = create("journey", line(SIZE), {"candidates": 12, "context": 6, "max_epochs": 4})
+    model.fit(tours(1000, seed=0), Run())
+    return model
+
+
+def asked(model, row, ahead):
+    """The probabilities for new tours after one of their rows, and the tours as (tours, 6) locations."""
+    seen = tours(100, seed=1)
+    return model.probabilities(Queries.of(seen, seen.offsets[:-1] + row, ahead)), seen.location.reshape(-1, 6)
+
+
+@pytest.mark.parametrize(("row", "ahead", "answer"), [(1, 1, 2), (2, 2, 4), (4, 2, 5), (2, 4, 5)])
+def test_it_learns_the_direction_of_each_group_and_the_return_to_the_hotel(model, row, ahead, answer):
+    probabilities, paths = asked(model, row, ahead)
+    assert (probabilities.argmax(axis=1) == paths[:, answer]).mean() > 0.95
+
+
+def test_it_does_not_learn_noise(model):
+    probabilities, _ = asked(model, 0, 1)
+    assert probabilities.max(axis=1).mean() < 0.25  # one in eight is right
+
+
+def test_locations_beyond_the_candidates_share_the_rest(model):
+    probabilities, _ = asked(model, 2, 200)
+    assert (probabilities > 0).all()
+    assert probabilities.sum(axis=1) == pytest.approx(1, abs=1e-5)
+
+
+def test_it_translates_to_each_group_and_doubts_for_an_unknown_one(model):
+    again = create("journey", model.domain, model.settings.model_dump())
+    again.restore(model.state())
+    sources = Sources(np.array([[4, 3, 2]]), np.array([1001]), np.array([1]), to_group=0)
+    assert again.translate(sources)[0].tolist() == [[5, 6]]
+    sources = Sources(np.array([[4, 5, 6]]), np.array([1001]), np.array([0]), to_group=1)
+    assert again.translate(sources)[0].tolist() == [[3, 2]]
+    assert again.translate(sources[:0])[0].shape == (0, 2)
+    seen = traces([[20, 4]])
+    unknown = again.probabilities(Queries.of(replace(seen, group=np.array([NOWHERE])), np.array([1])))[0]
+    assert unknown[[3, 5]] == pytest.approx(0.5, abs=0.3)
+
+
+def test_nothing_after_the_cut_off_changes_a_prediction_in_a_long_history(model):
+    random = np.random.default_rng(0)
+    seen = traces([random.integers(SIZE, size=400).tolist() for _ in range(2)], users=[7, 7])
+    seen = replace(seen, step=seen.step + 1000 * (np.arange(800) >= 400).astype(np.int32))
+    rows = np.array([0, 5, 6, 399, 400, 403, 700])
+    together = model.probabilities(Queries.of(seen, rows, 2))
+    for row, expected in zip(rows, together, strict=True):
+        cut = seen.where(np.arange(800) <= row)
+        np.testing.assert_allclose(model.probabilities(Queries.of(cut, row[None], 2))[0], expected, atol=1e-5)
+
+
+def tables(seen, size):
+    fold, domain = journey_counts.folds(seen), line(size)
+    return fold, journey_counts.count(seen, fold, journey_counts.group_columns(seen, domain), domain, size)
+
+
+def test_a_fold_does_not_see_its_own_transitions():
+    fold, counts = tables(traces([[0, 1]] * 4 + [[0, 2]]), 3)
+
+    def shares(table):
+        return table.next[0][np.argsort(table.near[0])]
+
+    assert shares(counts[0]).tolist() == [0, 4 / 8, 1 / 8]  # three visits of prior
+    assert shares(counts[fold[4]]) == pytest.approx([0, 4 / 7, 0], abs=1e-3)
+
+
+def test_a_party_shares_a_fold():
+    seen = traces([[None] * (trip // 2) + [0, 1] for trip in range(640)])
+    fold = journey_counts.folds(seen)
+    assert (fold[::2] == fold[1::2]).all()
+    assert np.bincount(fold).tolist() == [0] + [80] * 8
+
+
+def test_a_path_of_few_users_is_forgotten_however_often_they_take_it():
+    everybody = tables(traces([[0, 1, 2]] * 5 + [[3, 4, 5] * 9] * 4), 6)[1][0]
+    assert (everybody.turn_from.tolist(), everybody.turn_to.tolist()) == ([journey_counts.turn_key(1, 0, 6)], [2])
+
+
+def test_windows_are_linked_to_the_closest_radius_in_another_group():
+    seen = traces([[0, 0, 1], [0, 4, 8], [0, 5, 9], [0, 1, 1], [1, 1, 1]])  # of the groups 0, 1, 0, 1, 0
+    assert sorted(seen.trip(link(seen, line(10))).tolist()) == [[0, 3], [1, 2], [2, 1], [3, 0]]
+
+
+def test_a_pair_of_rows_weighs_by_its_steps_ahead_alone():
+    seen, domain = traces([[0, 1, 2], [0, None, 3]]), line(4)
+    fold, counts = tables(seen, 4)
+    strips = Strips(seen, fold, Inputs(domain, journey_counts.stack(counts), np.zeros(3, int), ()), 5)
+    last = np.repeat(seen.offsets[:-1], 20_000)
+    answer, weight = strips.answers(last, np.random.default_rng(0))
+    weights = np.bincount(seen.location[answer], weight) / 20_000
+    assert weights == pytest.approx([0, 1, 2**-1.75, 2**-1.75], abs=0.02)
+
+
+def test_from_withheld_starts_journey_knows_the_way_and_a_lookup_of_pairs_does_not(tmp_path):
+    data = mc.prepare(walkers(400), window=2, translation={"pairs": [["NL", "DE"]], "horizon": 2})
+    models = {"gmm": {}, "hs": {}, "journey": {"context": 4, "max_epochs": 3}}
+    result = withheld_starts(data.dataset, data.links, ("NL", "DE"), models, tmp_path, 16)
+    accuracy = {row["model"]: row["accuracy"] for row in result["rows"]}
+    assert (result["starts"], result["withheld_starts"]) == (5, 1)
+    assert accuracy["journey"] == 1
+    assert accuracy["hs"] < 0.6
+    hidden = withheld_starts(data.dataset, data.links, ("NL", "DE"), {"mt": {}}, tmp_path, 10_000)
+    assert set(hidden["rows"][0].values()) == {"mt", None}
