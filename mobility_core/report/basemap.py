@@ -42,7 +42,8 @@ class Plane:
 
     def xy(self, lat: Floats, lon: Floats) -> Floats:
         """(n, 2)"""
-        return np.column_stack([(lon - self.lon + 180) % 360 - 180, lat - self.lat]) * self.km_per_degree
+        xy: Floats = np.column_stack([(lon - self.lon + 180) % 360 - 180, lat - self.lat]) * self.km_per_degree
+        return xy
 
 
 @dataclass(frozen=True)

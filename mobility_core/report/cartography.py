@@ -27,8 +27,8 @@ def circles(basemap: Basemap, xy: Floats, people: Array) -> Figure:
     """A circle at each of (n, 2) places, of an area in proportion to its people."""
     figure, axes = _ground(basemap, xy)
     scale, order = _AREA / people.max() / max(1, len(xy) / 300) ** 0.5, np.argsort(-people)
-    paint = {"color": DATA, "alpha": 0.55, "edgecolor": "white", "linewidth": 0.3}
-    axes.scatter(*xy[order].T, scale * people[order], rasterized=len(xy) > _MAX_VECTOR_MARKS, zorder=3, **paint)  # type: ignore[arg-type]
+    x, y, dense = xy[order, 0], xy[order, 1], len(xy) > _MAX_VECTOR_MARKS
+    axes.scatter(x, y, scale * people[order], color=DATA, alpha=0.55, ec="white", lw=0.3, rasterized=dense, zorder=3)
     keys = [key for key in _round(people.max()) / np.array([100, 10, 1]) if key >= 1]
     dots = [Line2D([], [], ls="", marker="o", ms=(scale * key) ** 0.5, color=DATA, alpha=0.55, mew=0) for key in keys]
     charts.legend(figure, dots, [*map(count, keys[:-1]), f"{count(keys[-1])} visitors"])
@@ -41,7 +41,7 @@ def halves(basemap: Basemap, start: Floats, xy: Floats, shares: Floats, groups: 
     axes.add_collection(LineCollection([(start, end) for end in xy], color=charts.MUTED, linewidth=0.3, alpha=0.4))
     for share, colour, side in zip(shares.T, GROUPS, ("left", "right"), strict=True):
         half = MarkerStyle("o", side)  # type: ignore[arg-type]
-        axes.scatter(*xy.T, _AREA * share / shares.max(), colour, marker=half, alpha=0.8, linewidth=0, zorder=3)
+        axes.scatter(xy[:, 0], xy[:, 1], _AREA * share / shares.max(), colour, marker=half, alpha=0.8, lw=0, zorder=3)
     (star,) = axes.plot(*start, "*", color=charts.INK, markersize=11, markeredgecolor="white", zorder=4)
     dots = [Line2D([], [], linestyle="", marker="o", color=colour) for colour in GROUPS]
     largest = Line2D([], [], linestyle="", marker="o", markersize=_AREA**0.5, color=charts.MUTED, fillstyle="none")

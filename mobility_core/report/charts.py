@@ -148,14 +148,26 @@ def learning(table: pd.DataFrame) -> Figure:
     """Each `model`'s `loss` and `val_loss` by `round`."""
     figure, (axes,) = panels(3.3)
     for name, rows in table.groupby("model", sort=False):
-        line = _line(str(name))
-        axes.plot(rows["round"], rows["val_loss"], **line | {"label": f"{name}, validation"})
-        dashed = {"label": f"{name}, training", "linestyle": "--", "linewidth": 1, "markerfacecolor": "white"}
-        axes.plot(rows["round"], rows["loss"], **line | dashed)
+        axes.plot(rows["round"], rows["val_loss"], **_line(str(name), label=f"{name}, validation"))
+        dashed = _line(str(name), label=f"{name}, training", linestyle="--", linewidth=1, markerfacecolor="white")
+        axes.plot(rows["round"], rows["loss"], **dashed)
     axes.set(xlabel="Round of training", ylabel="Cross-entropy", xlim=(0.5, table["round"].max() + 0.5))
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     axes.grid(axis="y")
     figure.legend(loc="outside upper center", ncols=2)
+    return figure
+
+
+def errors(table: pd.DataFrame) -> Figure:
+    """By hours ahead: a model's column, and then those of two naive forecasts."""
+    figure, (axes,) = panels(3.1)
+    model, *naive = table.columns
+    axes.plot(table[model], **_line(model))
+    for name, dashes in zip(naive, ("--", ":"), strict=True):
+        axes.plot(table[name], label=name, color=MUTED, linestyle=dashes, marker=".")
+    axes.set(xlabel="Hours ahead", ylabel="Mean absolute error, devices", ylim=(0, 1.1 * table.max().max() or 1))
+    axes.grid(axis="y")
+    legend(figure, *axes.get_legend_handles_labels())
     return figure
 
 
@@ -190,10 +202,17 @@ def _bars(names: Any, values: Any, colours: Sequence[str], pitch: float) -> tupl
     return figure, axes
 
 
-def _line(model: str) -> dict[str, Any]:
+def _line(model: str, **changes: Any) -> dict[str, Any]:
     look = looks()[model]
     weight = {"linewidth": 2, "zorder": 3} if look.network else {"linewidth": 1.1}
-    return {"label": model, "color": look.colour, "marker": look.marker, "markersize": 3.6, "clip_on": False, **weight}
+    return {
+        "label": model,
+        "color": look.colour,
+        "marker": look.marker,
+        "ms": 3.6,
+        "clip_on": False,
+        **weight,
+    } | changes
 
 
 def _share_axis(axes: Axes, label: str) -> None:

@@ -1,5 +1,7 @@
 """The chapter on the data: what was read, what was left, when, and from whom."""
 
+from typing import Any
+
 import pandas as pd
 
 from mobility_core.privacy import suppress
@@ -32,7 +34,7 @@ def chapter(findings: Findings, locations: Exhibit) -> Chapter:
 
 def _funnel(findings: Findings) -> Exhibit:
     read, examples = findings.validation["rows_read"], findings.dataset.summary["examples"]
-    stages = [("Rows read", "", read, None)]
+    stages: list[tuple[Any, ...]] = [("Rows read", "", read, None)]
     for rule, left in findings.funnel.iterrows():
         stages.append(
             (_RULES.get(str(rule), str(rule)), "" if rule == "input" else str(rule), *left[["events", "users"]])

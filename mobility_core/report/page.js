@@ -10,7 +10,7 @@ function unpack(base64) {
 function element(name, attributes = {}, children = [], namespace = SVG) {
   const made = document.createElementNS(namespace, name);
   for (const [key, value] of Object.entries(attributes)) made.setAttribute(key, value);
-  for (const child of children) made.append(child);
+  for (const child of children) made.append(child.replace?.(/\p{Cc}/gu, " ") ?? child); // no SVG file may hold those
   return made;
 }
 

@@ -4,8 +4,9 @@ from typing import Any
 
 import pandas as pd
 
+from mobility_core.report import charts
 from mobility_core.report.comparison import Column, by_model, measured
-from mobility_core.report.exhibit import Cell, Exhibit, Grid, count
+from mobility_core.report.exhibit import Cell, Exhibit, Grid, count, decimal, percent
 from mobility_core.report.findings import Findings, Results
 
 
@@ -18,7 +19,37 @@ def of_pair(findings: Findings, task: Results, accuracies: list[Column]) -> list
 
 
 def of_crowds(findings: Findings) -> list[Exhibit]:
-    return []
+    """The back-test, as a figure and as a table."""
+    if not (study := findings.studies.get("backtest")):
+        return []
+    table, name = pd.json_normalize(study["rows"], sep="_"), study["name"]
+    table.insert(1, "hours", table["horizon"] * study["step_minutes"] / 60)
+    cut = pd.Timestamp(study["trained_before"]).tz_convert(findings.dataset.domain.clock.timezone)
+    sample = f"{study['origins']:,} forecasts of {study['locations']:,} locations"
+    forecasts = {"model": name, "as_now": "as now", "as_yesterday": "as yesterday"}
+    about = (
+        f"{name} was fitted again to the days before {cut.day} {cut:%b %Y}, and forecast the later ones. "
+        "It is compared with expecting the crowds of now, or of yesterday at that hour. Lower is better."
+    )
+    figure = charts.errors(table.set_index("hours")[list(forecasts)].rename(columns=forecasts))
+
+    def cells(row: dict[Any, Any]) -> list[Cell]:
+        least = min(row[key] for key in forecasts)
+        errors = (
+            Cell(f"{row[key]:,.{3 if least < 1 else 1}f}", f"({decimal(row[f'busy_{key}'])})", row[key] == least)
+            for key in forecasts
+        )
+        return [Cell(f"{row['hours']:.3g} h"), *errors, Cell(percent(row["gain"]).replace("-", "−"))]
+
+    grid = Grid(["Ahead", *forecasts.values(), "Error saved"], [cells(row) for row in table.to_dict("records")])
+    note = (
+        "Mean absolute error, in devices a location and step. In brackets, only where a forecast reaches "
+        f"{study['min_count']} devices. The error saved is against the better of the two simple forecasts."
+    )
+    return [
+        Exhibit("backtest", "Back-test of the crowd forecast", about, sample, table, figure=figure),
+        Exhibit("backtest-errors", "The back-test in figures", note, sample, table, grid),
+    ]
 
 
 def _withheld(task: Results, study: dict[str, Any], accuracies: list[Column]) -> Exhibit:

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from mobility_core.arrays import Ints
+from mobility_core.arrays import Bools, Ints
 from mobility_core.privacy import suppress
 from mobility_core.shards import map_shards
 from mobility_core.traces.dataset import Dataset, read_traces
@@ -36,7 +36,7 @@ def count_visitors(dataset: Dataset, translated: Sequence[str], horizon: int, mi
     domain, users = dataset.domain, dataset.summary["groups"]
     ranked = sorted(users, key=users.get, reverse=True)
     groups = [group for rank, group in enumerate(ranked) if rank < MAX_GROUPS or group in translated]
-    slots = np.full(len(domain.groups) + 1, len(groups))  # the last one serves NOWHERE
+    slots = np.full(len(domain.groups) + 1, len(groups), np.int32)  # the last one serves NOWHERE
     slots[[domain.groups.index(group) for group in groups]] = np.arange(len(groups))
     followed = np.array([group in translated for group in groups] + [False])
     starts = np.argsort(-dataset.locations["users"].to_numpy(), kind="stable")[:MAX_STARTS]
@@ -63,11 +63,11 @@ def _count_shard(
     domain: Domain, slots: Ints, followed: Ints, starts: Ints, horizon: int, shard: Path
 ) -> tuple[Counts, Counts]:
     traces = read_traces(shard, domain)
-    person = np.repeat(traces.first_trip, traces.lengths)
+    person = np.repeat(traces.first_trip.astype(np.int32), traces.lengths)
     slot = np.repeat(slots[traces.group[traces.first_trip]], traces.lengths)
     by_hour = _distinct((slot * 24 + domain.clock.hour(traces.step)) * domain.size + traces.location, person)
 
-    start = np.full(domain.size, -1)
+    start = np.full(domain.size, -1, np.int32)
     start[starts] = np.arange(len(starts))
     origins, rows = _onward(traces, np.flatnonzero((start >= 0)[traces.location] & followed[slot]), horizon)
     cells = (slot[origins] * len(starts) + start[traces.location[origins]]) * domain.size + traces.location[rows]
@@ -90,8 +90,16 @@ def _onward(traces: Traces, origins: Ints, horizon: int) -> tuple[Ints, Ints]:
 
 
 def _distinct(cells: Ints, person: Ints) -> Counts:
-    keys = cells.astype(np.int64) << 32 | person
+    keys = cells.astype(np.int64)
+    keys <<= 32
+    keys |= person
     keys.sort()
-    cells = keys[np.diff(keys, prepend=-1) != 0] >> 32
-    first = np.flatnonzero(np.diff(cells, prepend=-1))
+    cells = keys[_opens(keys)] >> 32
+    first = np.flatnonzero(_opens(cells))
     return cells[first], np.diff(first, append=len(cells)).astype(np.int32)
+
+
+def _opens(ordered: Ints) -> Bools:
+    opens = np.ones(len(ordered), bool)
+    opens[1:] = ordered[1:] != ordered[:-1]
+    return opens

@@ -97,4 +97,6 @@ def read_traces(shard: Path, domain: Domain) -> Traces:
 
 def codes(labels: pa.ChunkedArray, known: tuple[str, ...]) -> Ints:
     """The index of each label in `known`, or NOWHERE."""
-    return np.asarray(pc.index_in(labels, value_set=pa.array(known, pa.string())).fill_null(NOWHERE), np.int32)
+    encoded = labels.dictionary_encode().combine_chunks()  # so that each distinct label is looked up once
+    index = pc.index_in(encoded.dictionary, value_set=pa.array(known, pa.string()))
+    return np.asarray(index.take(encoded.indices).fill_null(NOWHERE), np.int32)

@@ -1,0 +1,70 @@
+"""Colours, and what the first screen says."""
+
+from pathlib import Path
+
+import pytest
+
+from mobility_core.models.catalog import CATALOG, Entry
+from mobility_core.report.findings import Findings, Results
+from mobility_core.report.looks import looks
+from mobility_core.report.overview import verdict
+from tests.report.worlds import registry
+
+
+def judged(champion, lstm=(0.5, 0.1, 0.08, 0.12), **held):
+    """Each model has its validation accuracy, and its gain with the ends of the interval."""
+    figures = {"gmm": (0.3, -0.1, -0.12, -0.08), "vgmm": (0.4, 0, 0, 0), "lstm": lstm}
+    summary = {
+        name: dict(zip(("accuracy_validation", "gain", "gain_low", "gain_high"), values, strict=True))
+        | {"accuracy": 0.41 + values[1], "accuracy_low": 0.2, "accuracy_high": 0.6}
+        for name, values in figures.items()
+    }
+    entry = registry(champion, versions={"gmm": 1, "lstm": 2}, **held)
+    return verdict(Results("next-location", "", None, summary, Path(), {}, entry))
+
+
+def test_a_clear_lead():
+    said = judged("lstm", version=2)
+    assert (said.accuracy, said.gain, said.gain_interval) == ("51.0%", "+10.0", "+8.0 to +12.0")
+    assert "beat the best baseline, vgmm, on the validation examples: 50.0% against 40.0%. The lead holds" in said.why
+
+
+@pytest.mark.parametrize(("gain", "words"), [((0.01, -0.01, 0.03), "chance"), ((-0.02, -0.03, -0.01), "does worse")])
+def test_a_lead_that_the_test_does_not_bear_out(gain, words):
+    assert words in judged("lstm", (0.5, *gain), version=2).why
+
+
+def test_a_champion_below_a_baseline_that_cannot_serve():
+    said = judged("gmm", (0.35, -0.05, -0.06, -0.04))
+    assert said.gain == "−10.0"
+    assert "did not beat" in said.why
+    assert "vgmm stores visitors' traces" in said.why
+
+
+def test_this_runs_figures_are_not_passed_off_as_an_older_champions():
+    said = judged("gmm", version=7, pinned=True)
+    assert (said.task.featured, said.accuracy) == ("lstm", "51.0%")
+    assert "pinned" in said.why
+    assert "version 7 (gmm), is from another run" in said.why
+
+
+@pytest.mark.parametrize(
+    ("names", "label"),
+    [
+        (["a/events/simulated-00000.parquet"], "Simulated data"),
+        (["a/events/simulated-00000.parquet", "b/events/may.csv"], "Partly simulated data"),
+        (["b/events/may.csv"], ""),
+    ],
+)
+def test_simulated_data_is_labelled(names, label):
+    assert Findings(None, {"files": [{"name": name} for name in names]}, [], {}, 6, 16).simulated == label
+
+
+def test_a_new_model_gets_a_colour_of_its_own_and_changes_no_other(monkeypatch):
+    before = looks()
+    monkeypatch.setitem(CATALOG, "new", Entry("new:New", predicts=True, translates=True))
+    after = looks()
+    assert {name: after[name] for name in before} == before
+    for task in ("predicts", "translates"):
+        rivals = [after[name] for name, entry in CATALOG.items() if getattr(entry, task)]
+        assert len({look.colour for look in rivals}) == len({look.marker for look in rivals}) == len(rivals)
