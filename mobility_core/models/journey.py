@@ -54,7 +54,8 @@ class Network(keras.Model):  # type: ignore[misc]
 
     def place(self, locations: Any) -> Any:
         # The product makes the gradient dense, which the optimizer handles faster than many repeated slices.
-        return ops.cast(ops.take(self.places * 1.0, locations, axis=0), self.compute_dtype)
+        # On several devices, Keras first traces the network with floats for all its inputs.
+        return ops.cast(ops.take(self.places * 1.0, ops.cast(locations, "int32"), axis=0), self.compute_dtype)
 
     def read(self, locations: Any, reached: Any) -> Any:
         """(strips, steps) and (strips, steps, features) to (strips, steps, units)."""
@@ -77,7 +78,8 @@ class Network(keras.Model):  # type: ignore[misc]
         appeal = sum(
             ops.matmul(aspect, taste[..., None])[..., 0] for aspect, taste in zip(aspects, tastes, strict=True)
         )
-        return question.prior + ops.cast(ops.concatenate([appeal, elsewhere], axis=1), "float32") / 4
+        learned = ops.concatenate([appeal, elsewhere], axis=1) / 4  # scaled so that one update changes little
+        return ops.cast(question.prior, "float32") + ops.cast(learned, "float32")
 
     def call(self, inputs: Any, training: bool = False) -> Any:
         """Strips with a question and its answer at every step, to the (strips, steps) cross-entropies."""
@@ -112,13 +114,13 @@ class Journey(Predictor[JourneySettings], Translator[JourneySettings]):
 
         inputs = Inputs(self.domain, journey_counts.stack(tables), columns, settings.without)
         strips = Strips(taught, fold, inputs, settings.context)
-        self.guided = len(strips) > strips.plain
+        del tables
+        self.guided = len(strips) > strips.plain  # or else groups met too seldom to learn what a source window tells
         last = traces.examples(1, VALIDATION)
-        last = last[np.arange(len(last)) // 16 % (1 + len(last) // _VALIDATION) == 0]  # runs share LSTM passes
+        last = last[np.arange(len(last)) // 16 % (1 + len(last) // _VALIDATION) == 0]  # neighbours share LSTM passes
         validate, examples = validation(self, traces, last), len(strips) * strips.width
-        train(
-            self.network, Lessons(len(strips), strips.batch, validate, examples, strips.width, _EFFORT), settings, run
-        )
+        lessons = Lessons(len(strips), strips.batch, validate, examples, strips.width, _EFFORT)
+        train(self.network, lessons, settings, run)
 
     def probabilities(self, queries: Queries) -> Floats:
         if len(queries) > _QUESTIONS:

@@ -12,7 +12,7 @@ import pandas as pd
 from scipy import sparse
 from scipy.spatial import KDTree
 
-from mobility_core.arrays import Floats, Ints, find, mix
+from mobility_core.arrays import Floats, Ints, find, mix, spans
 from mobility_core.traces.domain import Domain
 from mobility_core.traces.traces import Traces
 
@@ -72,12 +72,11 @@ def group_columns(traces: Traces, domain: Domain) -> Ints:
 
 def count(traces: Traces, fold: Ints, columns: Ints, domain: Domain, candidates: int) -> list[Counts]:
     """The table of everybody, then the table without each fold."""
-    row_fold = np.repeat(fold.astype(np.int8), traces.lengths)
-    parts = [traces.where(row_fold == number) for number in range(1, FOLDS + 1)]
-    turns = [_turns(part, columns, domain.size) for part in parts]
+    members = [np.flatnonzero(fold == number) for number in range(1, FOLDS + 1)]
+    turns = [_turns(_part(traces, trips), columns, domain.size) for trips in members]
     common = _common(turns)
     tallies = [
-        _tally(part, find(common, own), len(common), columns, domain) for part, own in zip(parts, turns, strict=True)
+        _tally(_part(traces, trips), find(common, turns.pop(0)), len(common), columns, domain) for trips in members
     ]
     total = _Tally(*(sum(values[1:], values[0]) for values in zip(*tallies, strict=True)))
     rest = (_Tally(*(whole - own for whole, own in zip(total, tally, strict=True))) for tally in tallies)
@@ -103,6 +102,17 @@ def turn_key(row: Ints, before: Ints, size: int) -> Ints:
     return row * np.int64(size + _MAX_GROUPS + 1) + before
 
 
+def _part(traces: Traces, trips: Ints) -> Traces:
+    """These trips, with no temporary array as long as all the rows."""
+    rows, offsets = (
+        spans(traces.offsets[trips], traces.offsets[trips + 1])[1],
+        np.append(0, traces.lengths[trips].cumsum()),
+    )
+    return Traces(
+        traces.user[trips], traces.group[trips], offsets, traces.step[rows], traces.location[rows], traces.split[rows]
+    )
+
+
 def _turns(traces: Traces, columns: Ints, size: int) -> Ints:
     """Each move with the location before it, and with its group, once for each user who made it, as sorted keys."""
     arrives = np.ones(len(traces), bool)
@@ -121,7 +131,8 @@ def _common(turns: list[Ints]) -> Ints:
     keys = np.concatenate(turns)
     keys.sort()
     keys = keys[_MIN_USERS - 1 :][keys[_MIN_USERS - 1 :] == keys[: 1 - _MIN_USERS]]
-    return keys[np.append(keys[1:] != keys[:-1], True)[: len(keys)]]
+    distinct: Ints = pd.unique(keys)
+    return distinct
 
 
 def _tally(traces: Traces, turn: Ints, turns: int, columns: Ints, domain: Domain) -> _Tally:

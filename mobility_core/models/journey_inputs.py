@@ -259,7 +259,8 @@ def _latest(past: _Past, flags: Bools) -> Ints:
 
 def _at(table: Floats, rows: Ints, column: Ints) -> Floats:
     """The table at (n, k) rows, each in its question's column."""
-    return np.take(table, rows * table.shape[1] + column[:, None])
+    values: Floats = np.take(table, rows * table.shape[1] + column[:, None])
+    return values
 
 
 def _columns(values: list[Array]) -> Floats:
