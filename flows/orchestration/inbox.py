@@ -80,7 +80,7 @@ def deliver(delivery: Delivery, writers: Mapping[str, Writer]) -> dict[str, Any]
         _set_aside(delivery)
     write_json(scores / "receipt.json", receipt)
     (scores / "error.txt").unlink(missing_ok=True)
-    outcomes, refusals = {}, []
+    outcomes, refusals, lasting = {}, [], True
     for at, (name, write) in enumerate(writers.items()):
         try:
             if not (scores / name).exists():
@@ -92,12 +92,13 @@ def deliver(delivery: Delivery, writers: Mapping[str, Writer]) -> dict[str, Any]
                             raise ChangedError from None
         except MobilityError as error:
             refusals.append(f"No {name}: {error}")
+            lasting &= isinstance(error, DataError)  # a model or a server may be there next time
             if at == 0:
                 break
     if refusals:
         with whole(scores / "error.txt") as draft:
             draft.write_text("\n".join(refusals) + "\n", encoding="utf-8", errors="replace")
-        receipt["refused_under"] = circumstances
+        receipt["refused_under"] = circumstances if lasting else ""
     write_json(scores / "receipt.json", receipt | {"stamp": delivery.stamp})
     if refusals:
         raise DataError(

@@ -49,8 +49,11 @@ class Pipeline:
     def run(self, step: str) -> bool:
         """Bring one step up to date. False if it already was, which costs no process."""
         self._wait_for_others()
-        with self._repo.lock:
-            changed = [stage for stage in self._stages[step] if stage.changed()]
+        try:
+            with self._repo.lock:
+                changed = [stage for stage in self._stages[step] if stage.changed()]
+        except DvcException as error:
+            raise PassingError(str(error)) from None
         if step == SNAPSHOTS and (lost := [out for stage in changed for out in stage.outs if not out.exists]):
             raise SettingsError(f"The files of {lost[0]} are missing. Run `dvc checkout` or `dvc pull`.")
         if changed:
@@ -68,7 +71,7 @@ class Pipeline:
                     said.append(line)
                     self._tell(line)
             if process.wait():
-                raise failure(step, "\n".join(said))
+                raise _failure(step, "\n".join(said))
 
     def _without_tracebacks(self, step: str, lines: Iterable[str]) -> Iterator[str]:
         held: list[str] = []
@@ -104,11 +107,13 @@ def open_repo(workspace: Workspace) -> Any:
         raise SettingsError(f"DVC cannot open the workspace: {error}") from None
 
 
-def failure(step: str, output: str) -> Exception:
+def _failure(step: str, output: str) -> Exception:
     """The error behind a failed `dvc repro`, which itself exits with 255 whatever the stage's status."""
     ending = _ENDING.search(output)
     if not ending:
         return PassingError(f"{step} was stopped before it ended.")
+    if "are missing from 'params.yaml'" in ending["dvc"]:
+        return SettingsError(ending["dvc"])
     status = re.search(r"exited with (\d+)\s*$", ending["dvc"])
     kind = _FINAL.get(int(status[1]), PassingError) if status else PassingError
     return kind(ending["message"] or ending["dvc"])
@@ -125,7 +130,8 @@ def _has_live_holder(ledger: Path) -> bool:
         return False
     readers = (holder for holders in locks.get("read", {}).values() for holder in holders)
     for holder in (*locks.get("write", {}).values(), *readers):
-        with suppress(psutil.Error):
-            if any("dvc" in word for word in psutil.Process(holder["pid"]).cmdline()):
+        with suppress(psutil.NoSuchProcess):
+            words = psutil.Process(holder["pid"]).as_dict(["cmdline"], ad_value=["dvc"])["cmdline"]
+            if any("dvc" in word for word in words or ()):
                 return True
     return False

@@ -4,7 +4,7 @@ import pytest
 
 from flows.orchestration import inbox
 from flows.workspace import Workspace
-from mobility_core.errors import DataError
+from mobility_core.errors import DataError, SettingsError
 
 
 @pytest.fixture
@@ -82,6 +82,16 @@ def test_a_refusal_names_no_file_and_is_tried_again_only_when_something_changes(
     put(place, "cells/new.csv")
     assert sweep(place, first=copy, second=copy) == [["second"]]
     assert not error.exists()
+
+
+def test_a_file_that_met_no_model_is_tried_again_by_the_next_run(place):
+    def refuse(records, out):
+        raise SettingsError("The model cannot be fetched.")
+
+    put(place, "a.csv")
+    with pytest.raises(DataError, match="cannot be fetched"):
+        sweep(place, out=refuse)
+    assert (sweep(place), sweep(place)) == ([["out"]], [])
 
 
 def test_a_file_that_brought_a_run_down_goes_last(place):

@@ -37,6 +37,13 @@ def test_a_stages_status_and_message_come_through_dvc(opened, tmp_path, status, 
         opened(print).run("first")
 
 
+def test_a_missing_setting_is_no_passing_fault(opened, tmp_path):
+    (tmp_path / "params.yaml").write_text("other: 1")
+    (tmp_path / "dvc.yaml").write_text("stages: {first: {cmd: date, params: [window]}}")
+    with pytest.raises(SettingsError, match="window"):
+        opened(print).run("first")
+
+
 def test_a_traceback_stays_under_data(opened, tmp_path):
     (tmp_path / "script").write_text(f"""python -c 'int("{MARK}")'""")
     told = []

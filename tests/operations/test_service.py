@@ -1,5 +1,6 @@
 """Real Prefect and MLflow servers. The tests share one `mobility serve`, which the last one kills."""
 
+import html
 import re
 import shutil
 import signal
@@ -9,6 +10,7 @@ import httpx
 import pandas as pd
 import psutil
 import pytest
+from markdown_it import MarkdownIt
 
 from tests.operations.service import HANG, alive, hung_stage, until
 from tests.workspaces import MARK, report, run
@@ -47,6 +49,13 @@ def test_a_run_ends_with_the_comparison_and_the_decision(service):
     assert f"{report(service.root, 'next_location')['lstm']['accuracy']:.3f}" in artifacts["comparison-next-location"]
     assert "hmm" in artifacts["comparison-translation-nl-de"]
     assert f"version {champion['version']}, {champion['model']}" in artifacts["promotion-next-location"]
+
+
+def test_a_groups_name_stays_text_in_an_artifact(service):
+    show = "import sys; from flows.orchestration.retrain import markdown; print(markdown(sys.argv[1]))"
+    name, home = "![a](b) <i>*c*</i> | &amp;", str(service.root.parent / "home")
+    written = run(service.root, "python", "-c", show, name, PREFECT_HOME=home)
+    assert MarkdownIt().renderInline(written.strip()) == html.escape(name)
 
 
 def test_the_servers_are_on_loopback_and_closed_to_other_sites(service):
@@ -105,6 +114,7 @@ def test_a_scheduled_run_scores_each_whole_file_once(service):
     users = set(pd.read_csv(service.inbox / "monday.csv")["user_id"])
     for name in ("predictions.csv", "translation-DE.csv"):
         assert set(pd.read_csv(scores / "monday.csv" / name)["user_id"]) == users
+    assert "devices" in pd.read_csv(scores / "monday.csv" / "forecast.csv")
     assert set(pd.read_csv(scores / "new antenna.csv" / "predictions.csv")["status"]) == {"ok"}
     assert [path.parent.name.startswith(MARK) for path in scores.glob("*/error.txt")] == [True]
     assert not list(scores.glob("tuesday*"))
