@@ -3,6 +3,7 @@
 Prefect reads its settings when it is imported, so it is imported only once they are in the environment.
 """
 
+import json
 import logging
 import os
 import re
@@ -23,7 +24,7 @@ from flows.locking import BusyError
 from flows.orchestration import inbox
 from flows.orchestration.servers import LOOPBACK, free_port, mlflow_server, prefect_home, prefect_server
 from flows.results import results
-from flows.tasks import tasks
+from flows.tasks import Task, tasks
 from flows.workspace import Workspace
 from mobility_core.errors import MobilityError, SettingsError
 from mobility_core.files import whole
@@ -31,6 +32,7 @@ from mobility_core.files import whole
 log = logging.getLogger(__name__)
 
 _API = "PREFECT_API_URL"
+_VIEW = "comparison"
 # In the workspace's state: held by `serve`; held by whoever runs the Prefect server; and where `serve` records.
 _SERVE_LOCK, _SERVER_LOCK, _ADDRESS = "serve.lock", "prefect.lock", "prefect.url"
 
@@ -185,8 +187,6 @@ def _mlflow_links(workspace: Workspace, url: str) -> list[tuple[str, str]]:
     """To each task's runs, and to the registry. Experiments are made now, so that the links hold before a first run."""
     from mlflow.exceptions import MlflowException
 
-    from flows.tracking import experiment_id
-
     retries, base = "MLFLOW_HTTP_REQUEST_MAX_RETRIES", _shown(url)
     with ExitStack() as stack:
         if retries not in os.environ:  # or a wrong address takes minutes to show
@@ -194,12 +194,23 @@ def _mlflow_links(workspace: Workspace, url: str) -> list[tuple[str, str]]:
             stack.callback(os.environ.pop, retries)
         try:
             client = store.connect(workspace)
-            ids = {task.name: experiment_id(client, task) for task in tasks(workspace)}
+            ids = {task.name: _experiment_with_view(client, task) for task in tasks(workspace)}
         except MlflowException as error:
             raise MobilityError(f"The MLflow server at {base} cannot be used ({error.error_code}).") from None
-    view = "workflowType=machine_learning&compareRunsMode=CHART"  # the default view shows no figures
+    view = f"workflowType=machine_learning&viewStateShareKey={_VIEW}"
     links = [(f"MLflow, {name}", f"{base}/#/experiments/{id}/runs?{view}") for name, id in ids.items()]
     return [*links, ("MLflow, registry", f"{base}/#/models")] if url.startswith("http") else []
+
+
+def _experiment_with_view(client: Any, task: Task) -> str:
+    """Its id. MLflow's table of runs shows no figures unless a saved view names them."""
+    from flows.tracking import experiment_id
+
+    others = ("accuracy_1h", "accuracy_random_partner") if task.pair else ("accuracy_top3", "accuracy_moves")
+    columns = [*(f"metrics.`{name}`" for name in ("accuracy", *others)), "tags.`kind`", "attributes.`Models`"]
+    experiment = experiment_id(client, task)
+    client.set_experiment_tag(experiment, f"mlflow.sharedViewState.{_VIEW}", json.dumps({"selectedColumns": columns}))
+    return experiment
 
 
 def _shown(url: str) -> str:

@@ -41,10 +41,13 @@ class Pipeline:
             raise SettingsError(f"DVC cannot read the pipeline: {error}") from None
         self._stages: dict[str, list[Any]] = {}
         self.needs: dict[str, set[str]] = {}
-        """The steps in order, each with those that it reads from."""
+        """The steps in order, each with those that it follows directly."""
+        earlier: dict[str, set[str]] = {}
         for stage in plan_repro(graph):
             self._stages.setdefault(_step(stage), []).append(stage)
-            self.needs.setdefault(_step(stage), set()).update(map(_step, graph.successors(stage)))
+            read = set(map(_step, graph.successors(stage)))
+            implied = {step for need in read for step in earlier[need]}
+            self.needs[_step(stage)], earlier[_step(stage)] = read - implied, read | implied
 
     def run(self, step: str) -> bool:
         """Bring one step up to date. False if it already was, which costs no process."""

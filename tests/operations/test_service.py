@@ -23,9 +23,8 @@ def test_a_run_with_no_server_keeps_its_history(service):
     assert {"snapshots", "validate", "discretize", "link", "train@lstm", "evaluate", "register"} < set(tasks)
     assert {task["state_type"] for task in tasks.values()} == {"COMPLETED"}
     assert tasks["train@lstm"]["state_name"] == "UpToDate"
-    assert {need["id"] for need in tasks["link"]["task_inputs"]["wait_for"]} == {
-        tasks[name]["id"] for name in ("code", "discretize")
-    }
+    needs = {need["id"] for need in tasks["validate"]["task_inputs"]["wait_for"]}
+    assert needs == {tasks["code"]["id"], tasks["snapshots"]["id"]}
     assert "Champion: next-location version" in service.first_retrain
 
 
@@ -140,11 +139,14 @@ def test_in_a_browser_prefect_starts_a_retraining_and_mlflow_compares_the_models
         page.get_by_role("button", name="Run", exact=True).click()
         page.get_by_role("menuitem", name="Quick run").click()
 
-        for task, models in (("next-location", ("lstm", "gmm")), ("translation-NL-DE", ("encdec", "hmm"))):
+        for task, figures, models in (
+            ("next-location", report(service.root, "next_location"), ("lstm", "gmm")),
+            ("translation-NL-DE", report(service.root, "translation")["NL-DE"], ("encdec", "hmm")),
+        ):
             page.goto(service.links[task])
             for model in models:
                 page.get_by_role("link", name=model, exact=True).first.wait_for()
-            page.get_by_role("heading", name="accuracy", exact=True).wait_for()
+                page.get_by_role("gridcell", name=str(figures[model]["accuracy"])[:4]).first.wait_for()
             page.screenshot(path=tmp_path / f"{task}.png")
 
         started = service.ended(until(lambda: service.runs("retrain")[before:])[0])
