@@ -1,5 +1,6 @@
 """Coasts, borders, lakes and towns around any set of places, flattened to kilometres."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -38,7 +39,7 @@ class Plane:
     @property
     def km_per_degree(self) -> Floats:
         """Of longitude and of latitude."""
-        return np.array([np.cos(np.radians(self.lat)), 1]) * geometry.KM_PER_DEGREE
+        return np.array([math.cos(math.radians(self.lat)) * geometry.KM_PER_DEGREE, geometry.KM_PER_DEGREE])
 
     def xy(self, lat: Floats, lon: Floats) -> Floats:
         """(n, 2)"""

@@ -19,6 +19,7 @@ from mobility_core.report.looks import DATA, GROUPS
 PAINT = {"water": "#dfeaf1", "land": "#fbfaf6", "border": "#a9b1b7", "grid": "#ccd5db", "dot": DATA, "groups": GROUPS}
 
 _AREA = 420  # of the largest circle, in square points
+_INK = 14_000  # of all the circles together
 _MAX_VECTOR_MARKS = 1500
 _TOWNS = 12
 
@@ -26,9 +27,10 @@ _TOWNS = 12
 def circles(basemap: Basemap, xy: Floats, people: Array) -> Figure:
     """A circle at each of (n, 2) places, of an area in proportion to its people."""
     figure, axes = _ground(basemap, xy)
-    scale, order = _AREA / people.max() / max(1, len(xy) / 300) ** 0.5, np.argsort(-people)
+    scale, order = min(_AREA / people.max(), _INK / people.sum()), np.argsort(-people)
     x, y, dense = xy[order, 0], xy[order, 1], len(xy) > _MAX_VECTOR_MARKS
-    axes.scatter(x, y, scale * people[order], color=DATA, alpha=0.55, ec="white", lw=0.3, rasterized=dense, zorder=3)
+    areas = np.maximum(scale * people[order], 1)
+    axes.scatter(x, y, areas, color=DATA, alpha=0.55, ec="white", lw=0 if dense else 0.3, rasterized=dense, zorder=3)
     keys = [key for key in _round(people.max()) / np.array([100, 10, 1]) if key >= 1]
     dots = [Line2D([], [], ls="", marker="o", ms=(scale * key) ** 0.5, color=DATA, alpha=0.55, mew=0) for key in keys]
     charts.legend(figure, dots, [*map(count, keys[:-1]), f"{count(keys[-1])} visitors"])
@@ -42,7 +44,7 @@ def halves(basemap: Basemap, start: Floats, xy: Floats, shares: Floats, groups: 
     for share, colour, side in zip(shares.T, GROUPS, ("left", "right"), strict=True):
         half = MarkerStyle("o", side)  # type: ignore[arg-type]
         axes.scatter(xy[:, 0], xy[:, 1], _AREA * share / shares.max(), colour, marker=half, alpha=0.8, lw=0, zorder=3)
-    (star,) = axes.plot(*start, "*", color=charts.INK, markersize=11, markeredgecolor="white", zorder=4)
+    (star,) = axes.plot(*start, "*", color=charts.INK, markersize=11, markeredgecolor="white", zorder=7)
     dots = [Line2D([], [], linestyle="", marker="o", color=colour) for colour in GROUPS]
     largest = Line2D([], [], linestyle="", marker="o", markersize=_AREA**0.5, color=charts.MUTED, fillstyle="none")
     labels = ["start", *(charts.plain(group, 16) for group in groups), f" {shares.max():.0%}"]
@@ -78,11 +80,12 @@ def _ground(basemap: Basemap, xy: Floats) -> tuple[Figure, Axes]:
     axes.annotate(f"{bar:,g} km", tuple(corner), (0, 4), textcoords="offset points", fontsize=8, zorder=5)
 
     spots, named = (basemap.towns[["x", "y"]].to_numpy() - low) / (2 * half), 0
-    free = ((spots > (0.03, 0.1)) & (spots < (0.85, 0.95))).all(axis=1)
+    ends = spots[:, 0] + 0.016 * basemap.towns["name"].str.len().to_numpy()
+    free = (spots > 0.03).all(axis=1) & (spots > (0.3, 0.1)).any(axis=1) & (spots[:, 1] < 0.95) & (ends < 0.98)
     while free.any() and named < _TOWNS:
         name, x, y = basemap.towns[["name", "x", "y"]].iloc[town := int(free.argmax())]
         axes.plot(x, y, ".", color=charts.INK, markersize=2, zorder=6)
-        box = {"facecolor": "white", "alpha": 0.75, "linewidth": 0, "pad": 0.6}
+        box = {"facecolor": "white", "alpha": 0.65, "linewidth": 0, "pad": 0.6}
         axes.annotate(
             name, (x, y), (5, 4), textcoords="offset points", fontsize=7.5, bbox=box, in_layout=False, zorder=6
         )

@@ -177,9 +177,11 @@ def histograms(tables: Mapping[str, pd.DataFrame], across: str, colours: Sequenc
     for axes, (title, table) in zip(stack, tables.items(), strict=True):
         width, middles = 0.8 / table.shape[1], np.arange(len(table))
         for number, (name, colour) in enumerate(zip(table, colours, strict=True)):
-            bars = axes.bar(middles - 0.4 + width * (number + 0.5), table[name], width, color=colour, label=name)
+            bars = axes.bar(
+                middles - 0.4 + width * (number + 0.5), table[name].fillna(0), width, color=colour, label=name
+            )
             if len(colours) == 1:
-                axes.bar_label(bars, fmt=count, fontsize=7.5, padding=1, color=MUTED)
+                axes.bar_label(bars, list(map(count, table[name])), fontsize=7.5, padding=1, color=MUTED)
         axes.margins(x=0.02, y=0.15)
         axes.set_xticks(middles, [re.sub("–| to ", " to\n", label) for label in table.index], fontsize=8)
         axes.set_title(title)

@@ -78,12 +78,11 @@ def by_stratum(task: Results, dimension: str, metrics: list[str], title: str, no
     )
 
 
-def by_hour(task: Results, metric: str, label: str, across: str) -> Exhibit:
+def by_hour(task: Results, metric: str, label: str, across: str, step_minutes: int) -> Exhibit:
     table = _strata(task, "hour", [metric]).rename(columns={"stratum": "hour"}).astype({"hour": int})
     shown, sample, figure = table["examples"].dropna(), task.sample, None
     if len(shown):
-        step_hours = int(table.dropna()["hour"].drop_duplicates().diff().fillna(24).min())  # long steps skip hours
-        drawn = table[(table["hour"] - table.dropna()["hour"].min()) % step_hours == 0]
+        drawn = table.dropna() if step_minutes > 60 else table  # an hour in which no step starts is no gap
         figure = charts.by_hour(drawn, task.featured, across, label)
         sample += f", {shown.min():,} to {shown.max():,} an hour"
     note = f"The band is the 95% interval of {task.featured}. Hours with too few visitors are gaps."

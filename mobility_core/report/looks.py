@@ -4,10 +4,13 @@ from dataclasses import dataclass
 
 from mobility_core.models.catalog import CATALOG
 
-# Okabe and Ito's palette for colour-blind readers, with some of Paul Tol's
-_NETWORKS = ("#0072B2", "#D55E00", "#000000", "#332288")
-_BASELINES = ("#8C8C8C", "#CC79A7", "#009E73", "#E69F00", "#56B4E9", "#882255", "#999933", "#44AA99")
-_MARKERS = {True: "oD*h", False: "xv^s<>PX"}  # of networks and of baselines
+# Okabe and Ito's palette for colour-blind readers, and then Paul Tol's muted one
+_NETWORKS = ("#0072B2", "#D55E00", "#332288", "#000000")
+_BASELINES = (
+    *("#8C8C8C", "#CC79A7", "#009E73", "#E69F00", "#56B4E9"),
+    *("#DDCC77", "#882255", "#117733", "#AA4499", "#999933", "#44AA99", "#CC6677"),
+)
+_MARKERS = {True: "oD*h", False: "xv^s<>PXp+d1"}  # of networks and of baselines
 DATA = "#2B5566"  # of whatever is no model
 GROUPS = ("#5D3A9B", "#C98A00")  # of the two groups of a pair
 
@@ -36,16 +39,12 @@ class Look:
 
 
 def looks() -> dict[str, Look]:
-    """In the catalog's order, each model takes the first colour and marker that no model of the same task has."""
+    """In the catalog's order, each model takes the next colour and marker of its kind."""
     chosen: dict[str, Look] = {}
     for name, entry in CATALOG.items():
-        rivals = [
-            look
-            for other, look in chosen.items()
-            if (entry.predicts and CATALOG[other].predicts) or (entry.translates and CATALOG[other].translates)
-        ]
-        colour = min(_NETWORKS if entry.network else _BASELINES, key=[look.colour for look in rivals].count)
-        marker = min(_MARKERS[entry.network], key=[look.marker for look in rivals].count)
+        number = sum(look.network == entry.network for look in chosen.values())
+        colours, markers = _NETWORKS if entry.network else _BASELINES, _MARKERS[entry.network]
+        colour, marker = colours[number % len(colours)], markers[number % len(markers)]
         description = _DESCRIPTIONS.get(name, "a network" if entry.network else "a baseline")
         chosen[name] = Look(colour, marker, entry.network, description)
     return chosen

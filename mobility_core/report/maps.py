@@ -54,7 +54,7 @@ class Maps:
             "lakes": [ring.round(2).ravel().tolist() for ring in basemap.lakes],
             "towns": basemap.towns[["x", "y", "name"]].head(_MAX_TOWNS).round(2).to_numpy().tolist(),
             "places": {
-                key: [*at, f"#{key} {name}"]
+                key: [*at, f"{name} (#{key})"]
                 for key, at, name in zip(self.places.index, xy, self.places["place"], strict=True)
             },
             "paint": cartography.PAINT,

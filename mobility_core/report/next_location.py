@@ -42,14 +42,15 @@ def chapter(findings: Findings, task: Results) -> Chapter:
         comparison.by_stratum(task, dimension, ["accuracy", "accuracy_top3"], title, f"{about} Top 3 in brackets.")
         for dimension, (title, about) in _STRATA.items()
     ]
+    across, step = "Hour of the answer, local time", findings.dataset.domain.clock.step_minutes
     exhibits = [
         comparison.overall(task, _COLUMNS, note),
-        comparison.by_hour(task, "accuracy", "Accuracy", "Hour of the answer, local time"),
-        comparison.by_hour(task, "accuracy_top3", "Accuracy in top 3", "Hour of the answer, local time"),
+        comparison.by_hour(task, "accuracy", "Accuracy", across, step),
+        comparison.by_hour(task, "accuracy_top3", "Accuracy in top 3", across, step),
         *strata,
         _moves(task),
         _calibration(task, findings.min_count),
-        *_misses(task),
+        *_misses(task, findings.min_count),
         *comparison.learning(task),
     ]
     return Chapter(task.slug, task.title, lead, exhibits)
@@ -86,7 +87,7 @@ def _calibration(task: Results, min_count: int) -> Exhibit:
     return Exhibit(f"{task.slug}-calibration", "Calibration", note, task.sample, table, figure=figure)
 
 
-def _misses(task: Results) -> list[Exhibit]:
+def _misses(task: Results, min_count: int) -> list[Exhibit]:
     """Each network against the best baseline, on the examples that both miss."""
     if not (file := task.details / "misses.csv").exists():
         return []
@@ -95,10 +96,11 @@ def _misses(task: Results) -> list[Exhibit]:
     for (model, rival), table in misses.groupby(["model", "rival"], sort=False):
         name, other = str(model), str(rival)
         own, theirs = looks()[name].colour, looks()[other].colour
+        both = table[table["series"] == "difference"].groupby("top")["examples"].sum()
+        table = suppress(table.astype({"examples": "Int64"}), "examples", min_count)
         distances = table[table["series"] != "difference"].replace({"series": {"model": name, "rival": other}})
         differences = table[table["series"] == "difference"]
-        both = differences.groupby("top")["examples"].sum()
-        sample = f"{both[1]:,} test examples missed by both first answers, {both[3]:,} by both top 3"
+        sample = f"Both miss {both[1]:,} test examples, and {both[3]:,} in the top 3"
         side = differences["bin"].nunique() // 2
         figures = (
             charts.histograms(_panels(distances), "Distance from the true location, km", [[own], [theirs]]),
@@ -122,7 +124,6 @@ def _misses(task: Results) -> list[Exhibit]:
 
 def _panels(table: pd.DataFrame) -> dict[str, pd.DataFrame]:
     table = table.assign(bin=table["bin"].str.removesuffix(" km").str.replace("-", "−"))
-    return {
-        title: table[table["top"] == top].pivot_table("examples", "bin", "series", sort=False)
-        for top, title in _TOP.items()
-    }
+    bins, series = list(table["bin"].unique()), list(table["series"].unique())
+    wide = table.pivot(index=["top", "bin"], columns="series", values="examples").astype(float)
+    return {title: pd.DataFrame(wide.xs(top)).loc[bins, series] for top, title in _TOP.items()}

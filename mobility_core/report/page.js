@@ -177,7 +177,7 @@ function crowds(root, ground, data) {
       sample: `${group.name} (${group.size} visitors) at ${clock}: ${count(seen.length)} places shown`,
       key: (zoom) => [round(peak) / 10, round(peak)].filter((people) => people >= 1).map((people) => ({ radius: radius(people, zoom), label: count(people) })),
       marks: (at, visible, zoom) => seen.filter(([place]) => visible(at(place))).map(([place, people]) => {
-        const [cx, cy] = at(place), r = Math.max(radius(people, zoom), 1).toFixed(1);
+        const [cx, cy] = at(place), r = Math.max(radius(people, zoom), 1.6).toFixed(1);
         const paint = { fill: ground.paint.dot, "fill-opacity": 0.55, stroke: "white", "stroke-width": 0.5 };
         return element("circle", { cx, cy, r, ...paint }, [element("title", {}, [`${place[2]}: ${count(people)} visitors`])]);
       }),

@@ -64,6 +64,8 @@ def _withheld(task: Results, study: dict[str, Any], accuracies: list[Column]) ->
 
 
 def _audit(task: Results, audit: dict[str, Any], accuracies: list[Column]) -> Exhibit:
+    from mobility_core.evaluation.audit import TRUTH
+
     columns = [
         *accuracies,
         Column("targets_seen_in_training", "Targets seen in training"),
@@ -72,17 +74,15 @@ def _audit(task: Results, audit: dict[str, Any], accuracies: list[Column]) -> Ex
     rows = [
         [
             Cell(row["model"], model=row["model"]),
-            Cell(
-                "Leaks" if row["leaks"] else "Fair",
-                f"split {row['split'].replace('random', 'by random')}, fed {row['fed']}",
-            ),
+            Cell("Leaks" if row["leaks"] else "Fair", row["split"] + ", fed the truth" * (row["fed"] == TRUTH)),
             *(measured(row, column) for column in columns),
         ]
         for row in audit["rows"]
     ]
     grid = Grid(["Model", "Method", *(column.heading for column in columns)], rows)
     note = (
-        "The rows that leak are inflated on purpose, to show what a careless evaluation would report. "
+        "The rows that leak are inflated on purpose, to show what a careless evaluation would report: one that splits "
+        "the pairs at random, or feeds a model the true previous location. "
         "No figure here promotes a model."
     )
     table = pd.DataFrame(audit["rows"])

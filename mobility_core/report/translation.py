@@ -20,7 +20,8 @@ _STRATA = {
 
 
 def chapter(findings: Findings, task: Results, pair: tuple[str, str], onward: Exhibit) -> Chapter:
-    ahead = duration(findings.horizon * findings.dataset.domain.clock.step_minutes)
+    step = findings.dataset.domain.clock.step_minutes
+    ahead = duration(findings.horizon * step)
     lead = (
         f"Two visitors, of {pair[0]} and of {pair[1]}, are at the same place at the same time. Given where the first "
         f"goes in the next {ahead}, where does the second go? Accuracy is the share of the steps that a model gets "
@@ -42,7 +43,7 @@ def chapter(findings: Findings, task: Results, pair: tuple[str, str], onward: Ex
         comparison.overall(task, [*_ACCURACIES, _RANDOM, *_GAINS], note),
         onward,
         comparison.ranking(task, "accuracy", "The models compared", "Steps that were right"),
-        comparison.by_hour(task, "accuracy", "Accuracy", "Hour of the start, local time"),
+        comparison.by_hour(task, "accuracy", "Accuracy", "Hour of the start, local time", step),
         changes,
         radius,
         *comparison.learning(task),

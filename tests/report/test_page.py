@@ -106,7 +106,7 @@ def test_a_start_can_be_chosen_and_saved_as_it_is_shown(folder, visit):
         with page.expect_download() as download:
             onward.get_by_role("link", name=kind).click()
         saved[kind] = download.value.path()
-    assert "★ #3 " in "".join(ElementTree.parse(saved["SVG"]).getroot().itertext())
+    assert "(#3)Map:" in "".join(ElementTree.parse(saved["SVG"]).getroot().itertext())
     assert saved["CSV"].read_bytes() == (folder / "tables" / "translation-onward.csv").read_bytes()
 
 
@@ -129,3 +129,14 @@ def test_a_world_with_too_few_visitors_for_any_map(data, tmp_path, visit):
     page = write_report(findings(data, 1000), tmp_path / "report")
     assert table(page.parent, "crowds").empty
     assert visit(page).locator("#exhibit-locations .empty, #exhibit-crowds .empty, #exhibit-days .empty").count() == 3
+
+
+def test_long_steps_years_apart_with_no_group_no_move_and_nothing_withheld(tmp_path):
+    rows = [(f"u{user}", 24 * 400 * (user % 8) + 3 * step, 0) for user in range(60) for step in range(4)]
+    data = prepare(events(*rows), tmp_path, discretize={"step_minutes": 180}, visitors={"drop_stationary": False})
+    folder = write_report(findings(data, 0), tmp_path / "report").parent
+    assert table(folder, "crowds").dropna(axis=1).iloc[:, 4:].to_dict("records") == [
+        {"00:00": 60, "03:00": 60, "06:00": 60, "09:00": 60}
+    ]
+    assert table(folder, "days")["events"].sum() == 240
+    assert not (folder / "figures" / "next-location-accuracy-moves.svg").exists()

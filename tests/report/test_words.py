@@ -65,6 +65,4 @@ def test_a_new_model_gets_a_colour_of_its_own_and_changes_no_other(monkeypatch):
     monkeypatch.setitem(CATALOG, "new", Entry("new:New", predicts=True, translates=True))
     after = looks()
     assert {name: after[name] for name in before} == before
-    for task in ("predicts", "translates"):
-        rivals = [after[name] for name, entry in CATALOG.items() if getattr(entry, task)]
-        assert len({look.colour for look in rivals}) == len({look.marker for look in rivals}) == len(rivals)
+    assert len({look.colour for look in after.values()}) == len({look.marker for look in after.values()}) == len(after)
