@@ -100,7 +100,9 @@ def learning(task: Results) -> list[Exhibit]:
         return []
     table = pd.DataFrame(rows).drop(columns="seconds", errors="ignore")
     shown = ", ".join(f"{name} {history[-1]['examples']:,.0f}" for name, history in histories if history)
-    note = "A network keeps the weights of its lowest validation loss. Each network's loss is on its own examples."
+    note = (
+        "A network keeps the weights of its lowest validation loss. Each curve has its own examples, so compare trends."
+    )
     sample = f"Examples shown in training{f' ({task.pair[0]} to {task.pair[1]})' if task.pair else ''}: {shown}"
     return [Exhibit(f"{task.slug}-learning", "Learning curves", note, sample, table, figure=charts.learning(table))]
 

@@ -24,7 +24,7 @@ class Results:
     summary: Mapping[str, Mapping[str, Any]]  # model -> metric -> value
     details: Path  # the folder of the evaluation's tables
     histories: Mapping[str, Sequence[Mapping[str, float]]]  # model -> a row for each round of training
-    registry: Mapping[str, Any]  # `champion`, `pinned`, and the `versions` of this run
+    registry: Mapping[str, Any]  # `champion`, `pinned`, and the `versions` and `decisions` of this run
 
     @cached_property
     def strata(self) -> pd.DataFrame:

@@ -59,8 +59,9 @@ def _why(task: Results) -> str:
     if task.registry["pinned"]:
         said.append("The champion was chosen by hand, and is pinned.")
     if not task.champion_is_fresh:
+        stays = "" if task.registry["pinned"] else ", and no newer model has beaten both it and the baselines"
         said.append(
-            f"The champion, version {champion['version']} ({champion['model']}), is from another run. "
+            f"The champion, version {champion['version']} ({champion['model']}), is from another run{stays}. "
             f"The figures here are of {name}, this run's best model that can serve."
         )
     if rival is None:
