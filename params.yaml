@@ -57,6 +57,11 @@ models:                        # a stage each; remove one to skip it. docs/model
     layers: 2                  # stacked
     max_epochs: null           # null suits the amount of data
     seed: 0                    # of the weights and the batches
+  journey:
+    units: 32                  # of the LSTM
+    candidates: 32             # locations that it weighs for each question
+    max_epochs: null           # null suits the amount of data
+    seed: 0                    # of the weights and the batches
 
 pair_models:                   # fitted to each of translation.pairs
   marginal: {}

@@ -6,7 +6,10 @@ from typing import Any
 from flows.tasks import tasks
 from flows.workspace import Workspace
 from mobility_core.errors import SettingsError
+from mobility_core.evaluation.audit import audit
+from mobility_core.evaluation.withheld import withheld_starts
 from mobility_core.files import remove, write_json
+from mobility_core.scoring.backtest import backtest
 from mobility_core.traces.dataset import Dataset
 from mobility_core.traces.linking import Links
 
@@ -20,13 +23,17 @@ def run(workspace: Workspace, name: str) -> None:
 
 
 def _study(workspace: Workspace, name: str, work: Path) -> dict[str, Any]:
-    from mobility_core.evaluation.audit import audit
-
     params, dataset, links = workspace.params, Dataset(workspace.data), Links(workspace.links)
+    min_count = params.privacy.min_count
+    if name == "backtest":
+        return backtest(dataset, params.model_settings("journey"), work, min_count)
     if not params.translation.pairs:
         raise SettingsError(f"The study {name} is of translation. Set translation.pairs, or remove it from studies.")
-    return {
-        task.key: audit(dataset, links, task.pair, params.model_settings("encdec"), work / task.slug)
-        for task in tasks(workspace)
-        if task.pair
-    }
+    results = {}
+    for task in tasks(workspace):
+        if task.pair and name == "audit":
+            results[task.key] = audit(dataset, links, task.pair, params.model_settings("encdec"), work / task.slug)
+        elif task.pair:
+            settings = {model: params.model_settings(model) for model in task.folders}
+            results[task.key] = withheld_starts(dataset, links, task.pair, settings, work / task.slug, min_count)
+    return results
