@@ -195,8 +195,8 @@ def _mlflow_links(workspace: Workspace, url: str) -> list[tuple[str, str]]:
         try:
             client = store.connect(workspace)
             ids = {task.name: _experiment_with_view(client, task) for task in tasks(workspace)}
-        except MlflowException as error:
-            raise MobilityError(f"The MLflow server at {base} cannot be used ({error.error_code}).") from None
+        except MlflowException:  # its text may hold a password
+            raise MobilityError(f"MLflow at {base} cannot be used. Check its address and your credentials.") from None
     view = f"workflowType=machine_learning&viewStateShareKey={_VIEW}"
     links = [(f"MLflow, {name}", f"{base}/#/experiments/{id}/runs?{view}") for name, id in ids.items()]
     return [*links, ("MLflow, registry", f"{base}/#/models")] if url.startswith("http") else []
