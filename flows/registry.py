@@ -101,7 +101,7 @@ class Registry:
             return Version.of(found)
         tags = {"key": key, "model": bundle.saved.name, "bundle_format": str(FORMAT), **tags}
         with mlflow.start_run(run_id), warnings.catch_warnings():
-            warnings.filterwarnings("ignore", ".*(input example|type hints)")  # an example would be somebody's records
+            warnings.filterwarnings("ignore", ".*input example")  # an example would be somebody's records
             logged = mlflow.pyfunc.log_model(
                 name=bundle.saved.name,
                 python_model=str(TEMPLATE / "mlflow" / "model.py"),

@@ -33,7 +33,8 @@ def init(folder: Path, events: Sequence[Path], cells: Sequence[Path], changes: S
     document = params_file.edit(params_file.load(TEMPLATE / "params.yaml"), [*own_data, *changes])
     params = Params.parse(document)
     for name, entry in CATALOG.items():  # a network takes seconds to import, so only where it may be wrong
-        if any(change.startswith((f"{entry.section}.{name}", f"{entry.section}=")) for change in changes):
+        changed = any(change.startswith((f"{entry.section}.{name}", f"{entry.section}=")) for change in changes)
+        if changed and params.model_settings(name):
             entry.load().Settings.parse(params.model_settings(name), prefix=f"{entry.section}.{name}")
 
     for name in _COPIED:
