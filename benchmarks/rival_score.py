@@ -20,9 +20,9 @@ def network(folder: Path, size: int) -> keras.Model:
     settings, state = json.loads((folder / "model.json").read_text())["settings"], np.load(folder / "state.npz")
     weights = [state[f"weight{number}"] for number in range(len(state))]
     stack = [keras.layers.LSTM(settings["units"], return_sequences=not last) for last in (False, True)]
-    embedding = keras.layers.Embedding(size + 1, settings["embedding"], mask_zero=True)
-    model = keras.Sequential([keras.Input((WINDOW,)), embedding, *stack, keras.layers.Dense(size, "softmax")])
-    model.set_weights([np.vstack([weights[0][:1], weights[0]]), *weights[1:7], weights[7].T, weights[8]])
+    embedding = keras.layers.Embedding(size, settings["embedding"])
+    model = keras.Sequential([keras.Input((None,)), embedding, *stack, keras.layers.Dense(size, "softmax")])
+    model.set_weights([*weights[:7], weights[7].T, weights[8]])
     return model
 
 
@@ -39,20 +39,23 @@ def main(events_file: str, cells_file: str, folder: str, out: str) -> None:
     steps = steps[run == run.groupby(steps["user"]).transform("last")]
     back = steps.groupby("user").cumcount(ascending=False)
     steps, back, last = steps[back < WINDOW], back[back < WINDOW], steps[back == 0]
-    windows = np.zeros((len(last), WINDOW), np.int32)
-    windows[pd.factorize(steps["user"])[0], WINDOW - 1 - back] = steps["location"] + 1
+    windows = np.full((len(last), WINDOW), -1, np.int32)
+    windows[pd.factorize(steps["user"])[0], WINDOW - 1 - back] = steps["location"]
 
-    model, best, chances = network(Path(folder), len(locations)), [], []
-    for start in range(0, len(windows), CHUNK):
-        probabilities = model.predict(windows[start : start + CHUNK], batch_size=1024, verbose=0)
-        best.append(np.argsort(-probabilities, axis=1)[:, :3].copy())
-        chances.append(np.take_along_axis(probabilities, best[-1], axis=1))
+    model, lengths = network(Path(folder), len(locations)), (windows >= 0).sum(axis=1)
+    best, chances = np.empty((len(last), 3), np.int64), np.empty((len(last), 3))
+    for length in np.unique(lengths):  # a call for each length, so that no time goes on padding
+        users = np.flatnonzero(lengths == length)
+        for chunk in np.array_split(users, 1 + len(users) // CHUNK):
+            probabilities = model.predict(windows[chunk, -length:], batch_size=1024, verbose=0)
+            best[chunk] = np.argsort(-probabilities, axis=1)[:, :3]
+            chances[chunk] = np.take_along_axis(probabilities, best[chunk], axis=1)
     answers = {
         "user_id": ids[last["user"]].repeat(3),
         "time": (last["step"] + HOUR).to_numpy().repeat(3),
         "rank": np.tile([1, 2, 3], len(last)),
-        "location": np.concatenate(best).ravel(),
-        "probability": np.concatenate(chances).ravel(),
+        "location": best.ravel(),
+        "probability": chances.ravel(),
     }
     pd.DataFrame(answers).join(locations, on="location").to_parquet(out)
 
