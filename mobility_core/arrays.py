@@ -37,6 +37,23 @@ def find(ordered: Array, values: Array) -> Ints:
     return np.where(ordered[index] == values, index, -1)
 
 
+def distinct(keys: Array) -> tuple[Ints, Ints]:
+    """Where each key first stands, in order, and which of those each item has."""
+    from pandas import factorize
+
+    kind = factorize(keys)[0]
+    return np.flatnonzero(np.diff(np.maximum.accumulate(kind), prepend=-1)), kind
+
+
+def run_starts(*columns: Array) -> Ints:
+    """The rows that differ from the one before in any column, and the first."""
+    opens = np.zeros(len(columns[0]), bool)
+    opens[:1] = True
+    for column in columns:
+        opens[1:] |= column[1:] != column[:-1]
+    return np.flatnonzero(opens)
+
+
 def spans(starts: Ints, stops: Ints) -> tuple[Ints, Ints]:
     """Every index of the ranges [start, stop), as (the number of its range, the index)."""
     lengths = stops - starts

@@ -12,6 +12,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from mobility_core.allocator import keep_freed_memory
 from mobility_core.errors import MobilityError, SettingsError
 
 CONNECT_SECONDS = 5
@@ -82,6 +83,7 @@ def _pack(value: Any, paths: dict[Path, None]) -> bytes:
 
 
 def _call(function: bytes, shard: bytes) -> Any:
+    keep_freed_memory()
     return pickle.loads(function)(pickle.loads(shard))
 
 

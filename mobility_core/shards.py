@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TypeVar
 
+from mobility_core.allocator import keep_freed_memory
+
 Shard = TypeVar("Shard")
 Result = TypeVar("Result")
 
@@ -18,14 +20,20 @@ def part_name(number: int) -> str:
     return f"part-{number:05d}.parquet"
 
 
-def map_shards(function: Callable[[Shard], Result], shards: Sequence[Shard]) -> Iterator[Result]:
+def map_shards(function: Callable[[Shard], Result], shards: Sequence[Shard], threads: bool = False) -> Iterator[Result]:
     """The results in the order of the shards, from this process or from the cluster at DASK_SCHEDULER_ADDRESS.
 
     So that it can run on another machine, `function` is a module's function or a `partial` of one, takes absolute
-    paths and small tables, returns a small result, and may safely run twice.
+    paths and small tables, returns a small result, and may safely run twice. With `threads`, this machine
+    works on a shard for each core.
     """
+    keep_freed_memory()
     if address := os.environ.get("DASK_SCHEDULER_ADDRESS"):
         from mobility_core.cluster import map_on_cluster
 
         return map_on_cluster(address, function, shards)
+    if threads:
+        from mobility_core.threads import in_threads
+
+        return in_threads(function, shards)
     return map(function, shards)

@@ -10,13 +10,13 @@ import numpy as np
 import pandas as pd
 
 from mobility_core import geometry
-from mobility_core.arrays import Array, Floats, Ints, mix
+from mobility_core.arrays import Array, Floats, Ints, distinct, mix
 from mobility_core.evaluation import errors, strata
 from mobility_core.evaluation.contest import next_location_contest
 from mobility_core.evaluation.novelty import TrainingWindows, training_windows
 from mobility_core.evaluation.tally import Measure, Tally, with_interval
 from mobility_core.models.base import Predictor
-from mobility_core.models.ranking import distinct, predict, rank_of, top
+from mobility_core.models.ranking import predict, rank_of, top
 from mobility_core.models.store import Saved
 from mobility_core.shards import map_shards
 from mobility_core.traces.dataset import Dataset, read_traces

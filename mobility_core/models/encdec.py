@@ -12,7 +12,6 @@ from pydantic import Field
 
 from mobility_core.arrays import Array, Floats, Ints, batches
 from mobility_core.models import runtime
-from mobility_core.models.allocator import keep_freed_memory
 from mobility_core.models.base import Run
 from mobility_core.models.layers import LocationSoftmax, map_vectors
 from mobility_core.models.paired import Corpus, PairTranslator
@@ -148,7 +147,6 @@ class EncoderDecoder(PairTranslator[EncdecSettings]):
 
     def decode(self, windows: Ints, beams: int) -> tuple[Ints, Floats]:
         """`translate` for (n, 1 + horizon) windows, with this many beams."""
-        keep_freed_memory()
         windows, index = distinct(windows.astype(np.int32))
         decoder = self._decoders.setdefault(beams, runtime.compiled(partial(self._decode, beams)))
         locations, chances = np.empty_like(windows[:, 1:]), np.empty(windows[:, 1:].shape, np.float32)

@@ -14,7 +14,6 @@ from pydantic import Field
 
 from mobility_core.arrays import Array, Floats, Ints, batches
 from mobility_core.models import journey_counts, runtime
-from mobility_core.models.allocator import keep_freed_memory
 from mobility_core.models.base import Predictor, Run, State, Translator
 from mobility_core.models.journey_counts import Counts
 from mobility_core.models.journey_inputs import Asked, Inputs, Part, Question
@@ -94,7 +93,6 @@ class Journey(Predictor[JourneySettings], Translator[JourneySettings]):
     Settings = JourneySettings
 
     def _build(self, counts: Counts, columns: Ints) -> None:
-        keep_freed_memory()
         self.inputs = Inputs(self.domain, counts, columns, self.settings.without)
         zero = np.zeros(1, np.int32)
         traces = Traces.from_rows(zero, zero, zero + NOWHERE, zero, zero, zero)

@@ -4,10 +4,8 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from mobility_core.arrays import Array, Floats, Ints, batches
-from mobility_core.models.allocator import keep_freed_memory
+from mobility_core.arrays import Floats, Ints, batches, distinct
 from mobility_core.models.base import Predictor
 from mobility_core.traces.traces import Queries
 
@@ -16,7 +14,6 @@ _BATCH_CELLS = 2**22  # probabilities held at once
 
 def predict(model: Predictor[Any], queries: Queries) -> Iterator[tuple[slice, Floats]]:
     """The probabilities of all the queries, a batch at a time."""
-    keep_freed_memory()
     for batch in batches(len(queries), int(np.clip(_BATCH_CELLS // model.domain.size, 16, 2048))):
         yield batch, model.probabilities(queries[batch])
 
@@ -42,12 +39,6 @@ def best(model: Predictor[Any], queries: Queries, k: int) -> tuple[Ints, Floats]
     for batch, probabilities in predict(model, queries[first]):
         locations[batch], values[batch] = top(probabilities, k)
     return locations[kind], values[kind]
-
-
-def distinct(keys: Array) -> tuple[Ints, Ints]:
-    """Where each key first stands, in order, and which of those each item has."""
-    kind = pd.factorize(keys)[0]
-    return np.flatnonzero(np.diff(np.maximum.accumulate(kind), prepend=-1)), kind
 
 
 def rank_of(probabilities: Floats, answers: Ints) -> Ints:

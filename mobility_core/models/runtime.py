@@ -7,8 +7,8 @@ from typing import Any
 
 import keras
 
+from mobility_core.allocator import keep_freed_memory
 from mobility_core.errors import SettingsError
-from mobility_core.models.allocator import keep_freed_memory
 
 
 def _tensorflow() -> Any:

@@ -149,7 +149,7 @@ def _refresh() -> float:
 def _feed(lessons: Lessons, size: int, first: int, batches: int, seed: int) -> Iterator[Batch]:
     """Batches from the `first` on. Each depends only on its number and the seed, so a resumed run sees the same."""
     per_epoch, order = lessons.count // size, None
-    for number in range(first, first + batches):
+    for number in range(first, first + batches + 2):  # `fit` may look ahead
         epoch, index = divmod(number, per_epoch)
         if order is None or not index:
             order = np.arange(lessons.count, dtype=np.int32)

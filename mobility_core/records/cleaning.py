@@ -19,9 +19,9 @@ from mobility_core.records.cells import CellIndex
 from mobility_core.records.countries import group_of
 from mobility_core.records.parsing import open_chunk, run_of_shard
 from mobility_core.records.settings import GroupCodes
-from mobility_core.records.threads import in_threads
 from mobility_core.records.validation import REASONS
 from mobility_core.shards import part_name
+from mobility_core.threads import in_threads
 
 MAX_EVENTS_A_USER = 5_000_000
 MIN_HOP_KM = 10

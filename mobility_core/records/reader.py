@@ -23,10 +23,10 @@ from mobility_core.records.layouts import cell_layout
 from mobility_core.records.parsing import Parsed, Parser, Tally, prune
 from mobility_core.records.settings import Clean, DateOrder, Input
 from mobility_core.records.sources import File, Source, list_files
-from mobility_core.records.threads import thread_count
 from mobility_core.records.times import settle_order
 from mobility_core.records.validation import CellFile, Day, EventFile, Validation
 from mobility_core.shards import map_shards
+from mobility_core.threads import thread_count
 
 __all__ = ["Snapshot", "Source", "Validation", "read_records"]
 

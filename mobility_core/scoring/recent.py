@@ -16,9 +16,8 @@ from mobility_core.scoring.bundle import Bundle
 from mobility_core.scoring.drift import Intake
 from mobility_core.shards import parts
 from mobility_core.sql import connect, frame, parquet
-from mobility_core.traces.dataset import codes
 from mobility_core.traces.split import TEST
-from mobility_core.traces.steps import open_trips, steps_sql, visits_sql
+from mobility_core.traces.steps import choose_steps, place, read_events, users_at
 from mobility_core.traces.traces import Traces
 
 OK = "ok"
@@ -64,41 +63,36 @@ def read_shards(bundle: Bundle, records: Records) -> Iterator[tuple[Path, list[P
 def recent(bundle: Bundle, shard: Path) -> Recent:
     """Discretize a shard of `read_shards` by the bundle's rules."""
     domain, settings = bundle.saved.domain, bundle.settings
-    rejected = parquet(shard.parent.with_name("rejected") / shard.name)
-    with connect(shard.parent) as db:
-        open_trips(db, shard, settings.visitors.new_trip_after_days)
-        visits = visits_sql(db, domain.clock, domain.points, settings.discretize.resolution_km)
-        db.execute(f"CREATE TEMP TABLE steps AS FROM {steps_sql(visits)} ORDER BY trip_key, step")
-        steps = db.sql("SELECT trip_key, step, location FROM steps").fetchnumpy()
-        trips = db.sql('SELECT trip_key, user, "group" FROM trips ORDER BY trip_key').to_arrow_table()
-        users = frame(
-            db,
-            f"""
-            WITH latest AS (
-                SELECT user, max(trip_key) AS trip_key, max(until) AS until, arg_max("group", trip_key) AS "group"
-                FROM trips GROUP BY user
-            )
-            SELECT user_id, "group", trip_key, CASE WHEN seen = until THEN '{OK}' ELSE 'outside_area' END AS status
-            FROM latest JOIN (SELECT DISTINCT user, user_id FROM {parquet(shard)}) USING (user)
-            LEFT JOIN (SELECT trip_key, max(seen) AS seen FROM steps GROUP BY trip_key) USING (trip_key)
-            UNION ALL
-            SELECT user_id, min("group"), 0, coalesce(min(reason) FILTER (reason = 'unknown_cell'), min(reason))
-            FROM {rejected} ANTI JOIN trips USING (user) WHERE user_id IS NOT NULL GROUP BY user_id
-        """,
-        )
-        fates = db.sql(f"""
-            SELECT 'placed', coalesce(sum(events), 0) AS n FROM steps
-            UNION ALL SELECT 'outside_area', count(*) - (SELECT coalesce(sum(events), 0) FROM steps) FROM events
-            UNION ALL SELECT reason, count(*) FROM {rejected} GROUP BY reason
-        """).fetchall()
-        places = db.sql("""SELECT location::VARCHAR, count(DISTINCT user) FROM steps JOIN trips USING (trip_key)
-                           GROUP BY location""").fetchall()
+    events, trips, positions = read_events(shard, settings.visitors.new_trip_after_days)
+    placed = place(events, positions, domain.points, settings.discretize.resolution_km)
+    steps = choose_steps(placed, domain.clock)
+    user = trips["user"].to_numpy()[steps.trip]
+    group = pd.Index(domain.groups, dtype=str).get_indexer(pd.Index(trips["group"]))[steps.trip]
+    traces = Traces.from_rows(user, steps.trip, group, steps.step, steps.location, np.full(len(user), TEST))
 
-    key, step, location = (np.asarray(steps[name]) for name in ("trip_key", "step", "location"))
-    owner = np.searchsorted(trips["trip_key"].to_numpy(), key)
-    user, group = trips["user"].to_numpy()[owner], codes(trips["group"], domain.groups)[owner]
-    traces = Traces.from_rows(user, key, group, step, location, np.full(len(key), TEST))
-    last = np.searchsorted(key, users.pop("trip_key").to_numpy(), side="right") - 1
-    users["last"] = np.where(users["status"] == OK, last, -1)
-    groups = Counter({str(group): int(count) for group, count in users["group"].value_counts().items()})
-    return Recent(traces, users, Intake(Counter(dict(fates)), Counter(dict(places)), groups))
+    located = np.zeros(len(trips), bool)
+    located[placed.trip[placed.time == trips["until"].to_numpy()[placed.trip]]] = True
+    trips["status"] = np.where(located, OK, "outside_area")
+    trips["last"] = np.where(located, np.searchsorted(steps.trip, trips.index, side="right") - 1, -1)
+    lost, fates = _rejected(shard, trips[["user"]])
+    users = pd.concat([trips.drop_duplicates("user", keep="last")[lost.columns], lost], ignore_index=True)
+
+    fates += Counter(placed=len(placed.time), outside_area=len(events.time) - len(placed.time))
+    places = {str(at): count for at, count in enumerate(users_at(steps.location, user, domain.size).tolist()) if count}
+    groups = {str(group): int(count) for group, count in users["group"].value_counts().items()}
+    return Recent(traces, users, Intake(fates, Counter(places), Counter(groups)))
+
+
+def _rejected(shard: Path, seen: pd.DataFrame) -> tuple[pd.DataFrame, Counter[str]]:
+    """The users who have only rejected rows, and all the rejected rows by reason."""
+    rejected = parquet(shard.parent.with_name("rejected") / shard.name)
+    lost = f"""
+        SELECT user_id, min("group") AS "group",
+               coalesce(min(reason) FILTER (reason = 'unknown_cell'), min(reason)) AS status, -1 AS last
+        FROM {rejected} ANTI JOIN seen USING (user) WHERE user_id IS NOT NULL GROUP BY user_id
+    """
+    with connect(shard.parent) as db:
+        db.register("seen", seen)
+        return frame(db, lost), Counter(
+            dict(db.sql(f"SELECT reason, count(*) FROM {rejected} GROUP BY ALL").fetchall())
+        )

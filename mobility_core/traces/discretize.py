@@ -1,6 +1,7 @@
 """Clean events to sequences of locations: four passes over the shards, with small global tables between them."""
 
 import tempfile
+from collections.abc import Iterable
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
@@ -12,19 +13,19 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from mobility_core import geometry
-from mobility_core.arrays import Floats
+from mobility_core.arrays import Array, Floats, Ints, run_starts
 from mobility_core.errors import DataError
 from mobility_core.files import write_json
 from mobility_core.settings import Settings
 from mobility_core.shards import map_shards, parts
-from mobility_core.sql import Connection, connect, frame, literal, parquet
+from mobility_core.sql import connect
 from mobility_core.traces import funnel
 from mobility_core.traces.clock import Clock
 from mobility_core.traces.dataset import Dataset
 from mobility_core.traces.locations import choose_centres, count_positions, too_many_locations
 from mobility_core.traces.settings import MAX_LOCATIONS, Visitors
 from mobility_core.traces.split import SPLITS, Splitter
-from mobility_core.traces.steps import DAY_US, open_trips, steps_sql, visits_sql
+from mobility_core.traces.steps import DAY_US, Events, Steps, choose_steps, place, read_events, users_at
 from mobility_core.traces.traces import Traces
 
 Left = dict[str, tuple[int, int]]  # the users and events left after a rule
@@ -32,7 +33,8 @@ Left = dict[str, tuple[int, int]]  # the users and events left after a rule
 
 def discretize(events: Path, out: Path, settings: Settings) -> Dataset:
     """Turn the shards in the folder `events` into a data set in the folder `out`."""
-    out, shards, rules = out.absolute(), parts(events.absolute()), settings.discretize
+    out, rules = out.absolute(), settings.discretize
+    each_shard = partial(map_shards, shards=parts(events.absolute()), threads=True)
     (out / "sequences").mkdir(parents=True)
     counted: list[Left] = []
 
@@ -42,32 +44,32 @@ def discretize(events: Path, out: Path, settings: Settings) -> Dataset:
 
     with tempfile.TemporaryDirectory(prefix=".work-", dir=out) as folder:
         work = Path(folder)
-        left, positions, years = zip(*map_shards(partial(_select_trips, work, settings), shards), strict=True)
+        work.chmod(out.stat().st_mode)  # a cluster's workers may be another user
+        left, positions, latest = zip(*each_shard(partial(_select_trips, work, settings)), strict=True)
         counted += left
         require(sum(map(len, positions)))
-        clock = Clock.of(settings.input.timezone, rules.step_minutes, max(years))
+        clock = Clock.of(settings.input.timezone, rules.step_minutes, pd.Timestamp(max(latest), unit="us").year)
         centres = choose_centres(pd.concat(positions), rules.resolution_km)
 
         points = geometry.points(centres["lat"].to_numpy(), centres["lon"].to_numpy())
-        use = pd.concat(map_shards(partial(_place, work, clock, points), shards)).groupby("location").sum()
-        centres = centres.join(use.reindex(centres.index, fill_value=0))
-        centres["busy"] = centres["events"] >= rules.min_events
+        centres["events"], centres["users"] = sum(each_shard(partial(_place, work, points)), np.zeros((2, 1), int))
+        centres["busy"] = centres["events"] >= max(rules.min_events, 1)
         centres["kept"] = centres["busy"] & (centres["users"] >= rules.min_users)
         locations = centres.loc[centres["kept"], ["lat", "lon", "events", "users"]].reset_index(drop=True)
         if len(locations) > MAX_LOCATIONS:
             raise too_many_locations(MAX_LOCATIONS, rules.resolution_km)
 
-        left, seen = zip(*map_shards(partial(_choose_steps, work, settings.visitors, centres), shards), strict=True)
+        left, seen = zip(*each_shard(partial(_choose_steps, work, settings.visitors, clock, centres)), strict=True)
         counted += left
         require(sum(map(len, seen)))
-        steps = pd.concat(seen).groupby("step")["users"].sum()
+        steps = pd.concat(seen).groupby(level=0).sum()
         splitter = Splitter.of(settings.split, steps.index.to_numpy(), steps.to_numpy())
 
         write = partial(_write_sequences, work, out / "sequences", clock, splitter, settings.window)
-        left, examples, groups = zip(*map_shards(write, shards), strict=True)
+        left, examples, groups = zip(*each_shard(write), strict=True)
 
     locations.rename_axis("location").reset_index().to_parquet(out / "locations.parquet")
-    users = pd.concat(groups).groupby("group")["users"].sum()
+    users = pd.concat(groups).groupby(level=0).sum()
     summary = {
         "settings": settings.model_dump(mode="json", exclude={"translation", "privacy"}),
         "clock": asdict(clock),
@@ -82,104 +84,89 @@ def discretize(events: Path, out: Path, settings: Settings) -> Dataset:
 
 
 def _select_trips(work: Path, settings: Settings, shard: Path) -> tuple[Left, pd.DataFrame, int]:
-    """Keep the short trips of visitors. Returns what is left, the events at each position, and the last year."""
+    """Keep the short trips of visitors. Returns what is left, the events at each position, and the latest time."""
     visitors = settings.visitors
+    events, trips, positions = read_events(shard, visitors.new_trip_after_days)
+    foreign = ~trips["group"].isin(visitors.exclude_groups)
+    kept = foreign & (trips["until"] - trips["since"] <= (visitors.max_stay_days or np.inf) * DAY_US)
+    survivors = {"input": trips, "visitors.exclude_groups": trips[foreign], "visitors.max_stay_days": trips[kept]}
+    left = {rule: (rest["user"].nunique(), int(rest["events"].sum())) for rule, rest in survivors.items()}
+
+    events = events.where(kept.to_numpy()[events.trip])
+    trips[["user", "trip", "group"]].to_feather(_path(work, "trips", shard))
+    positions.to_feather(_path(work, "positions", shard))
+    _save(work, "events", shard, events)
+    positions["events"] = np.bincount(events.place, minlength=len(positions))
     with connect(work) as db:
-        open_trips(db, shard, visitors.new_trip_after_days)
-        left = {"input": _left(db, "trips")}
-        db.execute('DELETE FROM trips WHERE list_contains(?::VARCHAR[], "group")', [list(visitors.exclude_groups)])
-        left["visitors.exclude_groups"] = _left(db, "trips")
-        if visitors.max_stay_days is not None:
-            db.execute("DELETE FROM trips WHERE stay_us > ?", [visitors.max_stay_days * DAY_US])
-        left["visitors.max_stay_days"] = _left(db, "trips")
-        db.execute("""CREATE TEMP VIEW kept AS
-                      SELECT trip_key, time, lat, lon, is_fix FROM events SEMI JOIN trips USING (trip_key)""")
-        _save(db, "kept", work, "events", shard)
-        _save(db, "trips", work, "trips", shard)
-        year = db.sql("SELECT coalesce(year(max(until)), 1970) FROM trips").fetchall()[0][0]
-        return left, count_positions(db, "kept", settings.discretize.resolution_km), year
+        squares = count_positions(db, positions, settings.discretize.resolution_km)
+    return left, squares, int(events.time.max(initial=np.iinfo(np.int64).min))
 
 
-def _place(work: Path, clock: Clock, centres: Floats, shard: Path) -> pd.DataFrame:
-    """Put each event at its nearest location. Returns the events and users of each."""
-    with connect(work) as db:
-        _load(db, work, shard, "events", "trips")
-        _save(db, visits_sql(db, clock, centres), work, "visits", shard)
-        _load(db, work, shard, "visits")
-        return frame(
-            db,
-            """
-            SELECT location, sum(visits.events)::BIGINT AS events, count(DISTINCT user) AS users
-            FROM visits JOIN trips USING (trip_key) GROUP BY location
-        """,
-        )
+def _place(work: Path, centres: Floats, shard: Path) -> Ints:
+    """Put each event at its nearest location. Returns (2, locations) the events and the users of each."""
+    trips, positions = (pd.read_feather(_path(work, name, shard)) for name in ("trips", "positions"))
+    events = place(Events(*_load(work, "events", shard)), positions, centres)
+    _save(work, "locations", shard, [events.place])
+    users = users_at(events.place, trips["user"].to_numpy()[events.trip], len(centres))
+    return np.stack([np.bincount(events.place, minlength=len(centres)), users])
 
 
-def _choose_steps(work: Path, visitors: Visitors, centres: pd.DataFrame, shard: Path) -> tuple[Left, pd.DataFrame]:
-    """Drop rare locations, give each step one location, and drop trips that never move. Counts users by step."""
-    with connect(work) as db:
-        _load(db, work, shard, "visits", "trips")
-        db.register("centres", centres.assign(location=centres.index, number=centres["kept"].cumsum() - 1))
-        db.execute(
-            "CREATE TEMP VIEW rated AS SELECT visits.*, busy, kept, number FROM visits JOIN centres USING (location)"
-        )
-        left = {
-            "discretize.min_events": _left(db, _by_trip("(FROM rated WHERE busy)")),
-            "discretize.min_users": _left(db, _by_trip("(FROM rated WHERE kept)")),
-        }
-        kept = "(SELECT trip_key, step, number::INTEGER AS location, events, seen FROM rated WHERE kept)"
-        db.execute(f"CREATE TEMP TABLE steps AS SELECT * EXCLUDE (seen) FROM {steps_sql(kept)}")
-        if visitors.drop_stationary:
-            db.execute("""DELETE FROM steps WHERE trip_key IN
-                          (SELECT trip_key FROM steps GROUP BY trip_key HAVING min(location) = max(location))""")
-        left["visitors.drop_stationary"] = _left(db, _by_trip("steps"))
-        _save(db, "(FROM steps ORDER BY trip_key, step)", work, "steps", shard)
-        return left, frame(db, "SELECT step, count(*) AS users FROM steps GROUP BY step")
+def _choose_steps(
+    work: Path, visitors: Visitors, clock: Clock, centres: pd.DataFrame, shard: Path
+) -> tuple[Left, "pd.Series[int]"]:
+    """Drop rare locations, give each step one location, and drop trips that never move. Counts the users of steps."""
+    events = Events(*_load(work, "events", shard)[:2], *_load(work, "locations", shard))
+    user, left = pd.read_feather(_path(work, "trips", shard))["user"].to_numpy(), {}
+    for rule, column in (("discretize.min_events", "busy"), ("discretize.min_users", "kept")):
+        events = events.where(centres[column].to_numpy()[events.place])
+        left[rule] = (_users(user, events.trip), len(events.trip))
+    number = centres["kept"].to_numpy().cumsum(dtype=np.int32) - 1
+    steps = choose_steps(events._replace(place=number[events.place]), clock)
+    if visitors.drop_stationary:
+        moves = np.bincount(steps.trip[run_starts(steps.trip, steps.location)])[steps.trip] > 1
+        steps = Steps(*(column[moves] for column in steps))
+    left["visitors.drop_stationary"] = (_users(user, steps.trip), int(steps.events.sum()))
+    _save(work, "steps", shard, steps)
+    return left, pd.Series(steps.step).value_counts()
 
 
 def _write_sequences(
     work: Path, out: Path, clock: Clock, splitter: Splitter, window: int, shard: Path
-) -> tuple[Left, list[int], pd.DataFrame]:
+) -> tuple[Left, list[int], "pd.Series[int]"]:
     """Split the steps and write them. Returns what the window leaves, the examples a split and the users a group."""
-    steps, trips = (pq.ParquetFile(_path(work, name, shard)).read() for name in ("steps", "trips"))
-    trips = trips.select(["trip_key", "user", "trip", "group"]).sort_by("trip_key")
-    owner = np.searchsorted(trips["trip_key"].to_numpy(), steps["trip_key"].to_numpy())
-    user, trip = trips["user"].to_numpy()[owner], trips["trip"].to_numpy()[owner]
-    step, location = steps["step"].to_numpy(), steps["location"].to_numpy()
-    split = splitter(user, step)
-    columns: dict[str, Any] = {"user": user, "trip": trip, "time": clock.start(step), "location": location}
-    labels = {"group": trips["group"].take(owner), "split": pa.array(SPLITS).take(split)}
-    pq.write_table(pa.table(columns | labels), out / shard.name, compression="zstd")
+    steps, trips = Steps(*_load(work, "steps", shard)), pd.read_feather(_path(work, "trips", shard))
+    user, trip = (trips[name].to_numpy()[steps.trip] for name in ("user", "trip"))
+    split = splitter(user, steps.step)
+    columns: dict[str, Any] = {"user": user, "trip": trip, "time": clock.start(steps.step), "location": steps.location}
+    columns["group"] = pa.array(trips["group"], pa.string()).dictionary_encode().take(steps.trip)
+    columns["split"] = pa.DictionaryArray.from_arrays(split, SPLITS)
+    with (out / shard.name).open("wb") as sink:
+        pq.write_table(pa.table(columns), sink, store_schema=False)
 
-    traces = Traces.from_rows(user, trip, owner, step, location, split)
+    traces = Traces.from_rows(user, trip, steps.trip, steps.step, steps.location, split)
     examples = [traces.examples(window, part) for part in range(len(SPLITS))]
     last, used = np.concatenate(examples), np.zeros(len(traces), bool)
     for offset in range(-window + 1, 2):
         used[last + offset] = True
-    left = {"window": (len(pd.unique(user[last])), int(steps["events"].to_numpy()[used].sum()))}
-    travellers = trips.take(owner[traces.offsets[:-1]]).to_pandas()
-    groups = travellers.groupby("group", as_index=False).agg(users=("user", "nunique"))
+    left = {"window": (_users(trips["user"].to_numpy(), steps.trip[used]), int(steps.events[used].sum()))}
+    groups = trips.iloc[steps.trip[traces.offsets[:-1]]].groupby("group")["user"].nunique()
     return left, [len(rows) for rows in examples], groups
 
 
-def _left(db: Connection, trips: str) -> tuple[int, int]:
-    users, events = db.sql(f"SELECT count(DISTINCT user), coalesce(sum(events), 0) FROM {trips}").fetchall()[0]
-    return users, events
-
-
-def _by_trip(rows: str) -> str:
-    return f"""(SELECT trip_key, sum(events) AS events FROM {rows} GROUP BY trip_key)
-               JOIN (SELECT trip_key, user FROM trips) USING (trip_key)"""
+def _users(user: Ints, trip: Ints) -> int:
+    """How many users these rising trips belong to."""
+    return len(run_starts(user[trip[run_starts(trip)]]))
 
 
 def _path(work: Path, table: str, shard: Path) -> Path:
-    return work / f"{table}-{shard.name}"
+    return work / f"{shard.stem}-{table}"
 
 
-def _save(db: Connection, rows: str, work: Path, table: str, shard: Path) -> None:
-    db.execute(f"COPY (FROM {rows}) TO {literal(_path(work, table, shard))} (FORMAT parquet, COMPRESSION lz4)")
+def _save(work: Path, table: str, shard: Path, columns: Iterable[Array]) -> None:
+    for number, column in enumerate(columns):
+        np.save(f"{_path(work, table, shard)}-{number}.npy", column)
 
 
-def _load(db: Connection, work: Path, shard: Path, *tables: str) -> None:
-    for table in tables:
-        db.execute(f"CREATE TEMP VIEW {table} AS FROM {parquet(_path(work, table, shard))}")
+def _load(work: Path, table: str, shard: Path) -> list[Array]:
+    files = sorted(work.glob(f"{_path(work, table, shard).name}-*.npy"))
+    return [np.asarray(np.load(file, mmap_mode="r")) for file in files]

@@ -13,8 +13,9 @@ _UNITS = 10**9  # of a degree. Integer sums are exact, so a mean does not depend
 _MAX_CENTRES = 2_000_000
 
 
-def count_positions(db: Connection, events: str, resolution_km: float) -> pd.DataFrame:
+def count_positions(db: Connection, positions: pd.DataFrame, resolution_km: float) -> pd.DataFrame:
     """The events at each antenna, and in each square of GPS fixes a tenth of the resolution wide."""
+    db.register("positions", positions)
     side = f"{resolution_km / 10 / geometry.KM_PER_DEGREE!s}::DOUBLE"
     return frame(
         db,
@@ -22,10 +23,10 @@ def count_positions(db: Connection, events: str, resolution_km: float) -> pd.Dat
         SELECT is_fix,
                CASE WHEN is_fix THEN round(lat / {side}) * {side} ELSE lat END AS y,
                CASE WHEN is_fix THEN round(lon / {side}) * {side} ELSE lon END AS x,
-               sum(round((lat - y) * {_UNITS})::BIGINT)::BIGINT AS dy,
-               sum(round((lon - x) * {_UNITS})::BIGINT)::BIGINT AS dx,
-               count(*) AS events
-        FROM {events} GROUP BY is_fix, y, x
+               sum(round((lat - y) * {_UNITS})::BIGINT * events)::BIGINT AS dy,
+               sum(round((lon - x) * {_UNITS})::BIGINT * events)::BIGINT AS dx,
+               sum(events)::BIGINT AS events
+        FROM positions WHERE events > 0 GROUP BY is_fix, y, x
     """,
     )
 

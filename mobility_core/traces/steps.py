@@ -1,62 +1,101 @@
-"""From a shard of events to one location a step. Training and scoring both go through here."""
+"""From a shard of events to one location a step. Training and scoring both go through here.
+
+A shard is sorted by user and time, so trips and steps are runs of rows, and each rule is a pass over arrays.
+"""
 
 from pathlib import Path
+from typing import NamedTuple
 
-import pyarrow as pa
+import numpy as np
+import pandas as pd
+import pyarrow.parquet as pq
 
 from mobility_core import geometry
-from mobility_core.arrays import Floats
-from mobility_core.sql import Connection, parquet
+from mobility_core.arrays import Bools, Floats, Ints, distinct, mix, run_starts
 from mobility_core.traces.clock import Clock
 
 DAY_US = 86_400_000_000
 
 
-def open_trips(db: Connection, shard: Path, new_trip_after_days: float) -> None:
-    """Make the tables `events` and `trips`, joined by `trip_key`.
+class Events(NamedTuple):
+    trip: Ints  # (events,) a row of the shard's trips, rising
+    time: Ints  # (events,) microseconds since 1970, rising within a trip
+    place: Ints  # (events,) a row of the shard's positions, or once they are placed, a location
 
-    A shard is sorted by user and time, so one streaming pass finds the silences. A trip's group is its first label.
+    def where(self, keep: Bools) -> "Events":
+        return self if keep.all() else Events(*(column[keep] for column in self))
+
+
+class Steps(NamedTuple):
+    trip: Ints  # (steps,)
+    step: Ints
+    location: Ints
+    events: Ints  # at all the step's locations
+
+
+def read_events(shard: Path, new_trip_after_days: float) -> tuple[Events, pd.DataFrame, pd.DataFrame]:
+    """The events, the trips and the distinct positions.
+
+    Trips are `user, user_id, trip, group, since, until, events`, where the group is the trip's first label.
+    Positions are `lat, lon, is_fix`.
     """
-    db.execute(f"""
-        CREATE TEMP TABLE events AS
-        WITH marked AS (
-            SELECT user, time, lat, lon, is_fix, "group",
-                   user IS DISTINCT FROM lag(user) OVER ()
-                       OR epoch_us(time) - lag(epoch_us(time)) OVER () > {new_trip_after_days * DAY_US} AS opens
-            FROM {parquet(shard)}
-        )
-        SELECT * EXCLUDE (opens), count(nullif(opens, false)) OVER (ROWS UNBOUNDED PRECEDING)::INTEGER AS trip_key
-        FROM marked;
+    table = pq.ParquetFile(shard, read_dictionary=["user_id", "group"]).read()
+    user, time, lat, lon, is_fix = (table[name].to_numpy() for name in ("user", "time", "lat", "lon", "is_fix"))
+    time = time.astype("M8[us]", copy=False).view(np.int64)
+    opens = np.ones(len(user), bool)
+    opens[1:] = (user[1:] != user[:-1]) | (np.diff(time) > new_trip_after_days * DAY_US)
+    first, trip = np.flatnonzero(opens), np.cumsum(opens, dtype=np.int32) - 1
+    lengths = np.diff(first, append=len(user))
 
-        CREATE TEMP TABLE trips AS
-        WITH labels AS (
-            SELECT trip_key, "group", any_value(user) AS user, min(time) AS since, max(time) AS until, count(*) AS n
-            FROM events GROUP BY trip_key, "group"
-        )
-        SELECT trip_key, any_value(user) AS user, max(until) AS until, sum(n)::BIGINT AS events,
-               epoch_us(max(until)) - epoch_us(min(since)) AS stay_us,
-               arg_min("group", (since, "group")) AS "group",
-               (trip_key - min(trip_key) OVER (PARTITION BY any_value(user)))::INTEGER AS trip
-        FROM labels GROUP BY trip_key
-    """)
+    labelled = np.flatnonzero(table["group"].is_valid().to_numpy())
+    labelled = labelled[run_starts(trip[labelled])]
+    trips = pd.DataFrame({"user": user[first], "since": time[first], "until": time[first + lengths - 1]})
+    trips["user_id"] = table["user_id"].take(first).cast("string").to_pandas()
+    trips["group"] = table["group"].take(labelled).cast("string").to_pandas().set_axis(trip[labelled])
+    trips["trip"], trips["events"] = trips.groupby("user").cumcount().astype(np.int32), lengths
+
+    seen_first, position = distinct(mix(lat.view(np.uint64)) ^ (lon.view(np.uint64) * np.uint64(2) + is_fix))
+    positions = pd.DataFrame({"lat": lat[seen_first], "lon": lon[seen_first], "is_fix": is_fix[seen_first]})
+    return Events(trip, time, position.astype(np.int32)), trips, positions
 
 
-def visits_sql(db: Connection, clock: Clock, locations: Floats, within_km: float | None = None) -> str:
-    """The `events` counted by trip, step and nearest location. Those beyond `within_km` are left out."""
-    positions = db.sql("SELECT DISTINCT lat, lon FROM events").fetchnumpy()
-    lat, lon = (positions[axis] for axis in ("lat", "lon"))
-    nearest = geometry.nearest(locations, geometry.points(lat, lon), within_km)
-    db.register("placed", pa.table({"lat": lat, "lon": lon, "location": nearest.astype("int32")}))
-    return f"""(
-        SELECT trip_key, {clock.step_sql("time")} AS step, location, count(*)::INTEGER AS events, max(time) AS seen
-        FROM events JOIN placed USING (lat, lon) WHERE location >= 0 GROUP BY ALL
-    )"""
+def place(events: Events, positions: pd.DataFrame, locations: Floats, within_km: float | None = None) -> Events:
+    """Each event at its nearest location. Those beyond `within_km` are left out."""
+    points = geometry.points(positions["lat"].to_numpy(), positions["lon"].to_numpy())
+    location = geometry.nearest(locations, points, within_km).astype(np.int32)[events.place]
+    return events._replace(place=location).where(location >= 0)
 
 
-def steps_sql(visits: str) -> str:
+def users_at(location: Ints, user: Ints, locations: int) -> Ints:
+    """(locations,) the distinct users at each, from rows in which a user's are adjacent."""
+    moved = run_starts(user, location)
+    person = np.cumsum(np.diff(user[moved], prepend=user[:1]) != 0)
+    visits = np.sort(person * locations + location[moved])
+    return np.bincount(visits[run_starts(visits)] % locations, minlength=locations)
+
+
+def choose_steps(events: Events, clock: Clock) -> Steps:
     """Each step's location: the one with most events, then the one seen last, then the one made first."""
-    return f"""(
-        SELECT trip_key, step, arg_max(location, (events, seen, -location)) AS location,
-               sum(events)::INTEGER AS events, max(seen) AS seen
-        FROM {visits} GROUP BY trip_key, step
-    )"""
+    step = clock.step(events.time)
+    first = run_starts(events.trip, step)
+    counts, location = np.diff(first, append=len(step)), events.place[first]
+    owner = np.repeat(np.arange(len(first)), counts)
+
+    contested = np.zeros(len(first), bool)
+    contested[owner[events.place != location[owner]]] = True
+    rows = np.flatnonzero(contested[owner])
+    rows = rows[np.argsort(owner[rows] << 24 | events.place[rows], kind="stable")]
+    starts = run_starts(owner[rows], events.place[rows])
+    votes = np.diff(starts, append=len(rows))
+    rivals = rows[starts + votes - 1]  # the last event at each location of a contested step, in order of location
+    rivals = rivals[_leads(votes, owner[rivals])]
+    rivals = rivals[_leads(events.time[rivals], owner[rivals])]
+    location[contested] = events.place[rivals[run_starts(owner[rivals])]]
+    return Steps(events.trip[first], step[first], location, counts.astype(np.int32))
+
+
+def _leads(merit: Ints, owner: Ints) -> Bools:
+    """Whether each value is the highest of its owner's run."""
+    starts = run_starts(owner)
+    leads: Bools = merit == np.repeat(np.maximum.reduceat(merit, starts), np.diff(starts, append=len(owner)))
+    return leads

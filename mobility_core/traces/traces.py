@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from mobility_core.arrays import Bools, Ints
+from mobility_core.arrays import Bools, Ints, run_starts
 
 NOWHERE = -1  # in place of a location or a group that is not known
 
@@ -26,9 +26,7 @@ class Traces:
     @classmethod
     def from_rows(cls, user: Ints, trip: Ints, group: Ints, step: Ints, location: Ints, split: Ints) -> Self:
         """From columns that are sorted by user, trip and step."""
-        opens = np.ones(len(user), bool)
-        opens[1:] = (user[1:] != user[:-1]) | (trip[1:] != trip[:-1])
-        first = np.flatnonzero(opens)
+        first = run_starts(user, trip)
         return cls(
             user[first].astype(np.int64),
             group[first].astype(np.int32),

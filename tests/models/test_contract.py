@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 
 from mobility_core import SettingsError
+from mobility_core.arrays import distinct
 from mobility_core.models.base import Run
 from mobility_core.models.catalog import CATALOG
-from mobility_core.models.ranking import best, distinct
+from mobility_core.models.ranking import best
 from mobility_core.models.store import create
 from mobility_core.traces.split import TRAIN, VALIDATION
 from mobility_core.traces.traces import NOWHERE, Queries

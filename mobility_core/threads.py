@@ -1,4 +1,4 @@
-"""Using every core within one task. Arrow and NumPy release the interpreter while they work."""
+"""Using every core of one machine. Arrow and NumPy release the interpreter while they work."""
 
 import os
 from collections import deque
