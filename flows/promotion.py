@@ -67,5 +67,7 @@ def standing(name: str, accuracy: Mapping[str, float]) -> str:
     )
     if rival is None:
         return "it is the only baseline"
+    if accuracy[name] <= accuracy[rival] and not CATALOG[rival].servable and name == challenger(accuracy, None):
+        return f"no network beat {rival}, which cannot serve, and this is the best baseline that can"
     verb = "beat" if accuracy[name] > accuracy[rival] else "did not beat"
     return f"it {verb} the best baseline, {rival}, {accuracy[name]:.4f} to {accuracy[rival]:.4f} on validation"

@@ -1,5 +1,9 @@
 """Every model by name. A new model is one file and one line here."""
 
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -35,7 +39,8 @@ class Entry:
         return "pair_models" if self.per_pair else "models"
 
     def load(self) -> "type[Model[Any]]":
-        model: type[Model[Any]] = getattr(import_module(self.module), self.path.split(":")[1])
+        with _muted() if self.network and "keras" not in sys.modules else nullcontext():
+            model: type[Model[Any]] = getattr(import_module(self.module), self.path.split(":")[1])
         return model
 
 
@@ -59,3 +64,14 @@ def entry(name: str) -> Entry:
     if name not in CATALOG:
         raise SettingsError(f"There is no model {name!r}. The models are: {', '.join(CATALOG)}.")
     return CATALOG[name]
+
+
+@contextmanager
+def _muted() -> Iterator[None]:
+    """TensorFlow prints banners from C++ as it loads, before it reads its log level."""
+    with open(os.devnull, "w") as nowhere, open(os.dup(2), "w") as terminal:  # noqa: PTH123
+        os.dup2(nowhere.fileno(), 2)
+        try:
+            yield
+        finally:
+            os.dup2(terminal.fileno(), 2)
