@@ -45,7 +45,8 @@ def _parser() -> argparse.ArgumentParser:
         return added
 
     def paths(to: Any, name: str, help: str) -> None:
-        to.add_argument(name, type=Path, nargs="+", action="extend", default=[], metavar="PATH", help=help)
+        several = 1 if name == "--cells" else "+"  # or it would swallow the records that follow it
+        to.add_argument(name, type=Path, nargs=several, action="extend", default=[], metavar="PATH", help=help)
 
     def changes(to: argparse.ArgumentParser, help: str) -> None:
         to.add_argument("--set", dest="changes", action="append", default=[], metavar="KEY=YAML", help=help)

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import product
 from pathlib import Path
 
 from flows.params import Params
@@ -53,7 +54,7 @@ def forecast(
 ) -> Outcome:
     from mobility_core.scoring import crowds
 
-    with _opened(workspace, events, cells, changes, out) as (registry, records):
+    with _opened(workspace, events, cells, changes, out, *filter(None, [flows])) as (registry, records):
         bundle, min_count = _fetch(registry, Task(workspace).name, model), workspace.params.privacy.min_count
         outcome = crowds.forecast(bundle, records, out, horizon, by_group, zones, flows, min_count=min_count)
         return _tell(outcome, [bundle], out)
@@ -80,14 +81,14 @@ def translate(
 
 @contextmanager
 def _opened(
-    workspace: Workspace, events: Sequence[Path], cells: Sequence[Path], changes: Sequence[str], out: Path
+    workspace: Workspace, events: Sequence[Path], cells: Sequence[Path], changes: Sequence[str], *outs: Path
 ) -> Iterator[tuple[Registry, Records]]:
-    check_target(out)
-    for path in (*events, *cells):
+    for path, out in product((*events, *cells), outs):
+        check_target(out)
         if not path.exists():
             raise SettingsError(f"There is no file or folder {path}.")
         if out.resolve().is_relative_to(path.resolve()):
-            raise SettingsError(f"The output {out} would overwrite the input {path}, or join it. Choose another --out.")
+            raise SettingsError(f"The output {out} would overwrite the input {path}, or join it. Choose another file.")
     if wrong := [change for change in changes if not change.startswith(("input.", "input="))]:
         raise SettingsError(f"Only input settings can differ from the model's, so --set {wrong[0]} has no place here.")
     reading = Params.read(workspace.root / "params.yaml", changes).input

@@ -20,12 +20,12 @@ def part_name(number: int) -> str:
     return f"part-{number:05d}.parquet"
 
 
-def map_shards(function: Callable[[Shard], Result], shards: Sequence[Shard], threads: bool = False) -> Iterator[Result]:
+def map_shards(function: Callable[[Shard], Result], shards: Sequence[Shard], threads: bool = True) -> Iterator[Result]:
     """The results in the order of the shards, from this process or from the cluster at DASK_SCHEDULER_ADDRESS.
 
     So that it can run on another machine, `function` is a module's function or a `partial` of one, takes absolute
-    paths and small tables, returns a small result, and may safely run twice. With `threads`, this machine
-    works on a shard for each core.
+    paths and small tables, returns a small result, and may safely run twice. This machine works on a shard
+    for each core, or with `threads=False`, for a function that uses them all itself, on one at a time.
     """
     keep_freed_memory()
     if address := os.environ.get("DASK_SCHEDULER_ADDRESS"):

@@ -1,5 +1,6 @@
 """Where and how networks run: devices, precision and compiled inference. The only module that knows the back end."""
 
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
@@ -9,6 +10,8 @@ import keras
 
 from mobility_core.allocator import keep_freed_memory
 from mobility_core.errors import SettingsError
+
+_TRACING = threading.Lock()
 
 
 def _tensorflow() -> Any:
@@ -77,8 +80,10 @@ def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
             return keras.tree.map_structure(lambda tensor: keras.ops.convert_to_numpy(tensor).copy(), outputs)
         specs = keras.tree.map_structure(lambda array: tf.TensorSpec((None, *array.shape[1:]), array.dtype), inputs)
         key = tuple(keras.tree.flatten(specs))
-        if key not in traced:
-            traced[key] = tf.function(function, input_signature=specs, autograph=False)
+        with _TRACING:
+            if key not in traced:
+                traced[key] = tf.function(function, input_signature=specs, autograph=False)
+                traced[key].get_concrete_function()
         return keras.tree.map_structure(lambda tensor: tensor.numpy(), traced[key](*inputs))
 
     return call

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import threading
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -18,6 +19,8 @@ from mobility_core.traces.dataset import Dataset
 from mobility_core.traces.domain import Domain
 from mobility_core.traces.settings import Split
 from mobility_core.traces.split import Splitter
+
+_LOADING = threading.Lock()  # shards in threads share one copy of a model
 
 
 @dataclass(frozen=True)
@@ -55,7 +58,8 @@ class Saved:
 
     @property
     def model(self) -> Any:
-        return _load(self.folder.absolute(), self.info["digest"])
+        with _LOADING:
+            return _load(self.folder.absolute(), self.info["digest"])
 
 
 def create(name: str, domain: Domain, settings: Mapping[str, Any] | None = None) -> Any:

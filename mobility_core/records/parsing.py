@@ -90,7 +90,7 @@ class Parser:
                 tasks.append([])
                 size = own
             tasks[-1].append(at)
-        done = map_shards(partial(_parse_files, self), [[files[at] for at in task] for task in tasks])
+        done = map_shards(partial(_parse_files, self), [[files[at] for at in task] for task in tasks], threads=False)
         results = chain(*done, _parse_files(self, [files[at] for at in frames]))
         parsed = dict(zip(chain(*tasks, frames), results, strict=True))
         return [parsed[at] for at in range(len(files))]

@@ -88,7 +88,7 @@ def read_records(
             chunks, names, CellIndex.of(cells), codes or "label", input.timezone, clean.max_speed_kmh, shards, out
         )
         tasks = [range(shards)[start : start + thread_count()] for start in range(0, shards, thread_count())]
-        cleaned = list(chain.from_iterable(map_shards(partial(clean_shards, cleaner), tasks)))
+        cleaned = list(chain.from_iterable(map_shards(partial(clean_shards, cleaner), tasks, threads=False)))
 
     epoch = datetime(1970, 1, 1, tzinfo=UTC)
     span = [epoch + timedelta(microseconds=micros) for shard in cleaned for micros in shard.span]

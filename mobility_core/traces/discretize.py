@@ -34,7 +34,7 @@ Left = dict[str, tuple[int, int]]  # the users and events left after a rule
 def discretize(events: Path, out: Path, settings: Settings) -> Dataset:
     """Turn the shards in the folder `events` into a data set in the folder `out`."""
     out, rules = out.absolute(), settings.discretize
-    each_shard = partial(map_shards, shards=parts(events.absolute()), threads=True)
+    each_shard = partial(map_shards, shards=parts(events.absolute()))
     (out / "sequences").mkdir(parents=True)
     counted: list[Left] = []
 
