@@ -2,12 +2,10 @@
 
 import ctypes
 import platform
-from functools import cache
 
 _TRIM_THRESHOLD, _TOP_PAD, _MMAP_THRESHOLD = -1, -2, -3  # of malloc.h
 
 
-@cache
 def keep_freed_memory() -> None:
     """By default glibc hands such arrays back to the kernel, and every batch then pays for thousands of page faults."""
     if platform.libc_ver()[0] == "glibc":

@@ -14,6 +14,7 @@ import numpy as np
 from pydantic import Field, model_validator
 from tqdm import tqdm
 
+from mobility_core.allocator import keep_freed_memory
 from mobility_core.arrays import Array, Floats, Ints
 from mobility_core.errors import SettingsError
 from mobility_core.files import whole
@@ -150,6 +151,7 @@ def _feed(lessons: Lessons, size: int, first: int, batches: int, seed: int) -> I
     """Batches from the `first` on. Each depends only on its number and the seed, so a resumed run sees the same."""
     per_epoch, order = lessons.count // size, None
     for number in range(first, first + batches + 2):  # `fit` may look ahead
+        keep_freed_memory()  # TensorFlow undoes it when it starts to read a generator
         epoch, index = divmod(number, per_epoch)
         if order is None or not index:
             order = np.arange(lessons.count, dtype=np.int32)
