@@ -24,9 +24,12 @@ def main(argv: Sequence[str] | None = None) -> None:
     try:
         if isinstance(message := arguments.pop("run")(**arguments), str):
             print(message)
-    except (MobilityError, OSError) as error:
+    except MobilityError as error:
         print(f"Error: {error}", file=sys.stderr)
-        sys.exit(getattr(error, "exit_status", _DISK_ERROR))
+        sys.exit(error.exit_status)
+    except OSError as error:
+        print(f"Error: {error}. Check the disk's free space and the permissions, and run again.", file=sys.stderr)
+        sys.exit(_DISK_ERROR)
     except KeyboardInterrupt:
         sys.exit(_INTERRUPTED)
 

@@ -43,7 +43,7 @@ def add_snapshot(workspace: Workspace, events: Sequence[Path], cells: Sequence[P
             _copy(cells, draft / "cells")
             write_json(draft / "snapshot.json", {"number": number})
         command = [sys.executable, "-m", "dvc", "--quiet", "--wait-for-lock", "add", f"data/raw/{name}"]
-        if subprocess.run(command, cwd=workspace.root).returncode:
+        if subprocess.run(command, cwd=workspace.root, stdout=subprocess.DEVNULL).returncode:
             remove(workspace.raw / name)
             raise MobilityError("DVC could not version the snapshot, so it was not added. Your files are untouched.")
     return name

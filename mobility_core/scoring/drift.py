@@ -11,7 +11,7 @@ import pandas as pd
 from mobility_core.privacy import suppress
 from mobility_core.traces.dataset import Dataset
 
-MAX_UNPLACED = 0.10  # share of the events
+MAX_UNPLACED = 0.10  # share of the events, beyond that in training
 MAX_SHIFT = 0.15  # share of a mix that has moved, beyond what chance would move
 
 
@@ -27,10 +27,16 @@ class Intake:
         return Intake(self.events + other.events, self.location + other.location, self.group + other.group)
 
 
-def training_mix(dataset: Dataset, min_count: int) -> dict[str, dict[str, float]]:
-    """The users' shares by location and by group. Rare ones are left out, and no count can be worked back."""
+def training_mix(dataset: Dataset, min_count: int) -> dict[str, Any]:
+    """The users' shares by location and by group, and the share of the events that were at no kept location.
+
+    Rare locations and groups are left out, and no count can be worked back.
+    """
     counts = {"location": dataset.locations["users"], "group": pd.Series(dataset.summary["groups"], dtype=float)}
-    mix = {}
+    events = dataset.funnel.set_index("rule")["events"]
+    mix: dict[str, Any] = {
+        "outside_area": round(1 - events["discretize.min_users"] / events["visitors.max_stay_days"], 2)
+    }
     for name, users in counts.items():
         shares = suppress(users.to_frame("users"), "users", min_count)["users"].dropna() / users.sum()
         mix[name] = {str(key): float(f"{share:.2g}") for key, share in shares.items()}
@@ -44,7 +50,7 @@ def drift(intake: Intake, mix: Mapping[str, Any], users: int) -> list[str]:
         ("unknown_cell", "are at unknown cells. Give a newer cell table with --cells"),
         ("outside_area", "are far from every location of the model"),
     ):
-        if intake.events[fate] > MAX_UNPLACED * total:
+        if intake.events[fate] > (MAX_UNPLACED + mix.get(fate, 0)) * total:
             notes.append(f"{intake.events[fate] / total:.0%} of the events {what}.")
     unreadable = total - sum(intake.events[fate] for fate in ("placed", "unknown_cell", "outside_area"))
     if unreadable > MAX_UNPLACED * total:

@@ -92,6 +92,12 @@ def test_drift_is_told_from_chance(gmm):
     assert ["locations" in notes[0], "groups" in notes[1]] == [True, True]
 
 
+def test_the_training_data_itself_has_not_drifted_however_many_locations_were_rare():
+    frame = pd.concat([walkers(300), events(*((f"loner{n}", 0, 100 + 5 * n) for n in range(600)))])
+    scored = mc.score(mc.train("gmm", mc.prepare(frame, window=2)), frame)
+    assert scored.attrs == {"users": {"outside_area": 600, "ok": 300}, "drift": []}
+
+
 def test_a_bundle_scores_on_its_own_and_a_newer_format_is_refused(gmm, tmp_path):
     folder = gmm.save(tmp_path / "bundle").folder
     pd.testing.assert_frame_equal(mc.score(mc.load(folder), walkers(3)), mc.score(gmm, walkers(3)))
