@@ -1,4 +1,4 @@
-"""Training and scoring at the paper's number of locations."""
+"""Training and scoring among thousands of locations."""
 
 import sys
 import tempfile
@@ -26,7 +26,7 @@ from mobility_core.traces.pairs import Pairs
 from mobility_core.traces.split import TRAIN, VALIDATION
 from mobility_core.traces.traces import Queries, Traces
 
-USERS = 40_000  # with every location kept, these reach about as many locations as the paper has
+USERS = 40_000  # with every location kept, these reach about 3,700 locations
 EVERY_LOCATION = {"min_events": 1, "min_users": 1}
 
 
