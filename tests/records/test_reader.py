@@ -172,7 +172,7 @@ def test_the_cache_parses_only_what_is_new_and_keeps_only_what_is_used(read, wri
 
 
 def test_tasks_can_travel_and_run_twice(read, tmp_path, monkeypatch):
-    def twice_elsewhere(function, tasks):
+    def twice_elsewhere(function, tasks, threads):
         for task in tasks:
             function(task)
             yield pickle.loads(pickle.dumps(pickle.loads(pickle.dumps(function))(pickle.loads(pickle.dumps(task)))))
