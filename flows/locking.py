@@ -9,7 +9,7 @@ import os
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from flows.workspace import Workspace
 from mobility_core.errors import MobilityError
@@ -47,11 +47,18 @@ def exclusive(workspace: Workspace, wait: bool = True) -> Iterator[None]:
 
 def end_with_parent() -> None:
     """Stop this process when the one that started it is killed, so that no orphan writes beside the next run."""
-    parent = os.getppid()
+    import psutil
+
+    line = [psutil.Process()]
+    # DVC starts a stage through a shell. Bash gives way to the command, but dash stays between the two.
+    if (parent := line[0].parent()) and "-c mobility stage " in " ".join(parent.as_dict(["cmdline"], "")["cmdline"]):
+        line.append(parent)
+    parents = [process.ppid() for process in line]
 
     def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.2)
+        with suppress(psutil.NoSuchProcess):
+            while [process.ppid() for process in line] == parents:
+                time.sleep(0.2)
         os._exit(1)
 
     threading.Thread(target=watch, daemon=True).start()

@@ -5,8 +5,10 @@ import signal
 import sqlite3
 import subprocess
 import time
+from contextlib import suppress
 
 import psutil
+import pytest
 
 from flows import params
 from tests.flows.test_pipeline import ran
@@ -23,21 +25,32 @@ def state(workspace):
     return report(workspace, "registry")["next-location"]
 
 
-def kill_in_mid_training(workspace):
-    """Kill `dvc` alone, as the system would, once the first checkpoint is there."""
-    with subprocess.Popen(
-        ["dvc", "repro", "register"], cwd=workspace, env=environment(), stdout=subprocess.DEVNULL
-    ) as dvc:
-        while not list(workspace.glob("data/work/checkpoints/lstm/*/fit.npz")):
+def kill_dvc(workspace, stage, ready, shell="/bin/sh"):
+    """Kill `dvc` alone, as the system would, once it is `ready`. Nothing that it started may be left."""
+    command, variables = ["dvc", "repro", stage], environment(SHELL=shell)
+    with subprocess.Popen(command, cwd=workspace, env=variables, stdout=subprocess.DEVNULL) as dvc:
+        while not ready():
             assert dvc.poll() is None
             time.sleep(0.02)
-        stage = psutil.Process(dvc.pid).children()[0]
+        started = psutil.Process(dvc.pid).children(recursive=True)
         dvc.send_signal(signal.SIGKILL)
-    for _ in range(200):
-        if not stage.is_running() or stage.status() == psutil.STATUS_ZOMBIE:
-            return
+    assert started
+    deadline = time.monotonic() + 20
+    while any(map(at_work, started)):
+        assert time.monotonic() < deadline, "The stage outlived dvc"
         time.sleep(0.05)
-    raise AssertionError("The stage outlived dvc")
+
+
+def at_work(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.status() != psutil.STATUS_ZOMBIE
+    return False
+
+
+@pytest.mark.parametrize("shell", ["/bin/sh", "/bin/bash"])
+def test_a_stage_ends_with_dvc_under_any_shell(tmp_path, shell):
+    run(tmp_path, "mobility", "init", ".", "--demo", "--set", "simulate.demo.users=50000000")
+    kill_dvc(tmp_path, "simulate", lambda: any(tmp_path.glob("data/**/*.parquet")), shell)
 
 
 def test_the_life_of_a_champion(workspace, tmp_path):
@@ -48,7 +61,7 @@ def test_the_life_of_a_champion(workspace, tmp_path):
 
     # A well-trained network is killed on the way. The champion still scores, and the next run resumes and wins.
     change(workspace, "translation.pairs=[]", "pair_models={}", "models.lstm={units: 48, layers: 1, max_epochs: 20}")
-    kill_in_mid_training(workspace)
+    kill_dvc(workspace, "register", lambda: any(workspace.glob("data/work/checkpoints/lstm/*/fit.npz")))
     assert f"/{first['champion']['version']} (" in run(workspace, "mobility", "score", fresh, "--out", "a.csv")
     output = run(workspace, "dvc", "repro", "register")
     assert "lstm resumes from its checkpoint" in output
