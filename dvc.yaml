@@ -28,7 +28,8 @@ stages:
     cmd: mobility stage discretize
     deps: [data/code/discretize, data/records/events]
     params: [input.timezone, visitors, discretize, window, split, privacy]
-    outs: [data/locations.parquet, data/sequences, data/dataset.json, reports/discretize.json, reports/sequences.html]
+    outs: [data/locations.parquet, data/sequences, data/within_steps, data/dataset.json, reports/discretize.json,
+           reports/sequences.html]
 
   link:
     desc: Pair the windows of two groups that start at the same location and step
@@ -42,7 +43,7 @@ stages:
     do:
       desc: Fit a model to the traces
       cmd: mobility stage train ${key}
-      deps: ["data/code/train-${key}", data/locations.parquet, data/sequences, data/dataset.json]
+      deps: ["data/code/train-${key}", data/locations.parquet, data/sequences, data/within_steps, data/dataset.json]
       params: ["models.${key}"]
       outs: ["data/models/${key}"]
 
@@ -58,7 +59,8 @@ stages:
   evaluate:
     desc: Compare all the models on the same test examples
     cmd: mobility stage evaluate
-    deps: [data/code/evaluate, data/locations.parquet, data/sequences, data/dataset.json, data/links, data/models]
+    deps: [data/code/evaluate, data/locations.parquet, data/sequences, data/within_steps, data/dataset.json, data/links,
+           data/models]
     params: [models, pair_models, privacy]
     outs: [reports/next_location.json, reports/translation.json, reports/details/evaluation]
 
@@ -67,7 +69,7 @@ stages:
     do:
       desc: An opt-in study, which fits models of its own and promotes none
       cmd: mobility stage study ${item}
-      deps: [data/code/study, data/locations.parquet, data/sequences, data/dataset.json, data/links]
+      deps: [data/code/study, data/locations.parquet, data/sequences, data/within_steps, data/dataset.json, data/links]
       params: [models, pair_models, privacy]
       outs: ["reports/details/${item}.json"]
 

@@ -58,7 +58,8 @@ models:                        # a stage each; remove one to skip it. docs/model
     max_epochs: null           # null suits the amount of data
     seed: 0                    # of the weights and the batches
   journey:
-    units: 32                  # of the LSTM
+    members: null              # networks that vote; null gives 3 on little data, and else 1
+    units: 64                  # of the LSTM
     candidates: 32             # locations that it weighs for each question
     max_epochs: null           # null suits the amount of data
     seed: 0                    # of the weights and the batches

@@ -74,7 +74,10 @@ SOURCES = {
 }
 ABLATIONS: dict[str, dict[str, Any]] = {
     "all inputs": {},
-    **{f"without {part}": {"without": [part]} for part in ("lstm", "counts", "memory", "distance", "clock", "group")},
+    **{
+        f"without {part}": {"without": [part]}
+        for part in ("lstm", "counts", "memory", "distance", "clock", "group", "within")
+    },
     "context 64": {"context": 64},
 }
 

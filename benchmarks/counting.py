@@ -55,7 +55,7 @@ def gyration(quick: bool) -> list[Row]:
     domain, windows = _windows(quick)
     frame = pd.DataFrame({"uid": np.repeat(np.arange(len(windows)), 7), "datetime": pd.Timestamp("2024-01-01")})
     frame = frame.assign(lat=domain.lat[windows.ravel()], lng=domain.lon[windows.ravel()])
-    own, ours = timed(lambda: geometry.radius_of_gyration_km(domain.points[windows]))
+    own, ours = timed(lambda: geometry.radius_of_gyration_km(domain.points, windows))
     other, theirs = timed(lambda: radius_of_gyration(frame))
     same = np.allclose(own, other["radius_of_gyration"], rtol=1e-3, atol=1e-3)
     return [row(f"Radius of gyration, {len(windows):,} windows", ours, "fastmob", theirs, same)]

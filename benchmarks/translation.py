@@ -71,7 +71,7 @@ def linking(quick: bool) -> list[Row]:
         later = steps.groupby(["user", "trip"])["time"].shift(-HORIZON)
         windows = steps[later - steps["time"] == pd.Timedelta(hours=HORIZON)]
         paths = steps["location"].to_numpy()[windows.index.to_numpy()[:, None] + np.arange(1 + HORIZON)]
-        windows = windows.assign(radius=geometry.radius_of_gyration_km(dataset.domain.points[paths]))
+        windows = windows.assign(radius=geometry.radius_of_gyration_km(dataset.domain.points, paths))
         sources, targets = (windows[windows["group"] == group].sort_values("radius") for group in PAIR)
         keys = ["location", "time", "split"]
         targets = targets[[*keys, "radius"]].assign(closest=targets["radius"])
@@ -82,7 +82,7 @@ def linking(quick: bool) -> list[Row]:
         links, ours = timed(lambda: link(dataset, TRANSLATION, dataset.folder / "timed"))
         found, theirs = timed(lambda: with_pandas(dataset))
         pairs = links.read(PAIR)
-        own, other = (geometry.radius_of_gyration_km(dataset.domain.points[p]) for p in (pairs.source, pairs.target))
+        own, other = (geometry.radius_of_gyration_km(dataset.domain.points, p) for p in (pairs.source, pairs.target))
     gaps = (found["radius"] - found["closest"]).abs()
     same = len(gaps) == len(pairs) and np.allclose(np.abs(own - other), gaps, atol=1e-5)
     return [row(f"Link {len(pairs):,} pairs", ours, "pandas merge_asof", theirs, same)]

@@ -1,14 +1,16 @@
 """The `mobility` command. It imports only what the chosen command needs."""
 
 import argparse
+import atexit
+import gc
 import logging
 import sys
 from collections.abc import Callable, Sequence
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 from flows.workspace import Workspace
+from mobility_core.allocator import import_large
 from mobility_core.errors import MobilityError, SettingsError
 
 _DISK_ERROR = 74
@@ -17,6 +19,7 @@ _INTERRUPTED = 130
 
 def main(argv: Sequence[str] | None = None) -> None:
     arguments = vars(_parser().parse_args(argv))
+    atexit.register(gc.freeze)  # or Python spends up to a second on collecting what is about to go anyway
     for package in ("flows", "mobility_core"):
         logger = logging.getLogger(package)
         logger.handlers, logger.propagate = [logging.StreamHandler()], False
@@ -132,7 +135,7 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _in_workspace(module: str, function: str) -> Callable[..., Any]:
-    return lambda **arguments: getattr(import_module(f"flows.{module}"), function)(Workspace.find(), **arguments)
+    return lambda **arguments: getattr(import_large(f"flows.{module}"), function)(Workspace.find(), **arguments)
 
 
 def _init(folder: Path, demo: bool, events: list[Path], cells: list[Path], changes: list[str]) -> str:
@@ -176,4 +179,4 @@ def _stage(name: str, item: list[str]) -> None:
     from flows.locking import end_with_parent
 
     end_with_parent()
-    import_module(f"flows.stages.{name}").run(Workspace.find(), *item)
+    import_large(f"flows.stages.{name}").run(Workspace.find(), *item)

@@ -10,8 +10,17 @@ from mobility_core.files import remove
 from mobility_core.models.catalog import CATALOG
 
 
+def training_stage(name: str) -> str:
+    return "train_pairs" if CATALOG[name].per_pair else "train"
+
+
+def fingerprint_name(name: str) -> str:
+    """Of the file in `data/code` that stands for a model's code."""
+    return f"{training_stage(name)}-{name}"
+
+
 def code_version(workspace: Workspace, name: str) -> str:
-    return (workspace.code / f"{'train_pairs' if CATALOG[name].per_pair else 'train'}-{name}").read_text()
+    return (workspace.code / fingerprint_name(name)).read_text()
 
 
 def recipe(workspace: Workspace, name: str) -> str:

@@ -89,7 +89,8 @@ class Workspace:
     @cached_property
     def data_hash(self) -> str:
         """Stands for the examples and their split."""
-        return digest(self.data / "dataset.json", self.data / "locations.parquet", self.data / "sequences")
+        names = "dataset.json", "locations.parquet", "sequences", "within_steps"
+        return digest(*(self.data / name for name in names))
 
 
 def digest(*parts: Path | str) -> str:

@@ -157,10 +157,10 @@ def forecast(
     zones: Path | str | None = None,
 ) -> pd.DataFrame:
     """The expected devices by location or zone, in each of the `horizon` steps after the latest in the records."""
-    from mobility_core.scoring import crowds
+    from mobility_core.scoring.crowds import forecast
 
     area = None if zones is None else Path(zones)
-    return _answers(lambda out: crowds.forecast(_bundle(model), _records(events, cells), out, horizon, by_group, area))
+    return _answers(lambda out: forecast(_bundle(model), _records(events, cells), out, horizon, by_group, area))
 
 
 def _answers(write: Callable[[Path], Outcome]) -> pd.DataFrame:

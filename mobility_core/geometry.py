@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from mobility_core.arrays import Floats, Ints
+from mobility_core.arrays import Floats, Ints, batches
 
 EARTH_RADIUS_KM = 6371.0088
 KM_PER_DEGREE = EARTH_RADIUS_KM * np.pi / 180
+_CACHED = 2**15  # numbers that stay in the processor's cache
 
 
 def points(lat: Floats, lon: Floats) -> Floats:
@@ -34,11 +35,16 @@ def travelled_km(paths: Floats) -> Floats:
     return length
 
 
-def radius_of_gyration_km(paths: Floats) -> Floats:
-    """The root mean square distance of the steps of (n, steps, 3) paths from their centre."""
-    offsets = paths - paths[:, :1]  # so that a path that never moves gives exactly zero
-    offsets -= offsets.mean(axis=1, keepdims=True)
-    radius: Floats = np.sqrt(np.einsum("nsi,nsi->n", offsets, offsets) / paths.shape[1])
+def radius_of_gyration_km(places: Floats, paths: Ints) -> Floats:
+    """The root mean square distance from their centre of (n, steps) paths among (locations, 3) points."""
+    variance, axes = np.zeros(len(paths)), np.ascontiguousarray(places.T)
+    for some in batches(len(paths), 1 + _CACHED // paths.shape[1]):
+        steps = paths[some].T.astype(np.intp, order="C")
+        for axis in axes:
+            offsets = axis.take(steps[1:])
+            offsets -= axis.take(steps[0])  # so that a path that never moves gives exactly zero
+            variance[some] += np.einsum("sn,sn->n", offsets, offsets) - offsets.sum(axis=0) ** 2 / len(steps)
+    radius: Floats = np.sqrt(variance / paths.shape[1])
     return radius
 
 

@@ -6,6 +6,7 @@ from functools import cache
 from pathlib import Path
 
 from flows.locking import exclusive
+from flows.recipes import fingerprint_name, training_stage
 from flows.workspace import Workspace, digest
 from mobility_core.files import whole
 from mobility_core.models.catalog import CATALOG
@@ -29,8 +30,7 @@ def fingerprints() -> dict[str, str]:
     stages = {path.stem for path in Path(__file__).parent.glob("[!_]*.py")} - {"code", "train", "train_pairs"}
     roots = {stage: [f"flows.stages.{stage}", *(models if stage in _USE_EVERY_MODEL else ())] for stage in stages}
     for name, entry in CATALOG.items():
-        stage = "train_pairs" if entry.per_pair else "train"
-        roots[f"{stage}-{name}"] = [f"flows.stages.{stage}", entry.module]
+        roots[fingerprint_name(name)] = [f"flows.stages.{training_stage(name)}", entry.module]
     return {name: digest(*map(_fingerprint, _closure(modules))) for name, modules in roots.items()}
 
 

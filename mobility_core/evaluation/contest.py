@@ -37,7 +37,7 @@ def next_location_contest(dataset: Dataset, models: Mapping[str, Saved]) -> Cont
 
 
 def _count_hits(domain: Domain, models: list[Saved], shard: Path) -> list[int]:
-    traces = read_traces(shard, domain)
+    traces = read_traces(shard, domain, any(saved.model.reads_within for saved in models))
     last = traces.examples(domain.window, VALIDATION)
     for saved in models:
         last = last[saved.splitter(traces.user[traces.trip(last)], traces.step[last + 1]) != TRAIN]

@@ -74,12 +74,12 @@ def _evaluate_shard(
     dataset: Dataset, models: Mapping[str, Saved], rival: str | None, trained_on: TrainingWindows, shard: Path
 ) -> tuple[Tally, dict[str, pd.DataFrame]]:
     domain, events = dataset.domain, dataset.locations["events"].to_numpy()
-    traces = read_traces(shard, domain)
+    traces = read_traces(shard, domain, any(saved.model.reads_within for saved in models.values()))
     last = traces.examples(domain.window, TEST)
     windows, answers = traces.windows(last, domain.window), traces.location[last + 1]
     dimensions = {
         "travelled_distance": strata.travelled_distance(geometry.travelled_km(domain.points[windows])),
-        "radius_of_gyration": strata.radius_of_gyration(geometry.radius_of_gyration_km(domain.points[windows])),
+        "radius_of_gyration": strata.radius_of_gyration(geometry.radius_of_gyration_km(domain.points, windows)),
         "hour": strata.counted(domain.clock.hour(traces.step[last + 1]), 24),
         "location_frequency": strata.location_frequency(events[answers] / events.sum()),
         "movement": strata.flagged(answers != windows[:, -1], "stays", "moves"),

@@ -47,7 +47,7 @@ def training_windows(dataset: Dataset) -> Iterator[TrainingWindows]:
 
 
 def _hash_shard(windows: TrainingWindows, domain: Domain, shard: Path) -> tuple[Path, Ints]:
-    traces, file = read_traces(shard, domain), windows.folder / f"{shard.stem}.npy"
+    traces, file = read_traces(shard, domain, within=False), windows.folder / f"{shard.stem}.npy"
     hashes = np.sort(hash_rows(traces.windows(traces.examples(domain.window, TRAIN), domain.window)))
     np.save(file, hashes)
     return file, np.searchsorted(windows.bucket(hashes), np.arange(windows.buckets + 1))

@@ -87,7 +87,7 @@ def _evaluate_shard(domain: Domain, links: Links, pair: Pair, models: Mapping[st
     pairs = links.read(pair, TEST, shard)
     dimensions = {
         "location_changes": strata.counted((np.diff(pairs.target) != 0).sum(axis=1), links.horizon + 1),
-        "radius_of_gyration": strata.radius_of_gyration(geometry.radius_of_gyration_km(domain.points[pairs.target])),
+        "radius_of_gyration": strata.radius_of_gyration(geometry.radius_of_gyration_km(domain.points, pairs.target)),
         "hour": strata.counted(domain.clock.hour(pairs.step), 24),
     }
     values: dict[Measure, Array] = {}

@@ -44,6 +44,8 @@ class Model(ABC, Generic[S]):
 class Predictor(Model[S]):
     """Says where a user will be."""
 
+    reads_within: ClassVar[bool] = False  # whether it reads `Traces.within`
+
     @abstractmethod
     def fit(self, traces: Traces, run: Run) -> None:
         """Learn from the TRAIN rows. The VALIDATION rows serve only to stop and to tune."""

@@ -5,9 +5,9 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
-from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from mobility_core.allocator import import_large
 from mobility_core.errors import SettingsError
 
 if TYPE_CHECKING:
@@ -40,7 +40,7 @@ class Entry:
 
     def load(self) -> "type[Model[Any]]":
         with _muted() if self.network and "keras" not in sys.modules else nullcontext():
-            model: type[Model[Any]] = getattr(import_module(self.module), self.path.split(":")[1])
+            model: type[Model[Any]] = getattr(import_large(self.module), self.path.split(":")[1])
         return model
 
 

@@ -15,7 +15,7 @@ from mobility_core.models import runtime
 from mobility_core.models.base import Run
 from mobility_core.models.layers import LocationSoftmax, map_vectors
 from mobility_core.models.paired import Corpus, PairTranslator
-from mobility_core.models.paths import distinct
+from mobility_core.models.paths import distinct_paths
 from mobility_core.models.training import Lessons, PaperNetwork, load_weights, train, weights
 from mobility_core.traces.pairs import Pairs
 from mobility_core.traces.traces import Sources
@@ -147,7 +147,7 @@ class EncoderDecoder(PairTranslator[EncdecSettings]):
 
     def decode(self, windows: Ints, beams: int) -> tuple[Ints, Floats]:
         """`translate` for (n, 1 + horizon) windows, with this many beams."""
-        windows, index = distinct(windows.astype(np.int32))
+        windows, index = distinct_paths(windows.astype(np.int32))
         decoder = self._decoders.setdefault(beams, runtime.compiled(partial(self._decode, beams)))
         locations, chances = np.empty_like(windows[:, 1:]), np.empty(windows[:, 1:].shape, np.float32)
         for batch in batches(len(windows), self._batch_size(beams)):

@@ -9,7 +9,7 @@ from scipy import sparse
 from mobility_core.arrays import Floats, Ints, spans
 from mobility_core.models.base import Run
 from mobility_core.models.paired import Corpus, PairTranslator, unrated
-from mobility_core.models.paths import distinct
+from mobility_core.models.paths import distinct_paths
 from mobility_core.models.viterbi import Viterbi
 from mobility_core.section import Section
 from mobility_core.traces.traces import Sources
@@ -36,7 +36,7 @@ class HiddenMarkov(PairTranslator[Section]):
             self.learned |= {f"{name}_{part}": getattr(shares.tocsr(), part) for part in _CSR}
 
     def translate(self, sources: Sources) -> tuple[Ints, Floats]:
-        windows, index = distinct(sources.locations)
+        windows, index = distinct_paths(sources.locations)
         if self.domain.size > MAX_DENSE_STATES or not len(windows):
             return unrated(self._viterbi.decode(windows[:, 0], windows[:, 1:])[index])
         states = self.dense.predict(self.symbols(windows), [windows.shape[1]] * len(windows))

@@ -7,7 +7,7 @@ import numpy as np
 from mobility_core.arrays import Floats, Ints, find, hash_rows, spans
 from mobility_core.models.base import Run
 from mobility_core.models.paired import Corpus, PairTranslator, unrated
-from mobility_core.models.paths import commonest, distinct, stretch
+from mobility_core.models.paths import commonest, distinct_paths, stretch
 from mobility_core.section import Section
 from mobility_core.traces.traces import Sources
 
@@ -19,13 +19,13 @@ class HighestSimilarity(PairTranslator[Section]):
     the more common one. A source with several targets gives the most common. With no step in common, it stays."""
 
     def fit(self, corpus: Corpus, run: Run) -> None:
-        sources, index = distinct(corpus.train.source)
+        sources, index = distinct_paths(corpus.train.source)
         order = np.argsort(-np.bincount(index), kind="stable")
         targets = commonest(index, corpus.train.target[:, 1:])
         self.learned = {"known": self.starts_of(sources), "sources": sources[order], "targets": targets[order]}
 
     def translate(self, sources: Sources) -> tuple[Ints, Floats]:
-        queries, index = distinct(sources.locations[:, : self.learned["sources"].shape[1]])
+        queries, index = distinct_paths(sources.locations[:, : self.learned["sources"].shape[1]])
         nearest = self._search.most_similar(queries)[index, None]
         paths = stretch(self.learned["targets"][nearest[:, 0]], sources.horizon)
         return unrated(np.where(nearest >= 0, paths, sources.locations[:, :1]))

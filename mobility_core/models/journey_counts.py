@@ -12,27 +12,33 @@ import pandas as pd
 from scipy import sparse
 from scipy.spatial import KDTree
 
-from mobility_core.arrays import Floats, Ints, find, mix, spans
+from mobility_core.arrays import Floats, Ints, find, mix, run_starts
+from mobility_core.models.journey_past import endings
 from mobility_core.traces.domain import Domain
 from mobility_core.traces.traces import Traces
 
 FOLDS = 8
 _BLOCKS = 4 * FOLDS  # of users, in order of arrival
 _LATER = (1, 2, 4)  # rows between two visits that tie their locations together
+_APART = (1, 2, 3, 4, 6)  # rows between the two visits of a pair that counts for a span
+SPANS = (1, 3, 12)  # the most steps ahead in each span
 _MIN_USERS = 5  # who took a turn, or it is forgotten
 _MIN_GROUP_TRIPS = 50
 _MAX_GROUPS = 31
 _PRIOR_VISITS = 3  # pulls shares towards zero, and lifts towards one
+_PRIOR_STAYS = 20  # pulls an hour's share of stays towards the location's
 
 
 class Counts(NamedTuple):
     """Shares, rounded. Row `table * locations + location` describes a location in one table."""
 
     near: Ints  # (rows, candidates) the likeliest locations to follow
-    next: Floats  # (rows, candidates) each one's share of the next steps
+    ahead: Floats  # (rows, spans, candidates) each one's share of the steps that are so far ahead
+    onward: Floats  # (rows, candidates) its share of the next steps after one whose last event was there
     later: Floats  # (rows, candidates) its share of the other locations seen soon before or after
     popularity: Floats  # (rows,) log share of all steps, over the mean share
     staying: Floats  # (rows,) share of the next steps that are at the same location
+    hour_staying: Floats  # (rows, 24) the same for the next steps in that hour
     hour_lift: Floats  # (rows, 24) log of its share in that hour over its share in all
     day_lift: Floats  # (rows, 7) the same for a weekday
     group_lift: Floats  # (rows, group columns) the same for a group
@@ -42,8 +48,10 @@ class Counts(NamedTuple):
 
 
 class _Tally(NamedTuple):
-    next: Any  # sparse (locations, locations)
-    later: Any
+    ahead: Any  # sparse (spans * locations, locations)
+    later: Any  # sparse (locations, locations)
+    onward: Any
+    stays: Ints  # (locations, 24, 2) next steps in that hour that are elsewhere, and that are at the same location
     hours: Ints  # (locations, 24)
     days: Ints  # (locations, 7)
     groups: Ints  # (locations, group columns)
@@ -73,10 +81,10 @@ def group_columns(traces: Traces, domain: Domain) -> Ints:
 def count(traces: Traces, fold: Ints, columns: Ints, domain: Domain, candidates: int) -> list[Counts]:
     """The table of everybody, then the table without each fold."""
     members = [np.flatnonzero(fold == number) for number in range(1, FOLDS + 1)]
-    turns = [_turns(_part(traces, trips), columns, domain.size) for trips in members]
+    turns = [_turns(traces.of_trips(trips), columns, domain.size) for trips in members]
     common = _common(turns)
     tallies = [
-        _tally(_part(traces, trips), find(common, turns.pop(0)), len(common), columns, domain) for trips in members
+        _tally(traces.of_trips(trips), find(common, turns.pop(0)), len(common), columns, domain) for trips in members
     ]
     total = _Tally(*(sum(values[1:], values[0]) for values in zip(*tallies, strict=True)))
     rest = (_Tally(*(whole - own for whole, own in zip(total, tally, strict=True))) for tally in tallies)
@@ -102,23 +110,14 @@ def turn_key(row: Ints, before: Ints, size: int) -> Ints:
     return row * np.int64(size + _MAX_GROUPS + 1) + before
 
 
-def _part(traces: Traces, trips: Ints) -> Traces:
-    """These trips, with no temporary array as long as all the rows."""
-    rows, offsets = (
-        spans(traces.offsets[trips], traces.offsets[trips + 1])[1],
-        np.append(0, traces.lengths[trips].cumsum()),
-    )
-    return Traces(
-        traces.user[trips], traces.group[trips], offsets, traces.step[rows], traces.location[rows], traces.split[rows]
-    )
-
-
 def _turns(traces: Traces, columns: Ints, size: int) -> Ints:
     """Each move with the location before it, and with its group, once for each user who made it, as sorted keys."""
-    arrives = np.ones(len(traces), bool)
-    arrives[1:] = np.diff(traces.location) != 0
-    arrives[traces.offsets[:-1]] = True
-    path, trip = traces.location[arrives], traces.trip(np.flatnonzero(arrives))
+    path, trip = traces.location, np.repeat(np.arange(len(traces.user), dtype=np.int32), traces.lengths)
+    if traces.within is not None:  # the moves within steps count too
+        last, before = traces.within[:, :2].T
+        path, trip = np.column_stack([np.where(path == last, before, path), before, last]).ravel(), trip.repeat(3)
+    arrives = run_starts(trip, path)
+    path, trip = path[arrives], trip[arrives]
     column, user = columns[traces.group][trip], mix(traces.user)[trip]
     onward, grouped = np.flatnonzero(trip[2:] == trip[:-2]) + 1, np.flatnonzero((np.diff(trip) == 0) & (column[1:] > 0))
     start, before = np.append(onward, grouped), np.append(path[onward - 1], size + column[grouped])
@@ -139,19 +138,27 @@ def _tally(traces: Traces, turn: Ints, turns: int, columns: Ints, domain: Domain
     size, location, minute = domain.size, traces.location, domain.clock.minute_of_week(traces.step)
     trip = np.repeat(np.arange(len(traces.user), dtype=np.int32), traces.lengths)
 
-    def pairs(rows: Ints, apart: int) -> Any:
-        keys, visits = np.unique(location[rows] * np.int64(size) + location[rows + apart], return_counts=True)
-        return sparse.csr_array((visits.astype(np.int32), np.divmod(keys, size)), shape=(size, size))
+    def pairs(origin: Ints, destination: Ints, height: int) -> Any:
+        keys, visits = np.unique(origin * np.int64(size) + destination, return_counts=True)
+        return sparse.csr_array((visits.astype(np.int32), np.divmod(keys, size)), shape=(height, size))
 
     def visits(column: Ints, width: int) -> Ints:
         return np.bincount(location * width + column, minlength=size * width).reshape(size, width).astype(np.int32)
 
-    later = sum(
-        pairs(np.flatnonzero((trip[apart:] == trip[:-apart]) & (location[apart:] != location[:-apart])), apart)
-        for apart in _LATER
-    )
+    ahead, ties = [], []
+    for apart in _APART:
+        rows = np.flatnonzero(trip[apart:] == trip[:-apart])
+        origin, destination = location[rows], location[rows + apart]
+        span = np.searchsorted(SPANS, traces.step[rows + apart] - traces.step[rows])
+        ahead.append(pairs(span * size + origin, destination, (len(SPANS) + 1) * size)[: len(SPANS) * size])
+        if apart in _LATER:
+            ties.append(pairs(origin[origin != destination], destination[origin != destination], size))
+    later, rows = sum(ties[1:], ties[0]), np.flatnonzero(traces.run[1:] > 1)
+    stays = (location[rows] * 24 + minute[rows + 1] // 60 % 24) * 2 + (location[rows] == location[rows + 1])
     return _Tally(
-        next=pairs(np.flatnonzero(traces.run[1:] > 1), 1),
+        ahead=sum(ahead),
+        onward=pairs(endings(traces, rows, True)[0], location[rows + 1], size),
+        stays=np.bincount(stays, minlength=size * 48).reshape(size, 24, 2).astype(np.int32),
         later=2 * later + sparse.csr_array(later).T,
         hours=visits(minute // 60 % 24, 24),
         days=visits(minute // 1440, 7),
@@ -173,10 +180,15 @@ def _fill(domain: Domain, visits: Ints, candidates: int) -> Any:
 def _shares(tally: _Tally, number: int, common: Ints, fill: Any, candidates: int) -> Counts:
     visits = tally.hours.sum(axis=1)
     size, popularity = len(visits), (visits + 1) / (visits + 1).sum()
-    following, later = (
-        sparse.diags_array(1 / (pairs.sum(axis=1) + _PRIOR_VISITS)) @ pairs for pairs in (tally.next, tally.later)
+    ahead, onward, later = (
+        sparse.diags_array(1 / (pairs.sum(axis=1) + _PRIOR_VISITS)) @ pairs
+        for pairs in (tally.ahead, tally.onward, tally.later)
     )
-    reasons = (following + later / 2 + fill).tocoo()
+    by_span = [ahead[span * size : (span + 1) * size].sorted_indices() for span in range(len(SPANS))]
+    following = by_span[0]
+    stays = 2 * tally.stays + np.roll(tally.stays, 1, axis=1) + np.roll(tally.stays, -1, axis=1)
+    hour_staying = (stays[..., 1] + _PRIOR_STAYS * following.diagonal()[:, None]) / (stays.sum(axis=2) + _PRIOR_STAYS)
+    reasons = ((following + onward) / 2 + later / 2 + by_span[-1] / 4 + fill).tocoo()
     near = reasons.col[strongest(reasons.row, reasons.col, reasons.data, candidates)].astype(np.int32)
     cells = np.repeat(np.arange(size), candidates), near.ravel()
 
@@ -191,10 +203,12 @@ def _shares(tally: _Tally, number: int, common: Ints, fill: Any, candidates: int
     likely = turn_share >= 0.01
     return Counts(
         near=near,
-        next=_rounded(following.sorted_indices()[cells].reshape(near.shape)),
+        ahead=_rounded(np.stack([shares[cells].reshape(near.shape) for shares in by_span], axis=1)),
+        onward=_rounded(onward.sorted_indices()[cells].reshape(near.shape)),
         later=_rounded(later.sorted_indices()[cells].reshape(near.shape)),
         popularity=_rounded(np.log(popularity * size)),
         staying=_rounded(following.diagonal()),
+        hour_staying=_rounded(hour_staying),
         hour_lift=lift(tally.hours),
         day_lift=lift(tally.days),
         group_lift=lift(tally.groups * (np.arange(tally.groups.shape[1]) > 0)),

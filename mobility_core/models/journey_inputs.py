@@ -2,24 +2,23 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
+from enum import IntEnum
 from functools import cached_property
 from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from mobility_core import geometry
-from mobility_core.arrays import Array, Bools, Floats, Ints, spans
-from mobility_core.models.journey_counts import Counts, strongest, turn_key
+from mobility_core.arrays import Array, Floats, Ints, spans
+from mobility_core.models.journey_counts import SPANS, Counts, strongest, turn_key
+from mobility_core.models.journey_past import MEMORY, Past, day_of, endings, timing
 from mobility_core.traces.domain import Domain
 from mobility_core.traces.traces import NOWHERE, Traces
 
-Part: TypeAlias = Literal["lstm", "counts", "memory", "distance", "clock", "group"]
+Part: TypeAlias = Literal["lstm", "counts", "memory", "distance", "clock", "group", "within"]
 
-MEMORY = 512  # rows of a user's past, over all their trips
 FARTHEST = 48  # steps ahead that are told apart. Beyond, only the clock changes
-_DAY_STARTS = 4 / 24  # a day's last place is the one seen last before four in the morning
 
 
 class Asked(NamedTuple):
@@ -35,7 +34,7 @@ class Asked(NamedTuple):
 class Question(NamedTuple):
     """What the network is told of each question."""
 
-    here: Ints  # (n,)
+    places: Ints  # (n, 3) the last step's location, that of its last event, and the one before that
     group: Ints  # (n,) 0 if unknown
     has_past: Floats  # (n,) 1 or 0
     facts: Floats  # (n, facts)
@@ -44,13 +43,26 @@ class Question(NamedTuple):
     prior: Floats  # (n, k + 1) logits of the candidates, and of anywhere else, by rule of thumb
 
 
-class _Past(NamedTuple):
-    """The rows that each question may read, end to end."""
+class _Shortlist(NamedTuple):
+    """The k candidates of each question, and the evidence for them. The arrays are (n, k)."""
 
-    owner: Ints  # (entries,) the question
-    row: Ints
-    location: Ints
-    ends: Ints  # (n,) the entry of each question's last row
+    candidates: Ints
+    strength: Floats  # by rule of thumb
+    crowd: list[Floats]  # the shares of `_Crowd`
+    own: list[Floats]  # the user's habits, visits first, and last the times that they only passed by
+    totals: Floats  # (habits, n) of those, over all locations
+
+
+class _Crowd(IntEnum):
+    """The crowd's share of a location among the steps or the moves that follow."""
+
+    NEXT = 0  # after a step here
+    ONWARD = 1  # after a step whose last event was where this one's is
+    AHEAD = 2  # about as many steps after one here as the question asks
+    LATER = 3  # soon before or after
+    TURN = 4  # after the same last move
+    GROUP = 5  # by the same group
+    GUIDE = 6  # or its share of the window to translate
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,103 +73,116 @@ class Inputs:
     without: Collection[Part]
 
     def steps(self, traces: Traces, rows: Ints) -> tuple[Ints, Floats]:
-        """The locations of (strips, steps) rows, and (strips, steps, features) of how and when each was reached."""
-        opens = rows == traces.offsets[traces.trip(rows)]
+        """For (strips, steps) rows: two locations of each, and the features of how and when it was reached."""
+        opens, told = rows == traces.offsets[traces.trip(rows)], "within" not in self.without
         before = np.where(opens, rows, rows - 1)
         location, gap = traces.location[rows], traces.step[rows] - traces.step[before]
-        reached = [opens, gap > 1, np.log1p(gap) / 2, location != traces.location[before]]
-        reached.append(self._distance(location, traces.location[before]))
-        return location, np.concatenate([_columns(reached), self._clock(traces.step[rows])[0][..., :4]], axis=-1)
+        ending, way = endings(traces, rows, told)
+        reached = [opens, gap > 1, np.log1p(gap) / 2, location != traces.location[before], *timing(traces, rows, told)]
+        reached += [self._distance(location, other) for other in (traces.location[before], way, ending)]
+        waves = self._clock(traces.step[rows])[0][..., :4]
+        return np.stack([location, way], axis=-1, dtype=np.int32), np.concatenate([_columns(reached), waves], axis=-1)
 
     def question(self, traces: Traces, asked: Asked) -> Question:
-        size, counts, last = self.domain.size, self.counts, asked.last
-        guided, trip = asked.guide[:, 0] != NOWHERE, traces.trip(last)
-        first = np.maximum(traces.offsets[traces.first_trip[trip]], last + 1 - MEMORY)
+        if "group" in self.without:
+            asked = asked._replace(group=np.full_like(asked.group, NOWHERE))
+        last, guided = asked.last, asked.guide[:, 0] != NOWHERE
+        first = np.maximum(traces.offsets[traces.first_trip[traces.trip(last)]], last + 1 - MEMORY)
         first = np.where(guided | ("memory" in self.without), last, first)
-        start = np.maximum(traces.offsets[trip], first)
-        owner, row = spans(first, last + 1)
-        past = _Past(owner, row, traces.location[row], np.cumsum(last + 1 - first) - 1)
-        here, now, length = traces.location[last], traces.step[last], last + 1 - first
-        origin, group = asked.table * size + here, np.where("group" in self.without, NOWHERE, asked.group)
-
-        # Landmarks: the row before the present stay, and the rows on either side of the latest night
-        step = traces.step[row]
-        day = self._day(step)
-        dawns = np.append(False, (day[1:] != day[:-1]) & (owner[1:] == owner[:-1]))
-        came = np.maximum(_latest(past, past.location != here[owner]), start - 1)
-        morning = np.maximum(_latest(past, dawns), start)
-        landmarks = [traces.location[np.maximum(rows, start)] for rows in (came, morning - 1, morning, start)]
+        past = Past(traces, first, last, ~guided & ("within" not in self.without), self.domain.clock.steps_a_day)
         shown = np.take_along_axis(asked.guide, np.minimum(asked.ahead, asked.guide.shape[1] - 1)[:, None], 1)[:, 0]
-        landmarks.append(np.where(guided, shown, here))
+        landmarks = [past.here, *past.landmarks, np.where(guided, shown, past.before), past.left]
 
-        # Evidence for each pair of a question and a location, and the strongest as candidates
-        turned = turn_key(origin, np.stack([landmarks[0], size + self.columns[group]]), size).ravel()
+        shortlist, (clock, minute) = self._shortlist(asked, past), self._clock(traces.step[last] + asked.ahead)
+        elsewhere = np.maximum(1 - shortlist.crowd[_Crowd.NEXT].sum(axis=1), 0.01)
+        facts = [np.log1p(total) / 2 for total in shortlist.totals[4:]] + [np.log(elsewhere) / 3]
+        facts += [self._distance(past.here, place) for place in landmarks[1:]]
+        rest = elsewhere / 2 * (shortlist.candidates.shape[1] < self.domain.size) + 1e-30
+        return Question(
+            places=np.stack([past.here, past.left, past.before], axis=1, dtype=np.int32),
+            group=(asked.group + 1).astype(np.int32),
+            has_past=(~guided & ("lstm" not in self.without)).astype(np.float32),
+            facts=np.hstack([_columns(facts + self._facts(asked, past, minute)), clock]),
+            candidates=shortlist.candidates,
+            features=self._features(asked, shortlist, landmarks, minute),
+            prior=np.log(np.column_stack([shortlist.strength, rest]), dtype=np.float32),
+        )
+
+    def _shortlist(self, asked: Asked, past: Past) -> _Shortlist:
+        """A *cell* is a question and a location for which there is any evidence. The strongest become candidates."""
+        size, counts, n = self.domain.size, self.counts, len(asked.last)
+        origin, outset = asked.table * size + past.here, asked.table * size + past.left
+        base, moved, (passer, passed) = np.arange(n) * size, past.left != past.here, past.passed
+        turned = turn_key(outset, np.stack([past.before, size + self.columns[asked.group]]), size).ravel()
         turner, turn = spans(*(np.searchsorted(counts.turn_from, turned, side) for side in ("left", "right")))
-        kind, turner = np.divmod(turner, len(last))
-        base = np.arange(len(last)) * size
+        kind, turner = np.divmod(turner, n)
         keys = [
             (base[:, None] + counts.near[origin]).ravel(),
+            (base[moved, None] + counts.near[outset[moved]]).ravel(),
             base[turner] + counts.turn_to[turn],
-            base[owner] + past.location,
-            (base[:, None] + asked.guide[:, 1:])[guided].ravel(),
+            base[passer] + passed,
+            base[past.owner] + past.location,
+            (base[:, None] + asked.guide[:, 1:])[asked.guide[:, 0] != NOWHERE].ravel(),
         ]
         cell, cells = pd.factorize(np.concatenate(keys))
-        near_cell, turn_cell, past_cell, guide_cell = np.split(cell, np.cumsum([len(part) for part in keys[:-1]]))
-        asker, location = np.divmod(cells, size)
-        crowd = np.zeros((5, len(cells)), np.float32)  # next, later, after that place, by that group, in the guide
-        if "counts" not in self.without:
-            crowd[0, near_cell], crowd[1, near_cell] = counts.next[origin].ravel(), counts.later[origin].ravel()
-            crowd[2 + kind, turn_cell] = counts.turn_share[turn]
-        crowd[4] = np.bincount(guide_cell, minlength=len(cells)) / asked.guide.shape[1]
-        own = self._habits(past, past_cell, len(cells), (now + asked.ahead)[owner] - step, dawns)
-        totals = np.array([np.bincount(asker, habit, len(last)) for habit in own], np.float32)
-        strength = 1e-3 + crowd[0] + crowd[1:].sum(axis=0) * np.float32(0.4)
-        for habit, total in zip(own[:5], totals, strict=False):
-            strength += habit * (0.06 / (total + 1))[asker]
-        chosen = strongest(asker, location, strength, counts.near.shape[1])
+        near, near_outset, turns, passes, visits, guides = np.split(cell, np.cumsum([len(part) for part in keys[:-1]]))
+        near, (asker, location) = near.reshape(n, -1), np.divmod(cells, size)
 
-        candidates, strength = location[chosen].astype(np.int32), strength[chosen]
-        rows, (clock, minute) = asked.table[:, None] * size + candidates, self._clock(now + asked.ahead)
-        shares = [values[chosen] for values in crowd]
-        shares += [habit[chosen] / (total[:, None] + 0.5) for habit, total in zip(own, totals, strict=True)]
-        visits = own[0][chosen]
+        crowd = np.zeros((len(_Crowd), len(cells)), np.float32)
+        crowd[_Crowd.GUIDE] = np.bincount(guides, minlength=len(cells)) / asked.guide.shape[1]
+        if "counts" not in self.without:
+            crowd[_Crowd.NEXT][near], crowd[_Crowd.LATER][near] = counts.ahead[origin, 0], counts.later[origin]
+            crowd[_Crowd.AHEAD][near] = counts.ahead[origin, np.searchsorted(SPANS[:-1], asked.ahead).clip(1)]
+            near[moved] = near_outset.reshape(-1, near.shape[1])
+            crowd[_Crowd.ONWARD][near] = counts.onward[outset]
+            crowd[_Crowd.TURN + kind, turns] = counts.turn_share[turn]
+        own = past.habits(visits, len(cells), past.step[past.ends] + asked.ahead, "clock" not in self.without)
+        own.append(np.bincount(passes, minlength=len(cells)).astype(np.float32))
+        totals = np.array([np.bincount(asker, habit, n) for habit in own], np.float32)
+
+        soon = (crowd[_Crowd.NEXT] + crowd[_Crowd.ONWARD]) / 2
+        strength = 1e-3 + np.where((asked.ahead == 1)[asker], soon, crowd[_Crowd.AHEAD])
+        strength += 0.4 * crowd[_Crowd.LATER :].sum(axis=0) + np.float32(0.05) * (location == past.left[asker])
+        for habit, total in zip(own[:5], totals, strict=False):
+            strength += habit * (0.15 / (total + 1))[asker]
+        chosen = strongest(asker, location, strength, near.shape[1])
+        crowd_shares, habits = ([values[chosen] for values in evidence] for evidence in (crowd, own))
+        return _Shortlist(location[chosen].astype(np.int32), strength[chosen], crowd_shares, habits, totals)
+
+    def _features(self, asked: Asked, shortlist: _Shortlist, landmarks: list[Ints], minute: Ints) -> Floats:
+        """(n, features, k) of the candidates."""
+        (candidates, strength, crowd, own, totals), counts = shortlist, self.counts
+        shares = crowd + [habit / (total[:, None] + 0.5) for habit, total in zip(own, totals, strict=True)]
         features: list[Array] = [np.log(1 + 100 * share) / 3 for share in shares]
-        features += [shares[0] * 2, visits > 0, np.log(1 + visits) / 2, np.log(strength) / 3 + 1]
-        features += [candidates == place[:, None] for place in (here, *landmarks)]
+        features += [crowd[_Crowd.NEXT] * 2, crowd[_Crowd.ONWARD] * 2, np.log(strength) / 3 + 1]
+        features += [own[0] > 0, own[0] + own[-1] > 0, np.log(1 + own[0]) / 2]
+        features += [candidates == place[:, None] for place in landmarks]
         spots = [axis[candidates] for axis in self._axes]
-        features += [self._between(spots, [axis[place, None] for axis in self._axes]) for place in (here, *landmarks)]
+        features += [self._between(spots, [axis[place, None] for axis in self._axes]) for place in landmarks]
+        rows = asked.table[:, None] * self.domain.size + candidates
+        by_clock = _at(counts.hour_lift, rows, minute // 60 % 24), _at(counts.day_lift, rows, minute // 1440)
         features += self._use(
             "counts",
             counts.popularity[rows].astype(np.float32) / 2,
             counts.staying[rows].astype(np.float32) * 2,
-            *self._use(
-                "clock", _at(counts.hour_lift, rows, minute // 60 % 24), _at(counts.day_lift, rows, minute // 1440)
-            ),
-            _at(counts.group_lift, rows, self.columns[group]),
+            _at(counts.group_lift, rows, self.columns[asked.group]),
+            *self._use("clock", *by_clock),
         )
+        return np.stack(features, axis=1, dtype=np.float32)
 
-        ahead, elsewhere = np.minimum(asked.ahead, FARTHEST), np.maximum(1 - shares[0].sum(axis=1), 0.01)
-        moves = np.bincount(owner[1:], (np.diff(past.location) != 0) & (np.diff(owner) == 0), len(last))
-        radius = np.zeros(len(last))
-        radius[guided] = geometry.radius_of_gyration_km(self.domain.points[asked.guide[guided]]) / self.spacing_km
-        lengths = [ahead - 1, length - 1, last - start, now - traces.step[start], last - came - 1, last - morning]
-        lengths += [now - traces.step[came + 1], now - traces.step[np.maximum(came, start)], now - traces.step[morning]]
-        lengths += [np.minimum(traces.run[last], length) - 1, radius, *totals[4:]]
-        facts = [np.log1p(values) / 2 for values in lengths]
-        facts += [1 / ahead, guided, guided & (radius == 0), (moves + 1) / (length + 1) * 2 - 1, np.log(elsewhere) / 3]
-        facts += self._use("clock", self._day(now + asked.ahead) != self._day(now))
-        facts += self._use("counts", counts.popularity[origin] / 2, counts.staying[origin] * 2)
-        facts += [self._distance(here, place) for place in landmarks]
-        rest = elsewhere / 2 * (candidates.shape[1] < size) + 1e-30
-        return Question(
-            here=here,
-            group=(group + 1).astype(np.int32),
-            has_past=(~guided & ("lstm" not in self.without)).astype(np.float32),
-            facts=np.hstack([_columns(facts), clock]),
-            candidates=candidates,
-            features=np.stack(features, axis=1, dtype=np.float32),
-            prior=np.log(np.column_stack([strength, rest]), dtype=np.float32),
-        )
+    def _facts(self, asked: Asked, past: Past, minute: Ints) -> list[Array]:
+        """(n,) each: of the question, of the user's past and of the present location."""
+        counts, now, origin = self.counts, past.step[past.ends], asked.table * self.domain.size + past.here
+        ahead, guided, radius = np.minimum(asked.ahead, FARTHEST), asked.guide[:, 0] != NOWHERE, np.zeros(len(now))
+        radius[guided] = geometry.radius_of_gyration_km(self.domain.points, asked.guide[guided]) / self.spacing_km
+        facts: list[Array] = [np.log1p(values) / 2 for values in (ahead - 1, radius, *past.lengths)]
+        facts += [1 / ahead, guided, guided & (radius == 0), past.restlessness * 2 - 1]
+        facts += timing(past.traces, past.last, past.told)
+        facts += self._use("clock", day_of(now + asked.ahead, past.steps_a_day) != day_of(now, past.steps_a_day))
+        hour, staying = self.domain.clock.hour(now + 1), counts.staying[origin]
+        by_clock = [counts.hour_lift[origin, hours % 24] for hours in (hour - 1, minute // 60)]
+        by_clock.append((counts.hour_staying[origin, hour] - staying) * 4)
+        return facts + self._use("counts", counts.popularity[origin] / 2, staying * 2, *self._use("clock", *by_clock))
 
     def elsewhere(self, here: Ints, ahead: Ints, candidates: Ints, chances: Floats) -> Floats:
         """(n, locations) from the (n, k + 1) chances of the candidates and of anywhere else.
@@ -181,37 +206,6 @@ class Inputs:
 
         return float(np.clip(np.median(KDTree(self.domain.points).query(self.domain.points, [2])[0]), 1e-3, 1e3))
 
-    def _habits(self, past: _Past, cell: Ints, cells: int, age: Ints, dawns: Bools) -> list[Floats]:
-        """The user's own visits to each cell, weighted in several ways. `age` is in steps before the answer."""
-        by_rows, by_age = self._kernels
-        week, back = 7 * self.domain.clock.steps_a_day, past.ends[past.owner] - np.arange(len(cell))
-        if age.max() >= len(by_age):
-            age = np.where(age < len(by_age), age, len(by_age) - week + age % week)
-
-        def weighted(index: Ints, kernel: Floats, entries: Ints | slice = slice(None)) -> list[Floats]:
-            pairs = cell[entries], index[entries]
-            ones = np.ones(len(pairs[0]), np.float32)
-            return list((sparse.coo_array((ones, pairs), shape=(cells, len(kernel))) @ kernel).T)
-
-        was_here = np.flatnonzero((past.location == past.location[past.ends][past.owner]) & (back > 0))
-        dawn = np.flatnonzero(dawns)
-        ever, just_now, lately = weighted(back, by_rows)
-        today, this_hour, this_daypart, yesterday = weighted(age, by_age)
-        after_here, lately_after_here = weighted(back, by_rows[:, ::2], was_here + 1)
-        nights, last_nights = weighted(back, by_rows[:, ::2], np.append(dawn - 1, dawn))
-        leading = [ever, lately, this_hour, last_nights, after_here]
-        return [*leading, just_now, today, this_daypart, yesterday, lately_after_here, nights]
-
-    @cached_property
-    def _kernels(self) -> tuple[Floats, Floats]:
-        """The weights of a visit by the rows since it, and by the steps since it, up to four weeks."""
-        back, day = np.arange(MEMORY), self.domain.clock.steps_a_day
-        days = np.arange(28 * day) / day
-        off = 24 * np.abs(days - days.round())  # hours between the two times of day
-        hour, daypart = np.exp(-(off**2) / 1.5), np.exp(-(off**2) / 18)
-        by_age = [np.exp(-3 * days), hour * (days > 0.5), daypart * np.exp(-days / 7), hour * (days.round() == 1)]
-        return _columns([back >= 0, np.exp(-back / 3), np.exp(-back / 24)]), _columns(self._use("clock", *by_age))
-
     @cached_property
     def _axes(self) -> Floats:
         """(3, locations) positions, in units of the spacing."""
@@ -233,10 +227,6 @@ class Inputs:
         squared = (a[0] - b[0]) ** 2 + (a[1] - b[1]) ** 2 + (a[2] - b[2]) ** 2
         return self._use("distance", np.log(1 + squared) / 4)[0]
 
-    def _day(self, steps: Ints) -> Ints:
-        day = self.domain.clock.steps_a_day
-        return (steps - round(_DAY_STARTS * day)) // day
-
     def _clock(self, steps: Ints) -> tuple[Floats, Ints]:
         """(..., 15) waves of the time of day and flags of the weekday, and the minute of the week."""
         minute = self.domain.clock.minute_of_week(steps)
@@ -250,11 +240,6 @@ class Inputs:
 
     def _use(self, part: Part, *values: Array) -> list[Array]:
         return [np.zeros_like(array) if part in self.without else array for array in values]
-
-
-def _latest(past: _Past, flags: Bools) -> Ints:
-    """(n,) each question's last flagged row, or -1."""
-    return np.maximum.reduceat(np.where(flags, past.row, -1), np.append(0, past.ends[:-1] + 1))
 
 
 def _at(table: Floats, rows: Ints, column: Ints) -> Floats:

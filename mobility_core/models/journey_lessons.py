@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from mobility_core import geometry
-from mobility_core.arrays import Floats, Ints, batches, mix
+from mobility_core.arrays import Floats, Ints, mix
 from mobility_core.models.journey_inputs import FARTHEST, Asked, Inputs
 from mobility_core.models.training import Batch
 from mobility_core.traces.domain import Domain
@@ -86,10 +86,8 @@ def link(traces: Traces, domain: Domain) -> Ints:
     meeting = traces.step[first] * np.int64(domain.size) + traces.location[first]
     sample = mix(meeting) % np.uint64(1 + len(first) // _MAX_WINDOWS) == 0
     first, meeting = first[sample], meeting[sample]
-    group, radius = traces.group[traces.trip(first)], np.empty(len(first))
-    for some in batches(len(first), 2**14):
-        paths = domain.points[traces.windows(first[some] + domain.window, domain.window + 1)]
-        radius[some] = geometry.radius_of_gyration_km(paths)
+    group, paths = traces.group[traces.trip(first)], traces.windows(first + domain.window, domain.window + 1)
+    radius = geometry.radius_of_gyration_km(domain.points, paths)
     order = np.lexsort((radius, group, meeting))
     order = order[group[order] != NOWHERE]
     first, meeting, radius = first[order], meeting[order], radius[order]

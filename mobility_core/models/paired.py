@@ -96,7 +96,7 @@ def unrated(paths: Ints) -> tuple[Ints, Floats]:
 def _travelled(dataset: Dataset, group: int, horizon: int) -> Ints:
     windows = []
     for shard in dataset.shards:
-        traces = read_traces(shard, dataset.domain)
+        traces = read_traces(shard, dataset.domain, within=False)
         last = window_ends(traces, [group], horizon)
         windows.append(traces.windows(last[traces.split[last] == TRAIN], 1 + horizon))
     return np.concatenate(windows)

@@ -6,7 +6,7 @@ import pandas as pd
 from mobility_core.arrays import Ints, hash_rows
 
 
-def distinct(paths: Ints) -> tuple[Ints, Ints]:
+def distinct_paths(paths: Ints) -> tuple[Ints, Ints]:
     """The distinct paths, in an order that does not depend on the input's, and each path's index among them."""
     _, first, index = np.unique(hash_rows(paths), return_index=True, return_inverse=True)
     return paths[first], index
@@ -26,7 +26,7 @@ def winners(keys: Ints, *merits: Ints) -> Ints:
 
 def commonest(keys: Ints, paths: Ints) -> Ints:
     """The most common path of each key, in order of key. Of equally common ones, the one whose steps are commonest."""
-    index = distinct(paths)[1]
+    index = distinct_paths(paths)[1]
     agreement = np.sum([support(keys, step) for step in paths.T], axis=0)
     return paths[winners(keys, support(keys, index), agreement, index)]
 

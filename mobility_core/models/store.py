@@ -108,7 +108,7 @@ def train_predictor(
         dataset,
         settings,
         folder,
-        lambda model, run: model.fit(dataset.training_traces(), run),
+        lambda model, run: model.fit(dataset.training_traces(model.reads_within), run),
         checkpoint=checkpoint,
     )
 

@@ -39,6 +39,14 @@ QUARANTINE = pa.schema(
         "text": pa.string(),
     }
 )
+_QUICK_TO_READ = {
+    "use_dictionary": ["user", "user_id", "lat", "lon", "group"],
+    "column_encoding": {"time": "DELTA_BINARY_PACKED"},
+    "compression": "none",
+    "row_group_size": 2**19,
+    "write_statistics": False,
+    "store_schema": False,
+}
 
 
 @dataclass(frozen=True)
@@ -109,8 +117,7 @@ def _clean_shard(cleaner: Cleaner, shard: int) -> Cleaned:
         }
 
     with (cleaner.out / "events" / part_name(shard)).open("wb") as sink:
-        options = {"use_dictionary": ["user_id", "group"], "write_statistics": False, "store_schema": False}
-        pq.write_table(pa.table(table(kept)), sink, row_group_size=2**19, **options)
+        pq.write_table(pa.table(table(kept)), sink, **_QUICK_TO_READ)
 
     dropped = np.flatnonzero(reason >= 0)
     dropped = dropped[np.argsort(order[dropped])]
@@ -272,7 +279,7 @@ def _write_quarantine(cleaner: Cleaner, shard: int, dropped: pa.Table) -> None:
                 batch = open_chunk(path)
                 batch = batch[run_of_shard(batch["slot"].to_numpy(), shard, cleaner.shards)]
                 table = pa.table(batch.filter(batch["user"].fill_null(0).to_numpy() % cleaner.shards == shard))
-                codes, labels = values.distinct(table["group"])
+                codes, labels = values.encoded(table["group"])
                 groups = pa.array([group_of(label, cleaner.group_codes) for label in labels.to_pylist()], pa.string())
                 table = table.drop_columns("group").append_column("group", groups.take(codes))
                 waiting.append(conform(table.append_column("source", pa.repeat(cleaner.sources[file], len(table)))))

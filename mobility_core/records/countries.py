@@ -41,7 +41,7 @@ def read_groups(columns: Sequence[pa.ChunkedArray], names: Sequence[str]) -> tup
     if any("imsi" in name.lower() for name in names):  # one that is hashed tells no country
         texts = values.blank(texts, values.matches(texts, r"^.{10}") & ~values.matches(texts, r"^\d{5,6}[xX*]+$"))
         texts = pc.utf8_rtrim(texts, "xX*")
-    merged, texts = values.distinct(texts)
+    merged, texts = values.encoded(texts)
     return merged[codes], texts
 
 

@@ -7,6 +7,7 @@ digits of all its rows are then read as arrays, so that every spelling is quick.
 import re
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 from zoneinfo import ZoneInfo
@@ -104,7 +105,7 @@ def to_local(utc: Ints, zone: str) -> Ints:
 
 
 def _shift(micros: Ints, zone: str, to_local: bool) -> Ints:
-    codes, quarters = values.distinct(pa.array(micros // (15 * MINUTE)))  # clocks change on a quarter of an hour
+    codes, quarters = values.encoded(pa.array(micros // (15 * MINUTE)))  # clocks change on a quarter of an hour
     offsets = np.array([_offset(zone, quarter * 900, to_local) for quarter in quarters.to_numpy().tolist()], np.int64)
     return micros + (offsets if to_local else -offsets)[codes]
 
@@ -146,18 +147,16 @@ def _micros(stamps: pa.Array) -> Ints:
 
 def _from_text(texts: pa.Array, order: DateOrder | None, evidence: Counter[str]) -> tuple[Ints, Bools]:
     """The times as written, and whether each is a local time."""
-    try:
-        texts[:1].cast(pa.timestamp("us"))  # a cast fails slowly, so try it on one first
-        return _micros(texts.cast(pa.timestamp("us"))), np.ones(len(texts), bool)
-    except pa.ArrowInvalid:
-        texts = values.tidy(texts, "NFKC").fill_null("")
+    for zone in (None, "UTC"):  # Arrow reads ISO times, if all have an offset or none has
+        with suppress(pa.ArrowInvalid):
+            texts[:1].cast(pa.timestamp("us", zone))  # a cast fails slowly, so try it on one first
+            return _micros(texts.cast(pa.timestamp("us", zone))), np.full(len(texts), zone is None)
+    texts = values.tidy(texts, "NFKC").fill_null("")
     offsets = np.frombuffer(texts.buffers()[1], np.int32)[texts.offset :][: len(texts) + 1]
     letters = np.frombuffer(texts.buffers()[2] or b"", np.uint8)
     digits = letters - np.uint8(ord("0"))
     zeroed = letters - digits * (digits < 10)
-    codes, shapes = values.distinct(
-        pa.StringArray.from_buffers(len(texts), pa.py_buffer(offsets), pa.py_buffer(zeroed))
-    )
+    codes, shapes = values.encoded(pa.StringArray.from_buffers(len(texts), pa.py_buffer(offsets), pa.py_buffer(zeroed)))
     micros, is_local = np.full(len(texts), NO_TIME), np.zeros(len(texts), bool)
     by_shape = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
     spellings = [re.compile(date + clock + _ZONE, re.ASCII | re.IGNORECASE) for date in _DATES for clock in _CLOCKS]
@@ -198,7 +197,7 @@ def _from_digits(
     fraction = number("fraction") * 10 ** (6 - len(words.get("fraction", "")))
     offset = (number("zone_h") * HOUR + number("zone_m") * MINUTE) * (-1 if words.get("sign") == "-" else 1)
     return np.where(
-        (date == NO_TIME) | (clock == NO_TIME) | (abs(offset) > 14 * HOUR), NO_TIME, date + clock + fraction - offset
+        (date == NO_TIME) | (clock == NO_TIME) | (abs(offset) >= DAY), NO_TIME, date + clock + fraction - offset
     )
 
 

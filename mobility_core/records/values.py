@@ -61,21 +61,21 @@ def tidy(values: pa.Array, form: str = "NFC") -> pa.Array:
     return blank(texts, mask(pc.is_in(pc.ascii_lower(texts), pa.array(MISSING))))
 
 
-def distinct(column: pa.ChunkedArray | pa.Array) -> tuple[Ints, pa.Array]:
+def encoded(column: pa.ChunkedArray | pa.Array) -> tuple[Ints, pa.Array]:
     """A code for each row, and the value of each code. Null is a value."""
-    encoded = column.dictionary_encode(null_encoding="encode")
-    if isinstance(encoded, pa.ChunkedArray):
-        encoded = encoded.combine_chunks()
-    return encoded.indices.to_numpy(), encoded.dictionary
+    coded = column.dictionary_encode(null_encoding="encode")
+    if isinstance(coded, pa.ChunkedArray):
+        coded = coded.combine_chunks()
+    return coded.indices.to_numpy(), coded.dictionary
 
 
 def labels(columns: Sequence[pa.ChunkedArray]) -> tuple[Ints, pa.Array]:
-    """As `distinct`, for tidy text. Several columns are joined by hyphens. Two codes may have one value."""
-    codes, values = distinct(plain(columns[0]))
+    """As `encoded`, for tidy text. Several columns are joined by hyphens. Two codes may have one value."""
+    codes, values = encoded(plain(columns[0]))
     texts = tidy(values)
     if len(columns) > 1:
         rest_codes, rest = labels(columns[1:])
-        codes, pairs = distinct(pa.array(codes.astype(np.int64) * len(rest) + rest_codes))
+        codes, pairs = encoded(pa.array(codes.astype(np.int64) * len(rest) + rest_codes))
         first, second = np.divmod(pairs.to_numpy(), max(len(rest), 1))
         texts = pc.binary_join_element_wise(texts.take(first), rest.take(second), "-")
     return codes, texts

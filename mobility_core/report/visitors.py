@@ -62,7 +62,7 @@ def _published(people: Ints, min_count: int) -> Ints:
 def _count_shard(
     domain: Domain, slots: Ints, followed: Ints, starts: Ints, horizon: int, shard: Path
 ) -> tuple[Counts, Counts]:
-    traces = read_traces(shard, domain)
+    traces = read_traces(shard, domain, within=False)
     person = np.repeat(traces.first_trip.astype(np.int32), traces.lengths)
     slot = np.repeat(slots[traces.group[traces.first_trip]], traces.lengths)
     by_hour = _distinct((slot * 24 + domain.clock.hour(traces.step)) * domain.size + traces.location, person)

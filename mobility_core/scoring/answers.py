@@ -29,10 +29,15 @@ def answer_all(bundle: Bundle, records: Records, answerer: Answerer, out: Path) 
     """Write `user_id, time, rank, location, lat, lon, probability, model, status`. No user is left without a row."""
     check_target(out)
     with read_shards(bundle, records) as (work, shards):
-        statuses, intakes = zip(*map_shards(partial(_answer_shard, bundle, answerer, work), shards), strict=True)
-        with connect(work) as db:
-            answers = parquet(*(work / shard.name for shard in shards))
-            write_query(db, f"FROM {answers} ORDER BY user_id, time, rank", out)
+        return answer_shards(bundle, work, shards, answerer, out)
+
+
+def answer_shards(bundle: Bundle, work: Path, shards: list[Path], answerer: Answerer, out: Path) -> Outcome:
+    """`answer_all` for what `read_shards` gave."""
+    statuses, intakes = zip(*map_shards(partial(_answer_shard, bundle, answerer, work), shards), strict=True)
+    with connect(work) as db:
+        answers = parquet(*(work / shard.name for shard in shards))
+        write_query(db, f"FROM {answers} ORDER BY user_id, time, rank", out)
     users = sum(statuses, Counter[str]())
     return Outcome(dict(users.most_common()), drift(sum(intakes, Intake()), bundle.info["mix"], users.total()))
 

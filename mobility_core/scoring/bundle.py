@@ -52,6 +52,11 @@ class Bundle:
         return pd.read_parquet(self.folder / "cells.parquet")
 
     @cached_property
+    def reading(self) -> tuple[bytes, str]:
+        """Equal for two bundles that read and clean records alike."""
+        return (self.folder / "cells.parquet").read_bytes(), self.settings.model_dump_json(include={"input", "clean"})
+
+    @cached_property
     def presence(self) -> Presence:
         """The rates at which devices are seen, fall silent and arrive."""
         return Presence.read(self.folder / "presence.npz", self.saved.domain.clock)

@@ -70,11 +70,10 @@ def _period(work: Path, shards: list[Path], clock: Clock, horizon: int) -> Perio
     """Records that stop in mid-step would make many devices seem to have fallen silent, so such a step is not `now`."""
     into_step = f"(epoch(time) + {clock.offset_minutes * 60}) % {clock.step_minutes * 60}"
     with connect(work) as db:
-        since, latest, due = db.sql(f"""
-            WITH events AS NOT MATERIALIZED (
-                SELECT time, {clock.step_sql("time")} AS step, {into_step} AS seconds FROM {parquet(*shards)}
-            )
-            SELECT min(step), max(step), avg((seconds <= (SELECT arg_max(seconds, time) FROM events))::INTEGER)
+        first, latest, due = db.sql(f"""
+            WITH events AS NOT MATERIALIZED (SELECT time, {into_step} AS seconds FROM {parquet(*shards)})
+            SELECT epoch_us(min(time)), epoch_us(max(time)),
+                   avg((seconds <= (SELECT arg_max(seconds, time) FROM events))::INTEGER)
             FROM events
         """).fetchall()[0]
     if latest is None:
@@ -82,6 +81,7 @@ def _period(work: Path, shards: list[Path], clock: Clock, horizon: int) -> Perio
             "No event of the input can be used, so there is no time to forecast from. "
             "`mobility score` on the same files gives the reason for each user."
         )
+    since, latest = clock.step(np.array([first, latest])).tolist()
     return Period(since, max(since, latest - (due < _WHOLE_STEP)), latest + np.arange(1, horizon + 1))
 
 

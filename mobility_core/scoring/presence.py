@@ -103,7 +103,7 @@ def _learned(dataset: Dataset, version: int) -> Presence:
         [],
     )
     for shard in dataset.shards:
-        traces = read_traces(shard, dataset.domain)
+        traces = read_traces(shard, dataset.domain, within=False)
         parts.append(traces.where(np.repeat(mix(mix(traces.user)) % every == 0, traces.lengths)))
     return Presence.learn(Traces.join(parts), dataset.domain)
 

@@ -18,7 +18,7 @@ from mobility_core.shards import parts
 from mobility_core.sql import connect, frame, parquet
 from mobility_core.traces.split import TEST
 from mobility_core.traces.steps import choose_steps, place, read_events, users_at
-from mobility_core.traces.traces import Traces
+from mobility_core.traces.traces import WITHIN, Traces, pack_within
 
 OK = "ok"
 
@@ -68,7 +68,8 @@ def recent(bundle: Bundle, shard: Path) -> Recent:
     steps = choose_steps(placed, domain.clock)
     user = trips["user"].to_numpy()[steps.trip]
     group = pd.Index(domain.groups, dtype=str).get_indexer(pd.Index(trips["group"]))[steps.trip]
-    traces = Traces.from_rows(user, steps.trip, group, steps.step, steps.location, np.full(len(user), TEST))
+    within = pack_within([getattr(steps, name) for name in WITHIN], domain.size)
+    traces = Traces.from_rows(user, steps.trip, group, steps.step, steps.location, np.full(len(user), TEST), within)
 
     located = np.zeros(len(trips), bool)
     located[placed.trip[placed.time == trips["until"].to_numpy()[placed.trip]]] = True

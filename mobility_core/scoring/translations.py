@@ -1,7 +1,7 @@
 """Each user's latest whole window, as another group would travel it."""
 
-import tempfile
 from collections.abc import Mapping
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,10 +10,10 @@ import pandas as pd
 
 from mobility_core.arrays import Ints
 from mobility_core.errors import SettingsError
-from mobility_core.scoring.answers import Outcome, answer_all
+from mobility_core.scoring.answers import Outcome, answer_all, answer_shards
 from mobility_core.scoring.bundle import Bundle
 from mobility_core.scoring.output import check_target, write_query
-from mobility_core.scoring.recent import OK, Recent, Records
+from mobility_core.scoring.recent import OK, Recent, Records, read_shards
 from mobility_core.sql import connect, parquet
 from mobility_core.traces.traces import Sources, Traces
 
@@ -49,11 +49,15 @@ def translate(
     if len(jobs) == 1:
         return answer_all(jobs[0].bundle, records, jobs[0], out)
 
-    if records.scratch:
-        records.scratch.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".scoring-", dir=records.scratch) as folder:
-        files = [Path(folder) / f"{number}.parquet" for number in range(len(jobs))]
-        outcomes = [answer_all(job.bundle, records, job, file) for job, file in zip(jobs, files, strict=True)]
+    with ExitStack() as stack:
+        read: dict[tuple[bytes, str], tuple[Path, list[Path]]] = {}
+        files, outcomes = [], []
+        for number, job in enumerate(jobs):
+            if job.bundle.reading not in read:
+                read[job.bundle.reading] = stack.enter_context(read_shards(job.bundle, records))
+            work, shards = read[job.bundle.reading]
+            files.append(work / f"job-{number}.parquet")
+            outcomes.append(answer_shards(job.bundle, work, shards, job, files[-1]))
         drift = list(dict.fromkeys(note for outcome in outcomes for note in outcome.drift))
         return Outcome(_merge(files, out), drift)
 

@@ -29,10 +29,6 @@ class Clock:
     def steps_a_day(self) -> int:
         return 1440 // self.step_minutes
 
-    def step_sql(self, time: str) -> str:
-        """SQL for the step that holds the timestamp `time`."""
-        return f"floor((epoch_ms({time}) + {self.offset_minutes * 60_000}) / {self.step_minutes * 60_000})::INTEGER"
-
     def start(self, steps: Ints) -> pd.DatetimeIndex:
         """The start of each step, in UTC."""
         minutes = steps.astype(np.int64) * self.step_minutes - self.offset_minutes
@@ -41,6 +37,11 @@ class Clock:
     def step(self, microseconds: Ints) -> Ints:
         """The step that holds each instant, given as microseconds since 1970 in UTC."""
         return ((microseconds // 60_000_000 + self.offset_minutes) // self.step_minutes).astype(np.int32)
+
+    def percent(self, microseconds: Ints) -> Ints:
+        """How much of its step has passed at each instant, from 0 to 99."""
+        length = self.step_minutes * 60_000_000
+        return ((microseconds + self.offset_minutes * 60_000_000) % length // (length // 100)).astype(np.int8)
 
     def minute_of_week(self, steps: Ints) -> Ints:
         """Minutes since Monday midnight on the wall clock, summer time included, at the start of each step."""

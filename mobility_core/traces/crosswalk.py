@@ -25,4 +25,7 @@ class Crosswalk:
 
     def traces(self, traces: Traces) -> Traces:
         """The data's traces as the model knows them."""
-        return replace(traces, location=self.to_model[traces.location], group=self.groups[traces.group])
+        within = traces.within
+        if within is not None:
+            within = np.hstack([self.to_model[within[:, :2]], within[:, 2:]])
+        return replace(traces, location=self.to_model[traces.location], group=self.groups[traces.group], within=within)

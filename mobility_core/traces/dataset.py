@@ -1,4 +1,4 @@
-"""A discretized data set on disk: `locations.parquet`, `sequences/` and `dataset.json`."""
+"""A discretized data set on disk: `locations.parquet`, `sequences/`, `within_steps/` and `dataset.json`."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -20,7 +20,9 @@ from mobility_core.traces.clock import Clock
 from mobility_core.traces.domain import Domain
 from mobility_core.traces.funnel import blame
 from mobility_core.traces.split import SPLITS, TEST, Splitter
-from mobility_core.traces.traces import NOWHERE, Traces
+from mobility_core.traces.traces import NOWHERE, WITHIN, Traces, pack_within
+
+WITHIN_STEPS = "within_steps"  # a table with a row for each row of the sequences, in the same files and order
 
 
 @dataclass(frozen=True)
@@ -76,14 +78,15 @@ class Dataset:
         table = pd.concat(pd.read_parquet(shard) for shard in self.shards)
         return table.sort_values(["user", "time"], ignore_index=True)
 
-    def training_traces(self) -> Traces:
+    def training_traces(self, within: bool = True) -> Traces:
         """What a model may see: the steps for training and validation, and none for testing."""
-        shards = (read_traces(shard, self.domain) for shard in self.shards)
+        shards = (read_traces(shard, self.domain, within) for shard in self.shards)
         return Traces.join([traces.where(traces.split != TEST) for traces in shards])
 
 
-def read_traces(shard: Path, domain: Domain) -> Traces:
-    """One shard of sequences."""
+def read_traces(shard: Path, domain: Domain, within: bool = True) -> Traces:
+    """One shard of sequences, and unless it is not wanted, what happened within their steps."""
+    more = pq.ParquetFile(shard.parent.with_name(WITHIN_STEPS) / shard.name).read(WITHIN) if within else None
     table = pq.ParquetFile(shard, read_dictionary=["group", "split"]).read()
     return Traces.from_rows(
         user=table["user"].to_numpy(),
@@ -92,6 +95,7 @@ def read_traces(shard: Path, domain: Domain) -> Traces:
         step=domain.clock.step(table["time"].cast(pa.int64()).to_numpy()),
         location=table["location"].to_numpy(),
         split=codes(table["split"], SPLITS),
+        within=None if more is None else pack_within([column.to_numpy() for column in more.columns], domain.size),
     )
 
 

@@ -21,12 +21,12 @@ from mobility_core.shards import map_shards, parts
 from mobility_core.sql import connect
 from mobility_core.traces import funnel
 from mobility_core.traces.clock import Clock
-from mobility_core.traces.dataset import Dataset
+from mobility_core.traces.dataset import WITHIN_STEPS, Dataset
 from mobility_core.traces.locations import choose_centres, count_positions, too_many_locations
 from mobility_core.traces.settings import MAX_LOCATIONS, Visitors
 from mobility_core.traces.split import SPLITS, Splitter
 from mobility_core.traces.steps import DAY_US, Events, Steps, choose_steps, place, read_events, users_at
-from mobility_core.traces.traces import Traces
+from mobility_core.traces.traces import WITHIN, Traces
 
 Left = dict[str, tuple[int, int]]  # the users and events left after a rule
 
@@ -35,7 +35,8 @@ def discretize(events: Path, out: Path, settings: Settings) -> Dataset:
     """Turn the shards in the folder `events` into a data set in the folder `out`."""
     out, rules = out.absolute(), settings.discretize
     each_shard = partial(map_shards, shards=parts(events.absolute()))
-    (out / "sequences").mkdir(parents=True)
+    for table in ("sequences", WITHIN_STEPS):
+        (out / table).mkdir(parents=True)
     counted: list[Left] = []
 
     def require(survivors: int) -> None:
@@ -65,7 +66,7 @@ def discretize(events: Path, out: Path, settings: Settings) -> Dataset:
         steps = pd.concat(seen).groupby(level=0).sum()
         splitter = Splitter.of(settings.split, steps.index.to_numpy(), steps.to_numpy())
 
-        write = partial(_write_sequences, work, out / "sequences", clock, splitter, settings.window)
+        write = partial(_write_sequences, work, out, clock, splitter, settings.window)
         left, examples, groups = zip(*each_shard(write), strict=True)
 
     locations.rename_axis("location").reset_index().to_parquet(out / "locations.parquet")
@@ -140,8 +141,9 @@ def _write_sequences(
     columns: dict[str, Any] = {"user": user, "trip": trip, "time": clock.start(steps.step), "location": steps.location}
     columns["group"] = pa.array(trips["group"], pa.string()).dictionary_encode().take(steps.trip)
     columns["split"] = pa.DictionaryArray.from_arrays(split, SPLITS)
-    with (out / shard.name).open("wb") as sink:
-        pq.write_table(pa.table(columns), sink, store_schema=False)
+    for name, table in (("sequences", columns), (WITHIN_STEPS, {name: getattr(steps, name) for name in WITHIN})):
+        with (out / name / shard.name).open("wb") as sink:
+            pq.write_table(pa.table(table), sink, store_schema=False, write_statistics=False)
 
     traces = Traces.from_rows(user, trip, steps.trip, steps.step, steps.location, split)
     examples = [traces.examples(window, part) for part in range(len(SPLITS))]

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from mobility_core import geometry
-from mobility_core.arrays import Array, Ints, batches, hash_rows, mix
+from mobility_core.arrays import Array, Ints, hash_rows, mix
 from mobility_core.errors import DataError, SettingsError
 from mobility_core.files import read_json, whole, write_json
 from mobility_core.shards import map_shards, part_name, parts
@@ -107,12 +107,11 @@ def _extract(
     work: Path, domain: Domain, groups: list[int], horizon: int, buckets: int, shard: Path
 ) -> tuple[list[Piece], Ints]:
     """Deal a shard's windows into buckets. Also counts those of each group."""
-    traces = read_traces(shard, domain)
+    traces = read_traces(shard, domain, within=False)
     last = window_ends(traces, groups, horizon)
     trip, paths = traces.trip(last), traces.windows(last, 1 + horizon).astype(np.int32)
-    radius = np.empty(len(last), np.int64)  # in millimetres, so that rounding errors do not break ties
-    for batch in batches(len(last), 2**18 // horizon):
-        radius[batch] = np.rint(1e6 * geometry.radius_of_gyration_km(domain.points[paths[batch]]))
+    # In millimetres, so that rounding errors do not break ties
+    radius = np.rint(1e6 * geometry.radius_of_gyration_km(domain.points, paths)).astype(np.int64)
     step, group = traces.step[last - horizon], traces.group[trip]
     windows = _records(
         user=traces.user[trip], group=group, step=step, split=traces.split[last], radius=radius, path=paths

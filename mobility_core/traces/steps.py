@@ -30,6 +30,10 @@ class Steps(NamedTuple):
     trip: Ints  # (steps,)
     step: Ints
     location: Ints
+    last_location: Ints  # of its last event
+    location_before: Ints  # of its last event elsewhere than that; or the same, if it has none
+    arrival_percent: Ints  # of the step had passed at the first event after that one, or at its first
+    last_percent: Ints  # and at its last event
     events: Ints  # at all the step's locations
 
 
@@ -91,7 +95,12 @@ def choose_steps(events: Events, clock: Clock) -> Steps:
     rivals = rivals[_leads(votes, owner[rivals])]
     rivals = rivals[_leads(events.time[rivals], owner[rivals])]
     location[contested] = events.place[rivals[run_starts(owner[rivals])]]
-    return Steps(events.trip[first], step[first], location, counts.astype(np.int32))
+    last = first + counts - 1
+    stays = run_starts(owner, events.place)
+    arrival = stays[np.searchsorted(stays, last, side="right") - 1]
+    ends = [events.place[last], events.place[np.maximum(arrival - 1, first)]]
+    ends += [clock.percent(events.time[rows]) for rows in (arrival, last)]
+    return Steps._make([events.trip[first], step[first], location, *ends, counts.astype(np.int32)])
 
 
 def _leads(merit: Ints, owner: Ints) -> Bools:

@@ -7,9 +7,10 @@ from typing import Self
 
 import numpy as np
 
-from mobility_core.arrays import Bools, Ints, run_starts
+from mobility_core.arrays import Bools, Ints, run_starts, spans
 
 NOWHERE = -1  # in place of a location or a group that is not known
+WITHIN = ("last_location", "location_before", "arrival_percent", "last_percent", "events")  # as in `steps.Steps`
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,9 +23,12 @@ class Traces:
     step: Ints  # (rows,) rising within a trip, with gaps where the user was not seen
     location: Ints  # (rows,)
     split: Ints  # (rows,) TRAIN, VALIDATION or TEST
+    within: Ints | None = None  # (rows, WITHIN) how each step ended
 
     @classmethod
-    def from_rows(cls, user: Ints, trip: Ints, group: Ints, step: Ints, location: Ints, split: Ints) -> Self:
+    def from_rows(
+        cls, user: Ints, trip: Ints, group: Ints, step: Ints, location: Ints, split: Ints, within: Ints | None = None
+    ) -> Self:
         """From columns that are sorted by user, trip and step."""
         first = run_starts(user, trip)
         return cls(
@@ -34,6 +38,7 @@ class Traces:
             step.astype(np.int32),
             location.astype(np.int32),
             split.astype(np.int8),
+            within,
         )
 
     @classmethod
@@ -43,6 +48,7 @@ class Traces:
         order = np.argsort(user, kind="stable")
         offsets = np.append(0, np.cumsum(np.concatenate([part.lengths for part in parts])[order]))
         step, location, split = (np.empty(offsets[-1], dtype) for dtype in (np.int32, np.int32, np.int8))
+        within = None if parts[0].within is None else np.empty((offsets[-1], len(WITHIN)), parts[0].within.dtype)
         starts = np.empty_like(order)
         starts[order] = offsets[:-1]
         for part, start in zip(
@@ -50,7 +56,10 @@ class Traces:
         ):
             rows = np.arange(len(part)) + np.repeat(start - part.offsets[:-1], part.lengths)
             step[rows], location[rows], split[rows] = part.step, part.location, part.split
-        return cls(user[order], np.concatenate([part.group for part in parts])[order], offsets, step, location, split)
+            if within is not None:
+                within[rows] = part.within
+        group = np.concatenate([part.group for part in parts])[order]
+        return cls(user[order], group, offsets, step, location, split, within)
 
     def __len__(self) -> int:
         return len(self.step)
@@ -74,10 +83,17 @@ class Traces:
         """Only these rows. Trips left empty go."""
         ends = np.append(0, np.cumsum(keep))[self.offsets]
         alive = np.diff(ends) > 0
-        offsets = np.append(0, ends[1:][alive])
-        return Traces(
-            self.user[alive], self.group[alive], offsets, self.step[keep], self.location[keep], self.split[keep]
-        )
+        return self._part(alive, np.append(0, ends[1:][alive]), keep)
+
+    def of_trips(self, trips: Ints) -> "Traces":
+        """Only these trips, with no temporary array as long as all the rows."""
+        rows = spans(self.offsets[trips], self.offsets[trips + 1])[1]
+        return self._part(trips, np.append(0, self.lengths[trips].cumsum()), rows)
+
+    def _part(self, trips: Ints | Bools, offsets: Ints, rows: Ints | Bools) -> "Traces":
+        columns = self.step[rows], self.location[rows], self.split[rows]
+        within = None if self.within is None else self.within[rows]
+        return Traces(self.user[trips], self.group[trips], offsets, *columns, within)
 
     @cached_property
     def run(self) -> Ints:
@@ -97,6 +113,12 @@ class Traces:
     def examples(self, window: int, split: int) -> Ints:
         """The last row of every gap-free window whose answer, the next row, is in `split`."""
         return np.flatnonzero((self.run[1:] > window) & (self.split[1:] == split))
+
+
+def pack_within(columns: Sequence[Ints], locations: int) -> Ints:
+    """`Traces.within` from its columns, in as few bytes as hold a location. More than 100 events count as 100."""
+    kind = np.int16 if locations < 2**15 else np.int32
+    return np.stack([*columns[:-1], np.minimum(columns[-1], 100)], axis=1, dtype=kind)
 
 
 @dataclass(frozen=True, eq=False)

@@ -40,7 +40,9 @@ def test_distances():
     assert geometry.distance_km(rome, milan) == pytest.approx(477, abs=1)
     paths = line(5).points[np.array([[0, 4, 0, 4], [2, 2, 2, 2], [0, 0, 0, 4]])]
     assert geometry.travelled_km(paths) == pytest.approx([120, 0, 40])
-    assert geometry.radius_of_gyration_km(paths) == pytest.approx([20, 0, 300**0.5], rel=1e-4)
+    assert geometry.radius_of_gyration_km(
+        paths.reshape(-1, 3), np.arange(paths.size // 3).reshape(3, -1)
+    ) == pytest.approx([20, 0, 300**0.5], rel=1e-4)
 
 
 def test_the_papers_bins():

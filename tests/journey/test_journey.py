@@ -14,7 +14,7 @@ from mobility_core.models.journey_lessons import Strips, link
 from mobility_core.models.store import create
 from mobility_core.traces.split import TRAIN, VALIDATION
 from mobility_core.traces.traces import NOWHERE, Queries, Sources
-from tests.toys import line, traces, walkers
+from tests.toys import events, line, north, traces, walkers
 
 RING, SIZE = 8, 40  # the other locations are hotels
 
@@ -33,7 +33,7 @@ def tours(count, seed):
 
 @pytest.fixture(scope="module")
 def model():
-    model = create("journey", line(SIZE), {"candidates": 12, "context": 6, "max_epochs": 6})
+    model = create("journey", line(SIZE), {"members": 2, "candidates": 12, "context": 6, "max_epochs": 6})
     model.fit(tours(1000, seed=0), Run())
     return model
 
@@ -85,6 +85,28 @@ def test_nothing_after_the_cut_off_changes_a_prediction_in_a_long_history(model)
         np.testing.assert_allclose(model.probabilities(Queries.of(cut, row[None], 2))[0], expected, atol=1e-5)
 
 
+def early_leavers(users, seed):
+    """Each hour is spent at a random one of five places, but its last event is already at the next."""
+    places = 10 * np.random.default_rng(seed).integers(5, size=(users, 7))
+    moments = ((0.1, 0), (0.4, 0), (0.9, 1))
+    rows = [
+        (f"u{user}", hour + at, places[user, hour + on])
+        for user in range(users)
+        for hour in range(6)
+        for at, on in moments
+    ]
+    return events(*rows), places[:, -1]
+
+
+def test_the_last_event_of_a_step_tells_the_next_in_training_and_in_scoring():
+    data = mc.prepare(early_leavers(400, seed=0)[0], window=2, clean={"max_speed_kmh": None})
+    told, untold = (mc.train("journey", data, members=1, max_epochs=3, without=parts) for parts in ([], ["within"]))
+    assert mc.evaluate([told, untold])["accuracy"].tolist() == pytest.approx([1, 0.2], abs=0.1)
+    fresh, answers = early_leavers(50, seed=1)
+    scored = mc.score(told, fresh, top=1).set_index("user_id").loc[[f"u{user}" for user in range(50)]]
+    assert scored["lat"].tolist() == pytest.approx(north(answers))
+
+
 def tables(seen, size):
     fold, domain = journey_counts.folds(seen), line(size)
     return fold, journey_counts.count(seen, fold, journey_counts.group_columns(seen, domain), domain, size)
@@ -94,7 +116,7 @@ def test_a_fold_does_not_see_its_own_transitions():
     fold, counts = tables(traces([[0, 1]] * 4 + [[0, 2]]), 3)
 
     def shares(table):
-        return table.next[0][np.argsort(table.near[0])]
+        return table.ahead[0, 0][np.argsort(table.near[0])]
 
     assert shares(counts[0]).tolist() == [0, 4 / 8, 1 / 8]  # three visits of prior
     assert shares(counts[fold[4]]) == pytest.approx([0, 4 / 7, 0], abs=1e-3)
@@ -129,7 +151,7 @@ def test_a_pair_of_rows_weighs_by_its_steps_ahead_alone():
 
 def test_from_withheld_starts_journey_knows_the_way_and_a_lookup_of_pairs_does_not(tmp_path):
     data = mc.prepare(walkers(400), window=2, translation={"pairs": [["NL", "DE"]], "horizon": 2})
-    models = {"gmm": {}, "hs": {}, "journey": {"context": 4, "max_epochs": 3}}
+    models = {"gmm": {}, "hs": {}, "journey": {"members": 1, "context": 4, "max_epochs": 3}}
     result = withheld_starts(data.dataset, data.links, ("NL", "DE"), models, tmp_path, 16)
     accuracy = {row["model"]: row["accuracy"] for row in result["rows"]}
     assert (result["starts"], result["withheld_starts"]) == (5, 1)

@@ -24,7 +24,8 @@ def wanderers(count, seed, size=SIZE - 1):
     trips = [
         [int(at) if random.random() < 0.85 else None for at in random.integers(size, size=12)] for _ in range(count)
     ]
-    return traces(trips, [VALIDATION if trip % 5 == 0 else TRAIN for trip in range(count)])
+    seen = traces(trips, [VALIDATION if trip % 5 == 0 else TRAIN for trip in range(count)])
+    return replace(seen, within=random.integers([0, 0, 0, 50, 1], [size, size, 50, 100, 9], (len(seen), 5)))
 
 
 @pytest.fixture(scope="module", params=PREDICTORS)
@@ -81,6 +82,7 @@ def test_neither_the_answer_nor_anything_later_changes_a_prediction(fitted, quer
     for row in range(0, len(seen), 4):
         later = np.arange(len(seen)) > row
         changed = replace(seen, location=(seen.location + later) % SIZE, step=seen.step + 5 * later)
+        changed = replace(changed, within=np.where(later[:, None], 1, seen.within))
         one = queries[row : row + 1]
         for other in (changed, seen.where(~later)):
             np.testing.assert_allclose(

@@ -9,6 +9,7 @@ from mobility_core.geometry import KM_PER_DEGREE
 from mobility_core.records.reader import Snapshot, read_records
 from mobility_core.settings import Settings
 from mobility_core.traces.clock import Clock
+from mobility_core.traces.dataset import read_traces
 from mobility_core.traces.discretize import discretize
 from tests.toys import START, events, north, walkers
 
@@ -44,6 +45,14 @@ def path(dataset):
 def test_duplicates_do_not_win_a_step(run):
     data = run(events(("a", 0.1, 0), ("a", 0.1, 0), ("a", 0.1, 0), ("a", 0.02, 10), ("a", 0.04, 10)))
     assert path(data) == [(0, 0, 10)]
+
+
+def test_a_step_records_how_it_ended(run):
+    first = [("a", hours, km) for hours, km in ((0.05, 0), (0.1, 0), (0.2, 0), (0.3, 10), (0.5, 20), (0.75, 20))]
+    data = run(events(*first, ("a", 1.25, 10), ("a", 1.5, 10), ("b", 0.9, 0), ("b", 2, 10)))
+    seen, km = read_traces(data.shards[0], data.domain), kms(data)
+    rows = sorted([km[last], km[before], *rest] for last, before, *rest in seen.within.tolist())
+    assert rows == [[0, 0, 90, 90, 1], [10, 10, 0, 0, 1], [10, 10, 25, 50, 2], [20, 10, 50, 75, 6]]
 
 
 def test_only_a_silence_longer_than_the_limit_starts_a_trip(run):
@@ -189,5 +198,5 @@ def test_row_order_files_and_shards_change_nothing(run, seed):
     pd.testing.assert_frame_equal(plain.locations, other.locations, check_exact=True)
     pd.testing.assert_frame_equal(plain.sequences(), other.sequences())
     assert plain.summary == other.summary
-    for field in ("user", "group", "offsets", "step", "location", "split"):
+    for field in ("user", "group", "offsets", "step", "location", "split", "within"):
         assert np.array_equal(getattr(plain.training_traces(), field), getattr(other.training_traces(), field))

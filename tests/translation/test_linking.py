@@ -43,7 +43,7 @@ def test_linking_agrees_with_comparing_every_pair(world):
     assert len(pairs) == sum(len(windows) for key, windows in meetings["NL"].items() if key in meetings["DE"])
 
     def radii(paths):
-        return radius_of_gyration_km(dataset.domain.points[np.array(paths)])
+        return radius_of_gyration_km(dataset.domain.points, np.array(paths))
 
     for row in range(len(pairs)):
         key = (pairs.step[row], pairs.source[row, 0], pairs.split[row])
