@@ -4,6 +4,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
+from itertools import chain
 from typing import Any
 
 import keras
@@ -69,6 +70,25 @@ def lstm(units: int, *, unroll: bool = False, **options: Any) -> keras.layers.LS
     return keras.layers.LSTM(units, unroll=unroll and not on_gpu(), **options)
 
 
+def _specs(arrays: Any) -> Any:
+    """For any length of the first axis."""
+    spec = _tensorflow().TensorSpec
+    return keras.tree.map_structure(lambda array: spec((None, *array.shape[1:]), array.dtype), arrays)
+
+
+def prefetched(batches: Iterator[Any]) -> Any:
+    """Batches of one shape for `fit`, each made while the network works on the one before.
+
+    Keras would tune the prefetching, and then wait for the tuner to wake, for up to as long as the fit has taken.
+    """
+    if not (tf := _tensorflow()):
+        return batches
+    first, options = next(batches), tf.data.Options()
+    options.autotune.enabled = False
+    dataset = tf.data.Dataset.from_generator(lambda: chain([first], batches), output_signature=_specs(first))
+    return dataset.prefetch(2).with_options(options)
+
+
 def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
     """A function of tensors as a fast function of NumPy arrays. It is traced once, whatever the length of the first
     axis. The results are the caller's to change."""
@@ -78,7 +98,7 @@ def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
         if not tf:
             outputs = function(*keras.tree.map_structure(keras.ops.convert_to_tensor, inputs))
             return keras.tree.map_structure(lambda tensor: keras.ops.convert_to_numpy(tensor).copy(), outputs)
-        specs = keras.tree.map_structure(lambda array: tf.TensorSpec((None, *array.shape[1:]), array.dtype), inputs)
+        specs = _specs(inputs)
         key = tuple(keras.tree.flatten(specs))
         with _TRACING:
             if key not in traced:

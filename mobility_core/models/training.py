@@ -96,7 +96,7 @@ def train(network: keras.Model, lessons: Lessons, settings: Training, run: Run) 
             done, started = len(run.history), time.perf_counter()
             rate = settings.learning_rate * min(1, 1.5 * (1 - (done + 0.5) / rounds)) * 0.5 ** _stale(run)[1]
             network.optimizer.learning_rate = rate
-            feed = _feed(lessons, size, done * batches, batches, settings.seed)
+            feed = runtime.prefetched(_feed(lessons, size, done * batches, batches, settings.seed))
             fitted = network.fit(feed, steps_per_epoch=batches, shuffle=False, verbose=0, callbacks=[tick])
             row = {"examples": (done + 1) * batches * per_batch, "loss": fitted.history["loss"][-1]}
             row |= {"learning_rate": rate, "seconds": time.perf_counter() - started} | lessons.validate()
