@@ -3,7 +3,7 @@
 import argparse
 import tempfile
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from mobility_core.arrays import mix
+from mobility_core.evaluation.errors import calibration, calibration_error
 from mobility_core.evaluation.next_location import evaluate, measure
 from mobility_core.evaluation.translation import evaluate_translation
 from mobility_core.evaluation.withheld import withheld_starts
@@ -80,6 +82,11 @@ ABLATIONS: dict[str, dict[str, Any]] = {
     },
     "context 64": {"context": 64},
 }
+SIZES: dict[str, dict[str, Any]] = {
+    "one small network": {"members": 1, "units": 32, "weight_decay": 0.3},
+    "default": {},
+    "one large network": {"members": 1, "units": 128, "hidden": 64, "max_epochs": 25},
+}
 
 
 @dataclass(frozen=True)
@@ -145,8 +152,15 @@ def _once(path: Path, make: Callable[[Path], Any]) -> Path:
 def next_location(case: Case) -> Rows:
     models = {name: case.fitted(name) for name, entry in CATALOG.items() if entry.predicts}
     metrics = ("examples", "accuracy", "accuracy_top3", "accuracy_moves", "calibration_error", "gain_low", "gain_high")
-    summary = evaluate(case.dataset, models, 0).summary
-    return [{"model": name} | {metric: summary[name][metric] for metric in metrics} for name in models]
+    result = evaluate(case.dataset, models, 0)
+    bins = result.tables["calibration"].query("examples > 0").set_index("model")
+    # What perfectly calibrated probabilities would show by chance: the mean absolute deviation of each bin's hits
+    by_chance = np.sqrt(2 / np.pi * bins["confidence"] * (1 - bins["confidence"] / bins["examples"]))
+    floor = by_chance.groupby("model").sum() / bins["examples"].groupby("model").sum()
+    return [
+        {"model": name} | {metric: figures[metric] for metric in metrics} | {"calibration_floor": floor[name]}
+        for name, figures in result.summary.items()
+    ]
 
 
 def twins(case: Case) -> Rows:
@@ -163,6 +177,31 @@ def twins(case: Case) -> Rows:
     known, test = dict(so_far(TRAIN)), so_far(TEST)
     copied = [known[trip] == answer for trip, answer in test if trip in known]
     return [{"model": "twin", "with_twin": len(copied) / len(test), "twin_right": np.mean(copied) if copied else None}]
+
+
+def parties(case: Case) -> Rows:
+    """Fits to the earlier days that stop on held-out users of those days, scored on them and on the last days."""
+    dataset, rows = case.dataset, []
+    traces = Traces.join([read_traces(shard, dataset.domain) for shard in dataset.shards])
+    traces = traces.where(traces.split != VALIDATION)
+    held_out = np.repeat(mix(traces.user) % 6 == 0, traces.lengths) & (traces.split == TRAIN)
+    traces = replace(traces, split=np.where(held_out, VALIDATION, traces.split))
+    for label, settings in SIZES.items():
+        model, row = create("journey", dataset.domain, settings | case.model_settings("journey")), {"model": label}
+        model.fit(traces.where(traces.split != TEST), Run(label))
+        for name, split in (("users", VALIDATION), ("later", TEST)):
+            last = traces.examples(dataset.domain.window, split)
+            hits, confidence = measure(
+                model, Queries.of(traces, last), traces.location[last + 1], dataset.domain.points
+            )
+            row |= {
+                f"{name}_examples": len(last),
+                name: hits["accuracy"].mean(),
+                f"{name}_top3": hits["accuracy_top3"].mean(),
+            }
+            row[f"{name}_calibration"] = calibration_error(calibration(label, confidence, hits["accuracy"]))
+        rows.append(row)
+    return rows
 
 
 def translation(case: Case) -> Rows:
@@ -214,6 +253,7 @@ def ablation(case: Case) -> Rows:
 TABLES: dict[str, tuple[Callable[[Case], Rows], tuple[str, ...], bool]] = {
     "next_location": (next_location, tuple(SOURCES), True),
     "twins": (twins, tuple(SOURCES), True),
+    "parties": (parties, ("verona-later",), False),
     "translation": (translation, ("verona", "demo"), True),
     "withheld": (withheld, ("verona", "demo"), False),
     "crowds": (crowds, ("verona", "cabs", "demo"), False),
