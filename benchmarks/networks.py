@@ -26,8 +26,8 @@ from mobility_core.traces.pairs import Pairs
 from mobility_core.traces.split import TRAIN, VALIDATION
 from mobility_core.traces.traces import Queries, Traces
 
-USERS = 40_000  # with every location kept, these reach about 3,700 locations
-EVERY_LOCATION = {"min_events": 1, "min_users": 1}
+USERS = 90_000  # with every location kept, these reach about 5,900 locations
+EVERY_LOCATION = {"min_events": 1, "min_users": 1, "resolution_km": 0.5}
 
 
 def training(quick: bool) -> list[Row]:
