@@ -6,11 +6,12 @@ import gc
 import logging
 import sys
 from collections.abc import Callable, Sequence
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 from flows.workspace import Workspace
-from mobility_core.allocator import import_large
+from mobility_core.allocator import large_imports
 from mobility_core.errors import MobilityError, SettingsError
 
 _DISK_ERROR = 74
@@ -134,8 +135,13 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
+@large_imports()
+def _load(module: str) -> Any:
+    return import_module(f"flows.{module}")
+
+
 def _in_workspace(module: str, function: str) -> Callable[..., Any]:
-    return lambda **arguments: getattr(import_large(f"flows.{module}"), function)(Workspace.find(), **arguments)
+    return lambda **arguments: getattr(_load(module), function)(Workspace.find(), **arguments)
 
 
 def _init(folder: Path, demo: bool, events: list[Path], cells: list[Path], changes: list[str]) -> str:
@@ -179,4 +185,4 @@ def _stage(name: str, item: list[str]) -> None:
     from flows.locking import end_with_parent
 
     end_with_parent()
-    import_large(f"flows.stages.{name}").run(Workspace.find(), *item)
+    _load(f"stages.{name}").run(Workspace.find(), *item)

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from flows.workspace import Workspace
+from mobility_core.allocator import large_imports
 from mobility_core.files import whole
 
 _ARTIFACTS = "/mlflow/store/artifacts"
@@ -39,6 +40,7 @@ def tracking_uri(workspace: Workspace) -> str:
     return _sqlite(database)
 
 
+@large_imports()
 def connect(workspace: Workspace) -> Any:
     """An `MlflowClient`. MLflow's module-level functions then use the same store."""
     import mlflow

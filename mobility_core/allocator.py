@@ -3,8 +3,8 @@
 import ctypes
 import gc
 import platform
-from importlib import import_module
-from types import ModuleType
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 _TRIM_THRESHOLD, _TOP_PAD, _MMAP_THRESHOLD = -1, -2, -3  # of malloc.h
 
@@ -16,12 +16,15 @@ def keep_freed_memory() -> None:
             ctypes.CDLL(None).mallopt(option, megabytes << 20)
 
 
-def import_large(name: str) -> ModuleType:
-    """An import makes a million objects and little garbage, so collecting it meanwhile would add a third."""
+@contextmanager
+def large_imports() -> Iterator[None]:
+    """Importing TensorFlow or MLflow makes a million objects and little garbage. Looking for it would add a third."""
     collecting = gc.isenabled()
     gc.disable()
     try:
-        return import_module(name)
+        yield
     finally:
         if collecting:
+            gc.freeze()  # with the next line, this makes all objects old, and those are seldom looked at
+            gc.unfreeze()
             gc.enable()

@@ -5,6 +5,7 @@ import logging
 from flows import store
 from flows.tasks import tasks
 from flows.workspace import Workspace, digest
+from mobility_core.allocator import large_imports
 from mobility_core.files import whole, write_json
 
 
@@ -13,9 +14,10 @@ def run(workspace: Workspace) -> None:
     if not store.team_server() and receipt.is_file() and receipt.read_text() == _inputs(workspace):
         return
 
-    from flows.publishing import publish
-    from flows.registry import open_registry
-    from mobility_core.traces.dataset import Dataset
+    with large_imports():
+        from flows.publishing import publish
+        from flows.registry import open_registry
+        from mobility_core.traces.dataset import Dataset
 
     with open_registry(workspace) as registry:
         dataset = Dataset(workspace.data)

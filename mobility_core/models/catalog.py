@@ -3,11 +3,12 @@
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from dataclasses import dataclass
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from mobility_core.allocator import import_large
+from mobility_core.allocator import large_imports
 from mobility_core.errors import SettingsError
 
 if TYPE_CHECKING:
@@ -39,8 +40,10 @@ class Entry:
         return "pair_models" if self.per_pair else "models"
 
     def load(self) -> "type[Model[Any]]":
-        with _muted() if self.network and "keras" not in sys.modules else nullcontext():
-            model: type[Model[Any]] = getattr(import_large(self.module), self.path.split(":")[1])
+        if self.network and "keras" not in sys.modules:
+            with _muted(), large_imports():
+                import_module(self.module)
+        model: type[Model[Any]] = getattr(import_module(self.module), self.path.split(":")[1])
         return model
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from mobility_core.allocator import import_large
+from mobility_core.allocator import large_imports
 from mobility_core.errors import DataError
 from mobility_core.files import whole
 from mobility_core.records.settings import Clean
@@ -260,7 +260,10 @@ def _gate(title: str, summary: str, checks: Sequence[Check], page: Path | None) 
 def _judge(checks: Sequence[Check]) -> list[list[Measure]]:
     """The measures that fail each check. Each check is a column of one table, and an expectation of one suite."""
     logging.getLogger("great_expectations").setLevel(logging.WARNING)  # even its import logs hundreds of lines
-    gx, base = import_large("great_expectations"), import_large("great_expectations.data_context.types.base")
+    with large_imports():
+        import great_expectations as gx
+        from great_expectations.data_context.types import base
+
     settings = base.DataContextConfig(
         store_backend_defaults=base.InMemoryStoreBackendDefaults(init_temp_docs_sites=False),
         analytics_enabled=False,
