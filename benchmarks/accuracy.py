@@ -11,19 +11,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mobility_core.arrays import mix
+from mobility_core.arrays import hash_integers
 from mobility_core.evaluation.errors import calibration, calibration_error
 from mobility_core.evaluation.next_location import evaluate, measure
 from mobility_core.evaluation.translation import evaluate_translation
 from mobility_core.evaluation.withheld import withheld_starts
-from mobility_core.files import read_json, whole, write_json
+from mobility_core.files import atomic_write, read_json, write_json
+from mobility_core.forecast.backtest import backtest
 from mobility_core.models.base import Run
 from mobility_core.models.catalog import CATALOG
 from mobility_core.models.paired import train_translator
-from mobility_core.models.store import Saved, create, train_predictor
+from mobility_core.models.store import SavedModel, create, train_predictor
 from mobility_core.records.reader import Snapshot, read_records
 from mobility_core.records.simulator import write_simulation
-from mobility_core.scoring.backtest import backtest
 from mobility_core.settings import Settings
 from mobility_core.traces.dataset import Dataset, read_traces
 from mobility_core.traces.discretize import discretize
@@ -135,16 +135,18 @@ class Case:
     def model_settings(self, name: str) -> dict[str, Any]:
         return {"max_epochs": 0.5} if self.quick and CATALOG[name].network else {}
 
-    def fitted(self, name: str, pair: tuple[str, str] | None = None) -> Saved:
+    def fitted(self, name: str, pair: tuple[str, str] | None = None) -> SavedModel:
         if pair and CATALOG[name].per_pair:
             train = partial(train_translator, name, self.dataset, self.links, pair, self.model_settings(name))
-            return Saved(_once(self.folder / "-".join((name, *pair)), train))
-        return Saved(_once(self.folder / name, partial(train_predictor, name, self.dataset, self.model_settings(name))))
+            return SavedModel(_once(self.folder / "-".join((name, *pair)), train))
+        return SavedModel(
+            _once(self.folder / name, partial(train_predictor, name, self.dataset, self.model_settings(name)))
+        )
 
 
 def _once(path: Path, make: Callable[[Path], Any]) -> Path:
     if not path.exists():
-        with whole(path) as draft:
+        with atomic_write(path) as draft:
             make(draft)
     return path
 
@@ -184,7 +186,7 @@ def parties(case: Case) -> Rows:
     dataset, rows = case.dataset, []
     traces = Traces.join([read_traces(shard, dataset.domain) for shard in dataset.shards])
     traces = traces.where(traces.split != VALIDATION)
-    held_out = np.repeat(mix(traces.user) % 6 == 0, traces.lengths) & (traces.split == TRAIN)
+    held_out = np.repeat(hash_integers(traces.user) % 6 == 0, traces.lengths) & (traces.split == TRAIN)
     traces = replace(traces, split=np.where(held_out, VALIDATION, traces.split))
     for label, settings in SIZES.items():
         model, row = create("journey", dataset.domain, settings | case.model_settings("journey")), {"model": label}

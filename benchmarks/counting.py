@@ -5,10 +5,10 @@ import pandas as pd
 
 import mobility_core as mc
 from benchmarks.timing import Row, row, timed
-from mobility_core import geometry
 from mobility_core.models.base import Run
 from mobility_core.models.ranking import best
 from mobility_core.models.store import create
+from mobility_core.places import geometry
 from mobility_core.traces.domain import Domain
 from mobility_core.traces.split import TRAIN
 from mobility_core.traces.traces import Queries, Traces

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from benchmarks.timing import command
+from mobility_core.execution.sql import connect, literal, parquet
 from mobility_core.records.simulator import write_simulation
-from mobility_core.sql import connect, literal, parquet
 
 
 def write_csv(folder: Path, users: int, seed: int = 0, events_a_user: int | None = None) -> tuple[Path, Path, int]:

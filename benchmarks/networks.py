@@ -16,7 +16,7 @@ import mobility_core as mc
 from benchmarks.exports import init, write_csv
 from benchmarks.timing import Row, command, row, timed
 from mobility_core.models.base import Predictor, Run
-from mobility_core.models.lstm import LstmSettings
+from mobility_core.models.networks.lstm import LstmSettings
 from mobility_core.models.paired import Corpus
 from mobility_core.models.ranking import best
 from mobility_core.models.store import create

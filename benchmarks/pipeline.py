@@ -5,8 +5,8 @@ from pathlib import Path
 
 from benchmarks.exports import init
 from benchmarks.timing import Row, command, row
-from flows.results import results
-from flows.workspace import Workspace
+from flows.commands.results import results
+from flows.workspace.paths import Workspace
 
 
 def _build(folder: Path, users: int) -> tuple[Path, list[Row]]:

@@ -5,11 +5,11 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks.timing import Row, row, timed
-from mobility_core.geometry import EARTH_RADIUS_KM
+from mobility_core.execution.shards import shard_files, shard_name
+from mobility_core.execution.sql import connect, literal, parquet
+from mobility_core.places.geometry import EARTH_RADIUS_KM
 from mobility_core.records.reader import Snapshot, read_records
 from mobility_core.records.settings import Clean, Input
-from mobility_core.shards import part_name, parts
-from mobility_core.sql import connect, literal, parquet
 
 CELLS = 20_000
 
@@ -62,7 +62,7 @@ def bare_duckdb(folder: Path, out: Path) -> None:
                 WHERE (fast(km(lat0, lon0, lat, lon), t0, time) AND fast(km(lat, lon, lat1, lon1), time, t1)
                     AND t0 IS NOT NULL AND t1 IS NOT NULL) IS NOT TRUE
                 ORDER BY "user", time, lat, lon
-            ) TO {literal(out / "events" / part_name(0))}""")
+            ) TO {literal(out / "events" / shard_name(0))}""")
 
 
 def reading(quick: bool) -> list[Row]:
@@ -72,7 +72,7 @@ def reading(quick: bool) -> list[Row]:
         folder = Path(scratch)
         write_input(folder, events)
         ours, theirs = (timed(partial(read, folder, folder / read.__name__))[1] for read in (reader, bare_duckdb))
-        own, other = (parquet(*parts(folder / name / "events")) for name in ("reader", "bare_duckdb"))
+        own, other = (parquet(*shard_files(folder / name / "events")) for name in ("reader", "bare_duckdb"))
         with connect(folder) as db:
             ((only_ours, only_theirs),) = db.sql(f"""SELECT
                 (SELECT count(*) FROM (FROM {own} EXCEPT ALL FROM {other})),

@@ -18,8 +18,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from mobility_core.execution.shards import shard_name
 from mobility_core.files import remove, write_json
-from mobility_core.shards import part_name
 from mobility_core.traces.dataset import Dataset
 
 LOCATIONS, GROUPS, TRIP_STEPS, SHARD_STEPS = 5900, 60, 40, 2_000_000
@@ -46,7 +46,7 @@ def enlarge(data: Path, steps: int) -> None:
             "group": pa.array(groups).take(random.choice(len(groups), trips, p=large)[trip]),
             "split": pa.repeat("train", len(trip)),
         }
-        pq.write_table(pa.table(columns), data / "sequences" / part_name(shard), compression="zstd")
+        pq.write_table(pa.table(columns), data / "sequences" / shard_name(shard), compression="zstd")
     with (files("mobility_core.records.simulator") / "towns.csv").open() as towns:
         locations = pd.read_csv(towns, nrows=LOCATIONS)[["lat", "lon"]].rename_axis("location").reset_index()
     events = (popular * steps).astype(int)

@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from mobility_core.geometry import travelled_km
 from mobility_core.models.base import Run
 from mobility_core.models.catalog import entry
 from mobility_core.models.ranking import best
+from mobility_core.places.geometry import travelled_km
 from mobility_core.records.reader import Snapshot, read_records
 from mobility_core.records.simulator import write_simulation
 from mobility_core.settings import Settings

@@ -12,12 +12,12 @@ import pandas as pd
 from scipy.spatial import KDTree
 
 from benchmarks.timing import Cost, Row, row, timed
-from mobility_core import geometry
 from mobility_core.evaluation.translation import evaluate_translation
+from mobility_core.execution.shards import shard_name
 from mobility_core.files import write_json
 from mobility_core.models.paired import train_translator
 from mobility_core.models.store import train_predictor
-from mobility_core.shards import part_name
+from mobility_core.places import geometry
 from mobility_core.traces.clock import Clock
 from mobility_core.traces.dataset import Dataset
 from mobility_core.traces.linking import Links, link
@@ -48,7 +48,7 @@ def write_walks(folder: Path, quick: bool) -> Dataset:
     rows = {"user": user, "trip": 0, "time": clock.start(step), "location": paths.ravel().astype(np.int32)}
     (folder / "sequences").mkdir()
     pd.DataFrame(rows | {"group": np.array(PAIR)[user % 2], "split": split}).to_parquet(
-        folder / "sequences" / part_name(0)
+        folder / "sequences" / shard_name(0)
     )
     pd.DataFrame({"lat": lat, "lon": lon}).to_parquet(folder / "locations.parquet")
     summary = {"settings": {}, "clock": asdict(clock), "cuts": [0, 0], "examples": dict.fromkeys(SPLITS, 1)}

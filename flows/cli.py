@@ -1,8 +1,6 @@
 """The `mobility` command. It imports only what the chosen command needs."""
 
 import argparse
-import atexit
-import gc
 import logging
 import sys
 from collections.abc import Callable, Sequence
@@ -10,8 +8,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from flows.workspace import Workspace
-from mobility_core.allocator import large_imports
+from flows.workspace.paths import Workspace
 from mobility_core.errors import MobilityError, SettingsError
 
 _DISK_ERROR = 74
@@ -20,7 +17,6 @@ _INTERRUPTED = 130
 
 def main(argv: Sequence[str] | None = None) -> None:
     arguments = vars(_parser().parse_args(argv))
-    atexit.register(gc.freeze)  # or Python spends up to a second on collecting what is about to go anyway
     for package in ("flows", "mobility_core"):
         logger = logging.getLogger(package)
         logger.handlers, logger.propagate = [logging.StreamHandler()], False
@@ -59,7 +55,7 @@ def _parser() -> argparse.ArgumentParser:
         to.add_argument("--set", dest="changes", action="append", default=[], metavar="KEY=YAML", help=help)
 
     def scoring(name: str, summary: str) -> argparse.ArgumentParser:
-        added = command(name, _in_workspace("serving", name), summary)
+        added = command(name, _in_workspace("commands.answers", name), summary)
         paths(added, "events", "files or folders of raw records")
         added.add_argument("--out", type=Path, required=True, metavar="FILE", help=".csv, .parquet or .geojson")
         added.add_argument("--model", default="champion", help="an alias, a version or an MLflow URI (%(default)s)")
@@ -80,7 +76,7 @@ def _parser() -> argparse.ArgumentParser:
     paths(add, "--cells", "a new or changed cell table")
     add.add_argument("--name", help="of the snapshot (today's date)")
 
-    command("results", _in_workspace("results", "results"), "print the comparison tables of the last run")
+    command("results", _in_workspace("commands.results", "results"), "print the comparison tables of the last run")
 
     score = scoring("score", "predict where each user goes next")
     score.add_argument("--top", type=int, default=3, metavar="K", help="locations for each step (%(default)s)")
@@ -96,7 +92,7 @@ def _parser() -> argparse.ArgumentParser:
     for ahead in (score, forecast):
         ahead.add_argument("--horizon", type=int, default=1, metavar="H", help="steps 1 to H ahead (%(default)s)")
 
-    command("models", _in_workspace("champions", "listing"), "list the registry")
+    command("models", _in_workspace("commands.champions", "listing"), "list the registry")
     promote = command("promote", _promote, "pin or roll back a champion")
     promote.add_argument("name", metavar="NAME", help="a registered model, such as next-location")
     choice = promote.add_mutually_exclusive_group(required=True)
@@ -135,7 +131,6 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-@large_imports()
 def _load(module: str) -> Any:
     return import_module(f"flows.{module}")
 
@@ -147,7 +142,7 @@ def _in_workspace(module: str, function: str) -> Callable[..., Any]:
 def _init(folder: Path, demo: bool, events: list[Path], cells: list[Path], changes: list[str]) -> str:
     import shlex
 
-    from flows.scaffold import init
+    from flows.workspace.scaffold import init
 
     if demo and cells:
         raise SettingsError("The demo brings its own cell table. Use --cells with --events.")
@@ -156,7 +151,7 @@ def _init(folder: Path, demo: bool, events: list[Path], cells: list[Path], chang
 
 
 def _add(events: list[Path], cells: list[Path], name: str | None) -> str:
-    from flows.snapshots import add_snapshot
+    from flows.workspace.snapshots import add_snapshot
 
     if not events and not cells:
         raise SettingsError("Name files of records, or a cell table with --cells.")
@@ -165,13 +160,13 @@ def _add(events: list[Path], cells: list[Path], name: str | None) -> str:
 
 
 def _promote(name: str, which: str | None, unpin: bool) -> str:
-    from flows.champions import promote
+    from flows.commands.champions import promote
 
     return promote(Workspace.find(), name, which)
 
 
 def _simulate(folder: Path, users: int, seed: int) -> str:
-    from flows.params import Simulation
+    from flows.workspace.params import Simulation
     from mobility_core.records.simulator import write_simulation
 
     Simulation.parse({"users": users, "seed": seed})
@@ -182,7 +177,7 @@ def _simulate(folder: Path, users: int, seed: int) -> str:
 
 
 def _stage(name: str, item: list[str]) -> None:
-    from flows.locking import end_with_parent
+    from flows.workspace.locking import end_with_parent
 
     end_with_parent()
     _load(f"stages.{name}").run(Workspace.find(), *item)

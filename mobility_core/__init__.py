@@ -1,6 +1,5 @@
 """Predict where foreign visitors go next from call detail records. pandas in, pandas out."""
 
-import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -22,8 +21,6 @@ __all__ = [
     "train",
     "translate",
 ]
-
-os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")  # read when TensorFlow is imported
 
 
 def __getattr__(name: str) -> Any:

@@ -17,12 +17,13 @@ from mobility_core.evaluation import next_location, translation
 from mobility_core.files import remove
 from mobility_core.models.catalog import entry
 from mobility_core.models.paired import train_translator
-from mobility_core.models.store import Saved, train_predictor
+from mobility_core.models.store import SavedModel, train_predictor
+from mobility_core.packing import write_bundle
 from mobility_core.records.reader import Snapshot, Source, Validation, read_records
 from mobility_core.records.simulator import simulate
 from mobility_core.scoring import predictions, translations
 from mobility_core.scoring.answers import Outcome
-from mobility_core.scoring.bundle import Bundle, write_bundle
+from mobility_core.scoring.bundle import Bundle
 from mobility_core.scoring.recent import Records
 from mobility_core.settings import Settings
 from mobility_core.traces.dataset import Dataset
@@ -31,7 +32,7 @@ from mobility_core.traces.linking import Links, link
 
 __all__ = ["Data", "Fitted", "evaluate", "forecast", "load", "prepare", "score", "simulate", "train", "translate"]
 
-Table: TypeAlias = pd.DataFrame | Path | str | Sequence[Source | str]  # a frame, a file or a folder, or several
+TableLike: TypeAlias = pd.DataFrame | Path | str | Sequence[Source | str]  # a frame, a file or a folder, or several
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +50,7 @@ class Data:
 class Fitted:
     """A model, and the data that it was fitted to."""
 
-    saved: Saved
+    saved: SavedModel
     data: Data
 
     @cached_property
@@ -64,7 +65,9 @@ class Fitted:
         return write_bundle(Path(folder), self.saved, data.dataset, cells, data.settings, self.saved.info["pair"])
 
 
-def prepare(events: Table, cells: Table | None = None, *, folder: Path | str | None = None, **settings: Any) -> Data:
+def prepare(
+    events: TableLike, cells: TableLike | None = None, *, folder: Path | str | None = None, **settings: Any
+) -> Data:
     """Validate, discretize and link records. `settings` are the blocks of `params.yaml`, such as `window=3`.
 
     Working files go to the new `folder`, or else to a temporary one that lasts as long as the result.
@@ -106,7 +109,7 @@ def evaluate(models: Iterable[Fitted], pair: Sequence[str] | None = None) -> pd.
     fitted = list(models)
     if len({model.data for model in fitted}) != 1:
         raise SettingsError("Give one model or more, all trained on the same result of `prepare`.")
-    data, named = fitted[0].data, dict[str, Saved]()
+    data, named = fitted[0].data, dict[str, SavedModel]()
     chosen = _pair(data, pair) if pair else None
     for saved in (model.saved for model in fitted):
         own = saved.info["pair"]
@@ -133,14 +136,19 @@ def load(folder: Path | str) -> Bundle:
 
 
 def score(
-    model: Fitted | Bundle, events: Table, cells: Table | None = None, top: int = 3, horizon: int = 1
+    model: Fitted | Bundle, events: TableLike, cells: TableLike | None = None, top: int = 3, horizon: int = 1
 ) -> pd.DataFrame:
     """Where each user goes next. The result's `attrs` hold the users by status, and notes on drift."""
     return _answers(lambda out: predictions.score(_bundle(model), _records(events, cells), out, top, horizon))
 
 
 def translate(
-    model: Fitted | Bundle, events: Table, cells: Table | None = None, *, to_group: str, from_group: str | None = None
+    model: Fitted | Bundle,
+    events: TableLike,
+    cells: TableLike | None = None,
+    *,
+    to_group: str,
+    from_group: str | None = None,
 ) -> pd.DataFrame:
     """Each user's latest whole window, as `to_group` would travel it."""
     return _answers(
@@ -150,14 +158,14 @@ def translate(
 
 def forecast(
     model: Fitted | Bundle,
-    events: Table,
-    cells: Table | None = None,
+    events: TableLike,
+    cells: TableLike | None = None,
     horizon: int = 1,
     by_group: bool = False,
     zones: Path | str | None = None,
 ) -> pd.DataFrame:
     """The expected devices by location or zone, in each of the `horizon` steps after the latest in the records."""
-    from mobility_core.scoring.crowds import forecast
+    from mobility_core.forecast.crowds import forecast
 
     area = None if zones is None else Path(zones)
     return _answers(lambda out: forecast(_bundle(model), _records(events, cells), out, horizon, by_group, area))
@@ -184,10 +192,10 @@ def _bundle(model: Fitted | Bundle) -> Bundle:
     return model.bundle if isinstance(model, Fitted) else model
 
 
-def _records(events: Table, cells: Table | None) -> Records:
+def _records(events: TableLike, cells: TableLike | None) -> Records:
     return Records(_sources(events), _sources(cells))
 
 
-def _sources(table: Table | None) -> list[Source]:
+def _sources(table: TableLike | None) -> list[Source]:
     given = [] if table is None else [table] if isinstance(table, pd.DataFrame | Path | str) else table
     return [Path(source) if isinstance(source, str) else source for source in given]

@@ -1,7 +1,7 @@
 """Array types, and the few array operations that several layers share."""
 
 from collections.abc import Iterator
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,56 +9,77 @@ from numpy.typing import NDArray
 Ints: TypeAlias = NDArray[np.signedinteger[Any]]
 Floats: TypeAlias = NDArray[np.floating[Any]]
 Bools: TypeAlias = NDArray[np.bool_]
+Hashes: TypeAlias = NDArray[np.uint64]
 Array: TypeAlias = NDArray[Any]
 
+NOT_FOUND = -1
 
-def mix(values: Array) -> NDArray[np.uint64]:
-    """Scramble integers with SplitMix64: a hash that is the same on every machine and in every version."""
+
+def hash_integers(values: Array) -> Hashes:
+    """SplitMix64, with its published constants: a hash that is the same on every machine and in every version."""
     x = values.astype(np.uint64) + np.uint64(0x9E3779B97F4A7C15)
     x = (x ^ (x >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     x = (x ^ (x >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    mixed: NDArray[np.uint64] = x ^ (x >> np.uint64(31))
-    return mixed
-
-
-def hash_rows(rows: Ints) -> NDArray[np.uint64]:
-    """One 64-bit hash for each row of an (n, width) array."""
-    hashes = np.zeros(len(rows), np.uint64)
-    for column in rows.T:
-        hashes = mix(hashes ^ column.astype(np.uint64))
+    hashes: Hashes = x ^ (x >> np.uint64(31))
     return hashes
 
 
-def find(ordered: Array, values: Array) -> Ints:
-    """The index of each value in a sorted array, or -1."""
+def hash_rows(rows: Ints) -> Hashes:
+    """One hash for each row of an (n, width) array."""
+    hashes = np.zeros(len(rows), np.uint64)
+    for column in rows.T:
+        hashes = hash_integers(hashes ^ column.astype(np.uint64))
+    return hashes
+
+
+def find_sorted(ordered: Array, values: Array) -> Ints:
+    """The index of each value in a sorted array, or NOT_FOUND."""
     if not len(ordered):
-        return np.full(len(values), -1)
+        return np.full(len(values), NOT_FOUND)
     index = np.minimum(np.searchsorted(ordered, values), len(ordered) - 1)
-    return np.where(ordered[index] == values, index, -1)
+    return np.where(ordered[index] == values, index, NOT_FOUND)
 
 
-def distinct(keys: Array) -> tuple[Ints, Ints]:
-    """Where each key first stands, in order, and which of those each item has."""
+class Distinct(NamedTuple):
+    """As from `np.unique`: `keys[first][inverse]` gives the keys back."""
+
+    first: Ints  # (distinct keys,) where each first stands, rising
+    inverse: Ints  # (keys,) an index into `first`
+
+
+def distinct(keys: Array) -> Distinct:
+    """The distinct keys in the order in which they appear. It hashes them, which is faster than sorting."""
     from pandas import factorize
 
-    kind = factorize(keys)[0]
-    return np.flatnonzero(np.diff(np.maximum.accumulate(kind), prepend=-1)), kind
+    inverse, _ = factorize(keys)
+    highest_so_far = np.maximum.accumulate(inverse)
+    is_new = np.diff(highest_so_far, prepend=-1) > 0
+    return Distinct(np.flatnonzero(is_new), inverse)
 
 
 def run_starts(*columns: Array) -> Ints:
-    """The rows that differ from the one before in any column, and the first."""
-    opens = np.zeros(len(columns[0]), bool)
-    opens[:1] = True
+    """The first row, and each row that differs from the one before it in any column."""
+    starts_run = np.zeros(len(columns[0]), bool)
+    starts_run[:1] = True
     for column in columns:
-        opens[1:] |= column[1:] != column[:-1]
-    return np.flatnonzero(opens)
+        starts_run[1:] |= column[1:] != column[:-1]
+    return np.flatnonzero(starts_run)
 
 
-def spans(starts: Ints, stops: Ints) -> tuple[Ints, Ints]:
-    """Every index of the ranges [start, stop), as (the number of its range, the index)."""
+class ExpandedRanges(NamedTuple):
+    """The members of some ranges, laid end to end."""
+
+    owner: Ints  # which of the ranges each member is in
+    member: Ints
+
+
+def expand_ranges(starts: Ints, stops: Ints) -> ExpandedRanges:
+    """Every integer of the ranges [start, stop). For [5, 7) and [2, 3): owners 0, 0, 1 and members 5, 6, 2."""
     lengths = stops - starts
     owner = np.repeat(np.arange(len(starts)), lengths)
-    return owner, np.arange(len(owner)) + (starts - (np.cumsum(lengths) - lengths))[owner]
+    members_before = np.cumsum(lengths) - lengths
+    member = np.arange(len(owner)) + (starts - members_before)[owner]
+    return ExpandedRanges(owner, member)
 
 
 def batches(count: int, size: int) -> Iterator[slice]:

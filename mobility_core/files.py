@@ -19,7 +19,7 @@ def remove(path: Path) -> None:
 
 
 @contextmanager
-def whole(target: Path) -> Iterator[Path]:
+def atomic_write(target: Path) -> Iterator[Path]:
     """Give a path to write a file or a folder to, which replaces `target` only if the block succeeds."""
     target.parent.mkdir(parents=True, exist_ok=True)
     for abandoned in target.parent.glob(f".partial-*-{glob.escape(target.name)}"):
@@ -36,7 +36,7 @@ def whole(target: Path) -> Iterator[Path]:
 
 
 def write_json(target: Path, value: Any) -> None:
-    with whole(target) as draft:
+    with atomic_write(target) as draft:
         draft.write_text(json.dumps(value, indent=2, allow_nan=False) + "\n", encoding="utf-8")
 
 

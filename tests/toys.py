@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from mobility_core.geometry import KM_PER_DEGREE
+from mobility_core.places.geometry import KM_PER_DEGREE
 from mobility_core.traces.clock import Clock
 from mobility_core.traces.domain import Domain
 from mobility_core.traces.split import TRAIN

@@ -19,15 +19,15 @@ from uuid import UUID
 from filelock import FileLock, Timeout
 from tabulate import tabulate
 
-from flows import store
-from flows.locking import BusyError
+from flows.commands.results import results
 from flows.orchestration import inbox
 from flows.orchestration.servers import LOOPBACK, free_port, mlflow_server, prefect_home, prefect_server
-from flows.results import results
-from flows.tasks import Task, tasks
-from flows.workspace import Workspace
+from flows.registry import store
+from flows.workspace.locking import BusyError
+from flows.workspace.paths import Workspace
+from flows.workspace.tasks import Task, tasks
 from mobility_core.errors import MobilityError, SettingsError
-from mobility_core.files import whole
+from mobility_core.files import atomic_write
 
 log = logging.getLogger(__name__)
 
@@ -118,7 +118,7 @@ def serve(
         stack.enter_context(_reaching_prefect())
         if not team_prefect:
             deployments.recover()
-        with whole(workspace.state / _ADDRESS) as draft:
+        with atomic_write(workspace.state / _ADDRESS) as draft:
             draft.write_text(url, encoding="utf-8")
         stack.callback((workspace.state / _ADDRESS).unlink)
 
@@ -204,7 +204,7 @@ def _mlflow_links(workspace: Workspace, url: str) -> list[tuple[str, str]]:
 
 def _experiment_with_view(client: Any, task: Task) -> str:
     """Its id. MLflow's table of runs shows no figures unless a saved view names them."""
-    from flows.tracking import experiment_id
+    from flows.registry.runs import experiment_id
 
     others = ("accuracy_1h", "accuracy_random_partner") if task.pair else ("accuracy_top3", "accuracy_moves")
     columns = [*(f"metrics.`{name}`" for name in ("accuracy", *others)), "tags.`kind`", "attributes.`Models`"]

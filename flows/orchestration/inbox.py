@@ -12,9 +12,10 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from flows.workspace import Workspace, digest
+from flows.workspace.paths import Workspace
 from mobility_core.errors import DataError, MobilityError
-from mobility_core.files import read_json, whole, write_json
+from mobility_core.files import atomic_write, read_json, write_json
+from mobility_core.hashing import digest
 
 Writer = Callable[[Path, Path], Any]
 """Scores the records at the first path into the file at the second."""
@@ -84,7 +85,7 @@ def deliver(delivery: Delivery, writers: Mapping[str, Writer]) -> dict[str, Any]
     for at, (name, write) in enumerate(writers.items()):
         try:
             if not (scores / name).exists():
-                with whole(scores / name) as draft:
+                with atomic_write(scores / name) as draft:
                     try:
                         outcomes[name] = write(delivery.path, draft)
                     finally:
@@ -96,7 +97,7 @@ def deliver(delivery: Delivery, writers: Mapping[str, Writer]) -> dict[str, Any]
             if at == 0:
                 break
     if refusals:
-        with whole(scores / "error.txt") as draft:
+        with atomic_write(scores / "error.txt") as draft:
             draft.write_text("\n".join(refusals) + "\n", encoding="utf-8", errors="replace")
         receipt["refused_under"] = circumstances if lasting else ""
     write_json(scores / "receipt.json", receipt | {"stamp": delivery.stamp})

@@ -17,10 +17,10 @@ from dvc.lock import LockError
 from dvc.repo import Repo
 from dvc.repo.reproduce import get_active_graph, plan_repro
 
-from flows.locking import HOLDER
-from flows.orchestration.faults import PassingError, keep_traceback
+from flows.orchestration.faults import TransientError, keep_traceback
 from flows.orchestration.tether import PYTHON, tethered
-from flows.workspace import Workspace
+from flows.workspace.locking import HOLDER
+from flows.workspace.paths import Workspace
 from mobility_core.errors import DataError, SettingsError
 
 SNAPSHOTS = "snapshots"  # the one step that stands for every `.dvc` file
@@ -56,7 +56,7 @@ class Pipeline:
             with self._repo.lock:
                 changed = [stage for stage in self._stages[step] if stage.changed()]
         except DvcException as error:
-            raise PassingError(str(error)) from None
+            raise TransientError(str(error)) from None
         if step == SNAPSHOTS and (lost := [out for stage in changed for out in stage.outs if not out.exists]):
             raise SettingsError(f"The files of {lost[0]} are missing. Run `dvc checkout` or `dvc pull`.")
         if changed:
@@ -114,11 +114,11 @@ def _failure(step: str, output: str) -> Exception:
     """The error behind a failed `dvc repro`, which itself exits with 255 whatever the stage's status."""
     ending = _ENDING.search(output)
     if not ending:
-        return PassingError(f"{step} was stopped before it ended.")
+        return TransientError(f"{step} was stopped before it ended.")
     if "are missing from 'params.yaml'" in ending["dvc"]:
         return SettingsError(ending["dvc"])
     status = re.search(r"exited with (\d+)\s*$", ending["dvc"])
-    kind = _FINAL.get(int(status[1]), PassingError) if status else PassingError
+    kind = _FINAL.get(int(status[1]), TransientError) if status else TransientError
     return kind(ending["message"] or ending["dvc"])
 
 

@@ -15,12 +15,12 @@ from prefect.exceptions import ObjectNotFound
 from prefect.runtime import deployment
 from prefect.states import Completed, Failed
 
-from flows import results
-from flows.locking import BusyError, end_with_parent, exclusive
-from flows.orchestration.faults import RETRY_SECONDS, may_pass
+from flows.commands import results
+from flows.orchestration.faults import RETRY_SECONDS, is_transient
 from flows.orchestration.pipeline import Pipeline, open_repo
-from flows.tasks import tasks
-from flows.workspace import Workspace
+from flows.workspace.locking import BusyError, end_with_parent, exclusive
+from flows.workspace.paths import Workspace
+from flows.workspace.tasks import tasks
 from mobility_core.errors import MobilityError
 
 GPU = "gpu"
@@ -70,7 +70,7 @@ def markdown(text: str) -> str:
     task_run_name="{step}",
     retries=len(RETRY_SECONDS),
     retry_delay_seconds=RETRY_SECONDS,
-    retry_condition_fn=may_pass,
+    retry_condition_fn=is_transient,
     cache_policy=NO_CACHE,  # the cache is DVC's
 )
 def _step(pipeline: Pipeline, step: str) -> State[Any] | None:

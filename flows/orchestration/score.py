@@ -14,10 +14,10 @@ from prefect.states import Completed, Failed
 from prefect.utilities.annotations import opaque
 from pydantic import Field
 
-from flows.locking import end_with_parent
 from flows.orchestration import inbox
-from flows.orchestration.faults import RETRY_SECONDS, PassingError, keep_traceback, may_pass
-from flows.workspace import Workspace
+from flows.orchestration.faults import RETRY_SECONDS, TransientError, is_transient, keep_traceback
+from flows.workspace.locking import end_with_parent
+from flows.workspace.paths import Workspace
 from mobility_core.errors import MobilityError
 
 
@@ -57,7 +57,7 @@ def score(
 
 
 def _writers(workspace: Workspace, horizon: int, forecast: bool, ending: str) -> dict[str, inbox.Writer]:
-    from flows import serving
+    from flows.commands import answers as serving
 
     cells = inbox.cell_tables(workspace)
 
@@ -77,7 +77,11 @@ def _writers(workspace: Workspace, horizon: int, forecast: bool, ending: str) ->
 
 # One retry, so that the other deliveries wait little. The next run tries again.
 @task(
-    name="delivery", retries=1, retry_delay_seconds=RETRY_SECONDS[0], retry_condition_fn=may_pass, cache_policy=NO_CACHE
+    name="delivery",
+    retries=1,
+    retry_delay_seconds=RETRY_SECONDS[0],
+    retry_condition_fn=is_transient,
+    cache_policy=NO_CACHE,
 )
 def _deliver(delivery: inbox.Delivery, writers: dict[str, inbox.Writer]) -> State[Any] | None:
     logger = get_run_logger()
@@ -89,9 +93,9 @@ def _deliver(delivery: inbox.Delivery, writers: dict[str, inbox.Writer]) -> Stat
         logger.error("%s", error)
         raise
     except OSError as error:  # its text holds a path
-        raise PassingError(error.strerror or type(error).__name__) from None
+        raise TransientError(error.strerror or type(error).__name__) from None
     except Exception:
-        raise PassingError(keep_traceback(delivery.workspace, "score", traceback.format_exc())) from None
+        raise TransientError(keep_traceback(delivery.workspace, "score", traceback.format_exc())) from None
     for name, outcome in outcomes.items():
         logger.info("Wrote %s. Users: %s.", name, ", ".join(f"{n:,} {status}" for status, n in outcome.users.items()))
         for note in outcome.drift:

@@ -9,9 +9,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from flows import store
 from flows.orchestration.tether import PYTHON, tethered
-from flows.workspace import TEMPLATE, Workspace
+from flows.registry import store
+from flows.workspace.paths import TEMPLATE, Workspace
 from mobility_core.errors import MobilityError, SettingsError
 
 LOOPBACK = "127.0.0.1"

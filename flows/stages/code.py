@@ -5,10 +5,11 @@ from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 
-from flows.locking import exclusive
-from flows.recipes import fingerprint_name, training_stage
-from flows.workspace import Workspace, digest
-from mobility_core.files import whole
+from flows.workspace.locking import exclusive
+from flows.workspace.paths import Workspace
+from flows.workspace.recipes import fingerprint_name, training_stage
+from mobility_core.files import atomic_write
+from mobility_core.hashing import digest
 from mobility_core.models.catalog import CATALOG
 
 _SOURCE = Path(__file__).parents[2]
@@ -21,7 +22,7 @@ def run(workspace: Workspace) -> None:
         for name, fingerprint in fingerprints().items():
             path = workspace.code / name
             if not path.is_file() or path.read_text() != fingerprint:
-                with whole(path) as draft:
+                with atomic_write(path) as draft:
                     draft.write_text(fingerprint)
 
 

@@ -2,7 +2,7 @@
 
 import logging
 
-from flows.workspace import Workspace
+from flows.workspace.paths import Workspace
 from mobility_core.errors import DataError
 from mobility_core.files import remove, write_json
 from mobility_core.privacy import suppress

@@ -1,10 +1,10 @@
 """Compare the models of every task."""
 
-from flows.tasks import tasks
-from flows.workspace import Workspace
+from flows.workspace.paths import Workspace
+from flows.workspace.tasks import tasks
 from mobility_core.evaluation.next_location import evaluate
 from mobility_core.evaluation.translation import evaluate_translation
-from mobility_core.files import whole, write_json
+from mobility_core.files import atomic_write, write_json
 from mobility_core.scoring.output import write_table
 from mobility_core.traces.dataset import Dataset
 from mobility_core.traces.linking import Links
@@ -13,7 +13,7 @@ from mobility_core.traces.linking import Links
 def run(workspace: Workspace) -> None:
     dataset, min_count = Dataset(workspace.data), workspace.params.privacy.min_count
     summaries = {}
-    with whole(workspace.details / "evaluation") as draft:
+    with atomic_write(workspace.details / "evaluation") as draft:
         for task in tasks(workspace):
             if task.pair:
                 result = evaluate_translation(dataset, Links(workspace.links), task.pair, task.models, min_count)

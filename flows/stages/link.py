@@ -1,11 +1,11 @@
 """Link the windows of each pair of groups."""
 
-from flows.workspace import Workspace
-from mobility_core.files import whole
+from flows.workspace.paths import Workspace
+from mobility_core.files import atomic_write
 from mobility_core.traces.dataset import Dataset
 from mobility_core.traces.linking import link
 
 
 def run(workspace: Workspace) -> None:
-    with whole(workspace.links) as draft:
+    with atomic_write(workspace.links) as draft:
         link(Dataset(workspace.data), workspace.params.translation, draft)

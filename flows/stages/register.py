@@ -2,11 +2,11 @@
 
 import logging
 
-from flows import store
-from flows.tasks import tasks
-from flows.workspace import Workspace, digest
-from mobility_core.allocator import large_imports
-from mobility_core.files import whole, write_json
+from flows.registry import store
+from flows.workspace.paths import Workspace
+from flows.workspace.tasks import tasks
+from mobility_core.files import atomic_write, write_json
+from mobility_core.hashing import digest
 
 
 def run(workspace: Workspace) -> None:
@@ -14,10 +14,9 @@ def run(workspace: Workspace) -> None:
     if not store.team_server() and receipt.is_file() and receipt.read_text() == _inputs(workspace):
         return
 
-    with large_imports():
-        from flows.publishing import publish
-        from flows.registry import open_registry
-        from mobility_core.traces.dataset import Dataset
+    from flows.registry.publishing import publish
+    from flows.registry.versions import open_registry
+    from mobility_core.traces.dataset import Dataset
 
     with open_registry(workspace) as registry:
         dataset = Dataset(workspace.data)
@@ -27,7 +26,7 @@ def run(workspace: Workspace) -> None:
         champion = entry["champion"]
         logging.getLogger(__name__).info(f"{name}: the champion is version {champion['version']}, {champion['model']}")
     if not store.team_server():
-        with whole(receipt) as draft:
+        with atomic_write(receipt) as draft:
             draft.write_text(_inputs(workspace))
 
 

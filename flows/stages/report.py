@@ -2,10 +2,10 @@
 
 import logging
 
-from flows import store
-from flows.tasks import Task, tasks
-from flows.workspace import Workspace
-from mobility_core.files import read_json, whole, write_json
+from flows.registry import store
+from flows.workspace.paths import Workspace
+from flows.workspace.tasks import Task, tasks
+from mobility_core.files import atomic_write, read_json, write_json
 from mobility_core.models.catalog import CATALOG
 from mobility_core.report.findings import Findings, Results
 from mobility_core.report.page import write_report
@@ -17,7 +17,7 @@ _HEADLINE = ("accuracy", "accuracy_top3", "accuracy_moves", "gain", "examples")
 def run(workspace: Workspace) -> None:
     found = findings(workspace)
     page = write_report(found, workspace.reports)
-    with whole(workspace.reports / "metrics") as draft:
+    with atomic_write(workspace.reports / "metrics") as draft:
         for task in found.tasks:
             for name, figures in task.summary.items():  # DVC shows a row for each file
                 headline = {metric: figures[metric] for metric in _HEADLINE if figures.get(metric) is not None}

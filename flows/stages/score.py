@@ -1,7 +1,7 @@
 """Score a simulated snapshot with the champion."""
 
-from flows import serving
-from flows.workspace import Workspace
+from flows.commands import answers as serving
+from flows.workspace.paths import Workspace
 
 
 def run(workspace: Workspace, name: str) -> None:

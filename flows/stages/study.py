@@ -3,13 +3,13 @@
 from pathlib import Path
 from typing import Any
 
-from flows.tasks import tasks
-from flows.workspace import Workspace
+from flows.workspace.paths import Workspace
+from flows.workspace.tasks import tasks
 from mobility_core.errors import SettingsError
 from mobility_core.evaluation.audit import audit
 from mobility_core.evaluation.withheld import withheld_starts
 from mobility_core.files import remove, write_json
-from mobility_core.scoring.backtest import backtest
+from mobility_core.forecast.backtest import backtest
 from mobility_core.traces.dataset import Dataset
 from mobility_core.traces.linking import Links
 

@@ -1,14 +1,14 @@
 """Fit one translation model to each pair of groups."""
 
-from flows.recipes import checkpoints
-from flows.workspace import Workspace
-from mobility_core.files import whole, write_json
+from flows.workspace.paths import Workspace
+from flows.workspace.recipes import checkpoints
+from mobility_core.files import atomic_write, write_json
 from mobility_core.traces.slug import pair_slug
 
 
 def run(workspace: Workspace, name: str) -> None:
     pairs = workspace.params.translation.pairs
-    with checkpoints(workspace, name) as folder, whole(workspace.models / name) as draft:
+    with checkpoints(workspace, name) as folder, atomic_write(workspace.models / name) as draft:
         write_json(draft / "pairs.json", pairs)
         if not pairs:
             return

@@ -2,10 +2,10 @@
 
 import logging
 
-from flows.snapshots import snapshot_folders
-from flows.workspace import Workspace
+from flows.workspace.paths import Workspace
+from flows.workspace.snapshots import snapshot_folders
 from mobility_core.errors import DataError
-from mobility_core.files import remove, whole, write_json
+from mobility_core.files import atomic_write, remove, write_json
 from mobility_core.records.expectations import gate_records
 from mobility_core.records.reader import Snapshot, read_records
 
@@ -16,7 +16,7 @@ def run(workspace: Workspace) -> None:
         Snapshot(folder.name, list(folder.glob("events")), list(folder.glob("cells*")))
         for folder in snapshot_folders(workspace)
     ]
-    with whole(workspace.records) as draft:
+    with atomic_write(workspace.records) as draft:
         validation = read_records(snapshots, draft, params.input, params.clean, cache=workspace.work / "parsed")
         write_json(draft / "input.json", validation.input.model_dump(mode="json"))
     write_json(workspace.reports / "validation.json", validation.to_json(params.privacy.min_count))

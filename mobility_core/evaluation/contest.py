@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 
 from mobility_core.arrays import Floats
+from mobility_core.execution.shards import map_shards
 from mobility_core.models.ranking import best
-from mobility_core.models.store import Saved
-from mobility_core.shards import map_shards
+from mobility_core.models.store import SavedModel
 from mobility_core.traces.crosswalk import Crosswalk
 from mobility_core.traces.dataset import Dataset, read_traces
 from mobility_core.traces.domain import Domain
@@ -30,13 +30,13 @@ class Contest:
         return cls({name: round(float(value), 6) for name, value in accuracy}, int(sums[0]))
 
 
-def next_location_contest(dataset: Dataset, models: Mapping[str, Saved]) -> Contest:
+def next_location_contest(dataset: Dataset, models: Mapping[str, SavedModel]) -> Contest:
     """A model with other locations answers with the data set's nearest one. All have steps of the same length."""
     sums = map_shards(partial(_count_hits, dataset.domain, list(models.values())), dataset.shards)
     return Contest.of(list(models), np.sum(list(sums), axis=0))
 
 
-def _count_hits(domain: Domain, models: list[Saved], shard: Path) -> list[int]:
+def _count_hits(domain: Domain, models: list[SavedModel], shard: Path) -> list[int]:
     traces = read_traces(shard, domain, any(saved.model.reads_within for saved in models))
     last = traces.examples(domain.window, VALIDATION)
     for saved in models:

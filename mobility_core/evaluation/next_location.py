@@ -9,16 +9,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mobility_core import geometry
-from mobility_core.arrays import Array, Floats, Ints, distinct, mix
+from mobility_core.arrays import Array, Floats, Ints, distinct, hash_integers
 from mobility_core.evaluation import errors, strata
 from mobility_core.evaluation.contest import next_location_contest
 from mobility_core.evaluation.novelty import TrainingWindows, training_windows
 from mobility_core.evaluation.tally import Measure, Tally, with_interval
+from mobility_core.execution.shards import map_shards
 from mobility_core.models.base import Predictor
 from mobility_core.models.ranking import predict, rank_of, top
-from mobility_core.models.store import Saved
-from mobility_core.shards import map_shards
+from mobility_core.models.store import SavedModel
+from mobility_core.places import geometry
 from mobility_core.traces.dataset import Dataset, read_traces
 from mobility_core.traces.split import TEST
 from mobility_core.traces.traces import Queries
@@ -32,7 +32,7 @@ class Evaluation:
     tables: dict[str, pd.DataFrame]  # strata, calibration, misses
 
 
-def evaluate(dataset: Dataset, models: Mapping[str, Saved], min_count: int) -> Evaluation:
+def evaluate(dataset: Dataset, models: Mapping[str, SavedModel], min_count: int) -> Evaluation:
     """`gain` is a model's accuracy less that of the baseline that did best on the validation examples."""
     dataset.require_examples()
     validation = next_location_contest(dataset, models).accuracy
@@ -57,7 +57,7 @@ def evaluate(dataset: Dataset, models: Mapping[str, Saved], min_count: int) -> E
 
 def measure(model: Predictor[Any], queries: Queries, answers: Ints, points: Floats) -> tuple[dict[str, Array], Floats]:
     """Each example's value of each metric, and the probability of its first answer."""
-    first, kind = distinct(mix(model.keys(queries)) + answers.astype(np.uint64))
+    first, kind = distinct(hash_integers(model.keys(queries)) + answers.astype(np.uint64))
     queries, answers = queries[first], answers[first]
     best = np.empty((len(queries), min(3, len(points))), np.int32)
     confidence, rank = np.empty(best.shape), np.empty(len(queries), np.int32)
@@ -71,7 +71,7 @@ def measure(model: Predictor[Any], queries: Queries, answers: Ints, points: Floa
 
 
 def _evaluate_shard(
-    dataset: Dataset, models: Mapping[str, Saved], rival: str | None, trained_on: TrainingWindows, shard: Path
+    dataset: Dataset, models: Mapping[str, SavedModel], rival: str | None, trained_on: TrainingWindows, shard: Path
 ) -> tuple[Tally, dict[str, pd.DataFrame]]:
     domain, events = dataset.domain, dataset.locations["events"].to_numpy()
     traces = read_traces(shard, domain, any(saved.model.reads_within for saved in models.values()))

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import numpy as np
 
-from mobility_core.arrays import Array, Bools, Ints, find, hash_rows
-from mobility_core.shards import map_shards
+from mobility_core.arrays import Array, Bools, Ints, find_sorted, hash_rows
+from mobility_core.execution.shards import map_shards
 from mobility_core.traces.dataset import Dataset, read_traces
 from mobility_core.traces.domain import Domain
 from mobility_core.traces.split import TRAIN
@@ -30,7 +30,7 @@ class TrainingWindows:
         bucket, found = self.bucket(hashes), np.zeros(len(hashes), bool)
         for number in np.unique(bucket):
             stored = np.load(self.folder / f"{number}.npy", mmap_mode="r")
-            found[bucket == number] = find(stored, hashes[bucket == number]) >= 0
+            found[bucket == number] = find_sorted(stored, hashes[bucket == number]) >= 0
         return found
 
     def bucket(self, hashes: Array) -> Ints:

@@ -7,14 +7,14 @@ from pathlib import Path
 
 import numpy as np
 
-from mobility_core import geometry
 from mobility_core.arrays import Array, Floats, Ints
 from mobility_core.evaluation import strata
 from mobility_core.evaluation.contest import Contest
 from mobility_core.evaluation.next_location import Evaluation
 from mobility_core.evaluation.tally import Measure, Tally, with_interval
-from mobility_core.models.store import Saved
-from mobility_core.shards import map_shards
+from mobility_core.execution.shards import map_shards
+from mobility_core.models.store import SavedModel
+from mobility_core.places import geometry
 from mobility_core.traces.crosswalk import Crosswalk
 from mobility_core.traces.dataset import Dataset
 from mobility_core.traces.domain import Domain
@@ -25,7 +25,7 @@ from mobility_core.traces.traces import Sources
 
 
 def evaluate_translation(
-    dataset: Dataset, links: Links, pair: Pair, models: Mapping[str, Saved], min_count: int
+    dataset: Dataset, links: Links, pair: Pair, models: Mapping[str, SavedModel], min_count: int
 ) -> Evaluation:
     """`gain` and `gain_random_partner` are over the baseline that did best on the validation pairs.
 
@@ -45,7 +45,7 @@ def evaluate_translation(
     return Evaluation(summary, {"strata": tally.table(min_count)})
 
 
-def translation_contest(dataset: Dataset, links: Links, pair: Pair, models: Mapping[str, Saved]) -> Contest:
+def translation_contest(dataset: Dataset, links: Links, pair: Pair, models: Mapping[str, SavedModel]) -> Contest:
     """Models of any age, on the validation pairs of which none has trained on either window."""
     sums = map_shards(partial(_count_hits, dataset.domain, links, pair, list(models.values())), links.shards(pair))
     return Contest.of(list(models), np.sum(list(sums), axis=0))
@@ -64,7 +64,7 @@ def accuracies(paths: Ints, pairs: Pairs) -> dict[str, Floats]:
     return {metric: hit.mean(axis=1) for metric, hit in hits.items()}
 
 
-def _translate(saved: Saved, domain: Domain, pairs: Pairs) -> Ints:
+def _translate(saved: SavedModel, domain: Domain, pairs: Pairs) -> Ints:
     """A model with other locations answers with the data set's nearest."""
     crosswalk, sources = Crosswalk.between(domain, saved.domain), pairs.sources
     locations, to_group = crosswalk.to_model[sources.locations], int(crosswalk.groups[sources.to_group])
@@ -73,7 +73,7 @@ def _translate(saved: Saved, domain: Domain, pairs: Pairs) -> Ints:
     return answers
 
 
-def _count_hits(domain: Domain, links: Links, pair: Pair, models: list[Saved], shard: Path) -> list[int | float]:
+def _count_hits(domain: Domain, links: Links, pair: Pair, models: list[SavedModel], shard: Path) -> list[int | float]:
     pairs = links.read(pair, VALIDATION, shard)
     for saved in models:
         pairs = pairs[
@@ -83,7 +83,7 @@ def _count_hits(domain: Domain, links: Links, pair: Pair, models: list[Saved], s
     return [len(pairs), *(count / links.horizon for count in hits)]
 
 
-def _evaluate_shard(domain: Domain, links: Links, pair: Pair, models: Mapping[str, Saved], shard: Path) -> Tally:
+def _evaluate_shard(domain: Domain, links: Links, pair: Pair, models: Mapping[str, SavedModel], shard: Path) -> Tally:
     pairs = links.read(pair, TEST, shard)
     dimensions = {
         "location_changes": strata.counted((np.diff(pairs.target) != 0).sum(axis=1), links.horizon + 1),

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -59,12 +59,19 @@ class Predictor(Model[S]):
         return np.arange(len(queries))
 
 
+class Translations(NamedTuple):
+    """What a translator makes of each source window."""
+
+    locations: Ints  # (sources, horizon) after the start
+    probabilities: Floats  # (sources, horizon) NaN if the model has none
+
+
 class Translator(Model[S]):
     """Says how another group would travel on from the start of a window."""
 
     @abstractmethod
-    def translate(self, sources: Sources) -> tuple[Ints, Floats]:
-        """(sources, horizon) locations after the start, and the probability of each (NaN if the model has none)."""
+    def translate(self, sources: Sources) -> Translations:
+        """The steps after each window's start, as `sources.to_group` would travel them."""
 
     def knows(self, starts: Ints) -> Bools:
         """Whether it has learned anything of each start location. From the others, `translate` can only guess."""

@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from mobility_core.arrays import Array, Bools, Floats, Ints
+from mobility_core.arrays import Array, Bools, Ints
 from mobility_core.errors import SettingsError
-from mobility_core.models.base import Run, S, State, Translator
+from mobility_core.models.base import Run, S, State, Translations, Translator
 from mobility_core.models.catalog import entry
-from mobility_core.models.store import Saved, fit_and_save
+from mobility_core.models.store import SavedModel, fit_and_save
 from mobility_core.traces.dataset import Dataset, read_traces
 from mobility_core.traces.linking import Links, Pair, window_ends
 from mobility_core.traces.pairs import Pairs
@@ -61,7 +61,7 @@ def train_translator(
     settings: Mapping[str, Any] | None,
     folder: Path,
     checkpoint: Path | None = None,
-) -> Saved:
+) -> SavedModel:
     """Fit a model to the linked windows of a pair of groups. It sees none of the test split."""
     return fit_translator(name, dataset, read_corpus(dataset, links, pair), pair, settings, folder, checkpoint)
 
@@ -74,7 +74,7 @@ def fit_translator(
     settings: Mapping[str, Any] | None,
     folder: Path,
     checkpoint: Path | None = None,
-) -> Saved:
+) -> SavedModel:
     """Fit a model to a corpus, and write it to the new folder."""
     if not entry(name).per_pair:
         raise SettingsError(f"{name} is fitted once to all the traces, and not to a pair of groups.")
@@ -88,9 +88,9 @@ def read_corpus(dataset: Dataset, links: Links, pair: Pair) -> Corpus:
     return Corpus(train, links.read(pair, VALIDATION), partial(_travelled, dataset, train.groups[1], links.horizon))
 
 
-def unrated(paths: Ints) -> tuple[Ints, Floats]:
+def unrated(paths: Ints) -> Translations:
     """The answer of a model that has no probabilities."""
-    return paths, np.full(paths.shape, np.nan, np.float32)
+    return Translations(paths, np.full(paths.shape, np.nan, np.float32))
 
 
 def _travelled(dataset: Dataset, group: int, horizon: int) -> Ints:

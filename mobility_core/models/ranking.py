@@ -1,7 +1,7 @@
 """From probabilities to ranks. Of two equally probable locations, the one made first comes first."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,13 +12,20 @@ from mobility_core.traces.traces import Queries
 _BATCH_CELLS = 2**22  # probabilities held at once
 
 
+class Ranked(NamedTuple):
+    """The most probable locations of each query, in order."""
+
+    locations: Ints  # (queries, k)
+    probabilities: Floats  # (queries, k)
+
+
 def predict(model: Predictor[Any], queries: Queries) -> Iterator[tuple[slice, Floats]]:
     """The probabilities of all the queries, a batch at a time."""
     for batch in batches(len(queries), int(np.clip(_BATCH_CELLS // model.domain.size, 16, 2048))):
         yield batch, model.probabilities(queries[batch])
 
 
-def top(probabilities: Floats, k: int) -> tuple[Ints, Floats]:
+def top(probabilities: Floats, k: int) -> Ranked:
     """The (n, k) most probable locations in order, and their probabilities. `k` is cut to the locations there are."""
     k = min(k, probabilities.shape[1])
     rows = np.arange(len(probabilities))
@@ -28,17 +35,17 @@ def top(probabilities: Floats, k: int) -> tuple[Ints, Floats]:
         values[:, rank] = probabilities[rows, best[:, rank]]
         probabilities[rows, best[:, rank]] = -1
     probabilities[rows[:, None], best] = values
-    return best, values
+    return Ranked(best, values)
 
 
-def best(model: Predictor[Any], queries: Queries, k: int) -> tuple[Ints, Floats]:
+def best(model: Predictor[Any], queries: Queries, k: int) -> Ranked:
     """`top` for any number of queries."""
     k = min(k, model.domain.size)
     first, kind = distinct(model.keys(queries))
     locations, values = np.empty((len(first), k), np.int32), np.empty((len(first), k), np.float32)
     for batch, probabilities in predict(model, queries[first]):
         locations[batch], values[batch] = top(probabilities, k)
-    return locations[kind], values[kind]
+    return Ranked(locations[kind], values[kind])
 
 
 def rank_of(probabilities: Floats, answers: Ints) -> Ints:

@@ -24,7 +24,7 @@ _LOADING = threading.Lock()  # shards in threads share one copy of a model
 
 
 @dataclass(frozen=True)
-class Saved:
+class SavedModel:
     """A fitted model's folder. It is cheap to send to another process, which then loads the model once."""
 
     folder: Path
@@ -37,6 +37,14 @@ class Saved:
     @property
     def name(self) -> str:
         return str(self.info["name"])
+
+    @property
+    def pair(self) -> tuple[str, str] | None:
+        """The two groups that it was fitted to, if it is a model of one pair."""
+        if self.info["pair"] is None:
+            return None
+        source, target = self.info["pair"]
+        return source, target
 
     @property
     def entry(self) -> Entry:
@@ -77,7 +85,7 @@ def fit_and_save(
     *,
     pair: tuple[str, str] | None = None,
     checkpoint: Path | None = None,
-) -> Saved:
+) -> SavedModel:
     """Make a model, have `fit` fit it, and write it to the new folder."""
     model: Model[Any] = create(name, dataset.domain, settings)
     run, started = Run(f"{name} {'-'.join(pair)}" if pair else name, checkpoint), time.perf_counter()
@@ -95,12 +103,12 @@ def fit_and_save(
     write_json(folder / "model.json", info | {"digest": digest.hexdigest()})
     write_json(folder / "domain.json", domain)
     write_json(folder / "training.json", {"history": run.history, "facts": run.facts})
-    return Saved(folder.absolute())
+    return SavedModel(folder.absolute())
 
 
 def train_predictor(
     name: str, dataset: Dataset, settings: Mapping[str, Any] | None, folder: Path, checkpoint: Path | None = None
-) -> Saved:
+) -> SavedModel:
     """Fit a next-location model to a data set."""
     dataset.require_examples()
     return fit_and_save(
@@ -115,7 +123,7 @@ def train_predictor(
 
 @lru_cache(maxsize=16)
 def _load(folder: Path, digest: str) -> Model[Any]:
-    saved = Saved(folder)
+    saved = SavedModel(folder)
     model: Model[Any] = create(saved.name, saved.domain, saved.info["settings"])
     with np.load(folder / "state.npz") as state:
         model.restore(dict(state))

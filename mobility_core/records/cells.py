@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from mobility_core.arrays import Bools, Floats, Ints, spans
-from mobility_core.geometry import distance_km, points
+from mobility_core.arrays import Bools, Floats, Ints, expand_ranges
+from mobility_core.places.geometry import distance_km, points
 from mobility_core.records import times, values
 from mobility_core.records.layouts import Layout
 from mobility_core.records.settings import DateOrder, Input
@@ -159,7 +159,7 @@ def _flatten(layers: Sequence[pd.DataFrame]) -> pd.DataFrame:
     cell = pd.factorize(rows["cell"], sort=True)[0]
     starts, stops = _moment(cell, rows["start"].to_numpy()), _moment(cell, rows["stop"].to_numpy())
     edges = pd.unique(np.sort(np.concatenate([starts, stops])))
-    row, piece = spans(np.searchsorted(edges, starts), np.searchsorted(edges, stops))
+    row, piece = expand_ranges(np.searchsorted(edges, starts), np.searchsorted(edges, stops))
     top = np.full(len(edges), -1)
     np.maximum.at(top, piece, row)
     piece = np.flatnonzero(top >= 0)

@@ -11,17 +11,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from mobility_core.arrays import Array, Bools, Floats, Ints, spans
+from mobility_core.arrays import Array, Bools, Floats, Ints, expand_ranges
 from mobility_core.errors import DataError
-from mobility_core.geometry import KM_PER_DEGREE, distance_km, points
+from mobility_core.execution.shards import shard_name
+from mobility_core.execution.threads import in_threads
+from mobility_core.places.geometry import KM_PER_DEGREE, distance_km, points
 from mobility_core.records import times, values
 from mobility_core.records.cells import CellIndex
 from mobility_core.records.countries import group_of
 from mobility_core.records.parsing import open_chunk, run_of_shard
 from mobility_core.records.settings import GroupCodes
 from mobility_core.records.validation import REASONS
-from mobility_core.shards import part_name
-from mobility_core.threads import in_threads
 
 MAX_EVENTS_A_USER = 5_000_000
 MIN_HOP_KM = 10
@@ -116,7 +116,7 @@ def _clean_shard(cleaner: Cleaner, shard: int) -> Cleaned:
             "group": pa.DictionaryArray.from_arrays(group, found.groups, group == len(found.groups), safe=False),
         }
 
-    with (cleaner.out / "events" / part_name(shard)).open("wb") as sink:
+    with (cleaner.out / "events" / shard_name(shard)).open("wb") as sink:
         pq.write_table(pa.table(table(kept)), sink, **_QUICK_TO_READ)
 
     dropped = np.flatnonzero(reason >= 0)
@@ -167,7 +167,7 @@ def _gather(cleaner: Cleaner, shard: int) -> _Gathered:
                 f"{cleaner.sources[file]}: one user has over {MAX_EVENTS_A_USER:,} events, so the id is not one "
                 "device's. Remove its rows, or check input.columns.user."
             )
-        owner, at = spans(starts, stops)
+        owner, at = expand_ranges(starts, stops)
         cell = batch["cell"].indices.to_numpy()[at]
         labels = [groups.setdefault(label, len(groups)) for label in batch["group"].dictionary.to_pylist()]
         piece = {
@@ -272,7 +272,10 @@ def _write_quarantine(cleaner: Cleaner, shard: int, dropped: pa.Table) -> None:
         columns = [table[f.name].cast(f.type) if f.name in names else pa.nulls(len(table), f.type) for f in QUARANTINE]
         return pa.table(columns, schema=QUARANTINE)
 
-    with (cleaner.out / "rejected" / part_name(shard)).open("wb") as sink, pq.ParquetWriter(sink, QUARANTINE) as writer:
+    with (
+        (cleaner.out / "rejected" / shard_name(shard)).open("wb") as sink,
+        pq.ParquetWriter(sink, QUARANTINE) as writer,
+    ):
         waiting = [conform(dropped)]
         for file, stem in cleaner.chunks:
             if (path := stem.with_suffix(".rejected")).exists():

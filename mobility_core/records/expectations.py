@@ -10,13 +10,12 @@ from pathlib import Path
 
 import pandas as pd
 
-from mobility_core.allocator import large_imports
 from mobility_core.errors import DataError
-from mobility_core.files import whole
+from mobility_core.execution.shards import map_shards, shard_files
+from mobility_core.execution.sql import connect, parquet
+from mobility_core.files import atomic_write
 from mobility_core.records.settings import Clean
 from mobility_core.records.validation import EventFile, Validation, account
-from mobility_core.shards import map_shards, parts
-from mobility_core.sql import connect, parquet
 
 log = logging.getLogger(__name__)
 
@@ -188,7 +187,7 @@ def _day_checks(validation: Validation) -> Iterator[Check]:
 
 def gate_sequences(folder: Path, locations: int, step_minutes: int, page: Path | None = None) -> None:
     """Raise `DataError` if the sequences in `folder` are not fit to train on."""
-    files = parts(folder.absolute())
+    files = shard_files(folder.absolute())
     shards = dict(zip(files, map_shards(partial(_measure_sequences, locations, step_minutes), files), strict=True))
     remedy = "Make the sequences again with `dvc repro --force discretize`."
     rows = sum(counts.pop("Rows", 0) for counts, _ in shards.values())
@@ -242,7 +241,7 @@ def _gate(title: str, summary: str, checks: Sequence[Check], page: Path | None) 
     checks = [check for check in checks if check.measures]
     results = list(zip(checks, _judge(checks), strict=True))
     if page:
-        with whole(page) as draft:
+        with atomic_write(page) as draft:
             draft.write_text(_page(title, summary, results), encoding="utf-8")
     faults: dict[str, str] = {}  # the first fault of a subject says the most
     for check, failed in results:
@@ -260,9 +259,8 @@ def _gate(title: str, summary: str, checks: Sequence[Check], page: Path | None) 
 def _judge(checks: Sequence[Check]) -> list[list[Measure]]:
     """The measures that fail each check. Each check is a column of one table, and an expectation of one suite."""
     logging.getLogger("great_expectations").setLevel(logging.WARNING)  # even its import logs hundreds of lines
-    with large_imports():
-        import great_expectations as gx
-        from great_expectations.data_context.types import base
+    import great_expectations as gx
+    from great_expectations.data_context.types import base
 
     settings = base.DataContextConfig(
         store_backend_defaults=base.InMemoryStoreBackendDefaults(init_temp_docs_sites=False),

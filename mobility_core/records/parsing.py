@@ -21,13 +21,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mobility_core.arrays import Bools, Floats, Ints
+from mobility_core.execution.shards import map_shards
+from mobility_core.execution.threads import in_threads
 from mobility_core.files import read_json, remove, write_json
 from mobility_core.records import countries, times, values
 from mobility_core.records.layouts import event_layout
 from mobility_core.records.settings import DateOrder, Input
 from mobility_core.records.sources import File, Rows, open_table, reading
-from mobility_core.shards import map_shards
-from mobility_core.threads import in_threads
 
 SLOT_BITS = 16
 TASK_BYTES = 2**28

@@ -15,6 +15,8 @@ import pandas as pd
 import pyarrow.parquet as pq
 
 from mobility_core.errors import SettingsError
+from mobility_core.execution.shards import map_shards
+from mobility_core.execution.threads import thread_count
 from mobility_core.files import remove
 from mobility_core.records.cells import CellIndex, cell_table, merge_cells, read_cells
 from mobility_core.records.cleaning import Cleaned, Cleaner, clean_shards
@@ -25,8 +27,6 @@ from mobility_core.records.settings import Clean, DateOrder, Input
 from mobility_core.records.sources import File, Source, list_files
 from mobility_core.records.times import settle_order
 from mobility_core.records.validation import CellFile, Day, EventFile, Validation
-from mobility_core.shards import map_shards
-from mobility_core.threads import thread_count
 
 __all__ = ["Snapshot", "Source", "Validation", "read_records"]
 

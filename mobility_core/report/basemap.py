@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from mobility_core import geometry
 from mobility_core.arrays import Array, Floats, Ints, batches
+from mobility_core.places import geometry
 
 WORLD = Path(__file__).with_name("world.npz")
 UNIT = 0.003  # degrees, of the outlines in that file

@@ -8,7 +8,8 @@ from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from mobility_core.files import whole
+from mobility_core.execution.sql import connect
+from mobility_core.files import atomic_write
 from mobility_core.report import charts, data, next_location, studies, translation
 from mobility_core.report.exhibit import Chapter, Exhibit
 from mobility_core.report.findings import Findings
@@ -16,7 +17,6 @@ from mobility_core.report.looks import looks
 from mobility_core.report.maps import Maps
 from mobility_core.report.overview import overview
 from mobility_core.scoring.output import write_query
-from mobility_core.sql import connect
 
 
 def write_report(findings: Findings, folder: Path) -> Path:
@@ -46,7 +46,7 @@ def write_report(findings: Findings, folder: Path) -> Path:
         ground=maps.ground(),
         looks=looks(),
     )
-    with whole(folder / "index.html") as draft:
+    with atomic_write(folder / "index.html") as draft:
         draft.write_text(page, encoding="utf-8")
     return folder / "index.html"
 
@@ -71,7 +71,7 @@ def _write_figures(exhibits: list[Exhibit], simulated: str, folder: Path) -> dic
         for exhibit in exhibits
         if exhibit.figure
     }
-    with whole(folder) as draft:
+    with atomic_write(folder) as draft:
         draft.mkdir()
         for name, figure in figures.items():
             (draft / f"{name}.svg").write_bytes(figure)
@@ -79,7 +79,7 @@ def _write_figures(exhibits: list[Exhibit], simulated: str, folder: Path) -> dic
 
 
 def _write_tables(exhibits: list[Exhibit], folder: Path) -> dict[str, bytes]:
-    with whole(folder) as draft, connect(folder.parent) as db:
+    with atomic_write(folder) as draft, connect(folder.parent) as db:
         for exhibit in exhibits:
             db.register("source", exhibit.data)
             write_query(db, "FROM source", draft / f"{exhibit.name}.csv")

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from mobility_core.arrays import Bools, Ints
+from mobility_core.execution.shards import map_shards
 from mobility_core.privacy import suppress
-from mobility_core.shards import map_shards
 from mobility_core.traces.dataset import Dataset, read_traces
 from mobility_core.traces.domain import Domain
 from mobility_core.traces.traces import Traces

@@ -8,12 +8,12 @@ from pathlib import Path
 
 import pandas as pd
 
+from mobility_core.execution.shards import map_shards
+from mobility_core.execution.sql import connect, literal, parquet
 from mobility_core.scoring.bundle import Bundle
 from mobility_core.scoring.drift import Intake, drift
 from mobility_core.scoring.output import check_target, write_query
 from mobility_core.scoring.recent import Recent, Records, read_shards, recent
-from mobility_core.shards import map_shards
-from mobility_core.sql import connect, literal, parquet
 
 # Gives each user's status, and rows of `index` (into Recent.users), `step`, `rank`, `location` and `probability`.
 Answerer = Callable[[Recent], tuple["pd.Series[str]", pd.DataFrame]]

@@ -5,8 +5,8 @@ from pathlib import Path
 import pandas as pd
 
 from mobility_core.errors import SettingsError
-from mobility_core.files import whole
-from mobility_core.sql import Connection, connect, identifier, literal
+from mobility_core.execution.sql import Connection, connect, identifier, literal
+from mobility_core.files import atomic_write
 
 ENDINGS = (".csv", ".parquet", ".geojson")
 
@@ -33,7 +33,7 @@ def write_query(db: Connection, query: str, out: Path) -> None:
     check_target(out)
     relation = db.sql(query)
     types = {name: str(kind) for name, kind in zip(relation.columns, relation.types, strict=True)}
-    with whole(out) as draft:
+    with atomic_write(out) as draft:
         if out.suffix.lower() == ".geojson":
             _write_geojson(db, query, types, draft)
         elif out.suffix.lower() == ".csv":

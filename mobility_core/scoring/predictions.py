@@ -8,7 +8,7 @@ import pandas as pd
 
 from mobility_core.errors import SettingsError
 from mobility_core.models.ranking import best
-from mobility_core.models.store import Saved
+from mobility_core.models.store import SavedModel
 from mobility_core.scoring.answers import Outcome, answer_all
 from mobility_core.scoring.bundle import Bundle
 from mobility_core.scoring.recent import OK, Recent, Records
@@ -31,7 +31,7 @@ def require_predictor(bundle: Bundle, horizon: int) -> None:
         raise SettingsError(f"horizon cannot be {horizon}: it must be from 1 to {MAX_WINDOW} steps.")
 
 
-def _predict(saved: Saved, top: int, horizon: int, seen: Recent) -> tuple["pd.Series[str]", pd.DataFrame]:
+def _predict(saved: SavedModel, top: int, horizon: int, seen: Recent) -> tuple["pd.Series[str]", pd.DataFrame]:
     located = seen.users[seen.users["status"] == OK]
     last, ahead = np.repeat(located["last"].to_numpy(), horizon), np.tile(np.arange(1, horizon + 1), len(located))
     locations, probabilities = best(saved.model, Queries(seen.traces, last, ahead), top)

@@ -10,15 +10,16 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from mobility_core.execution.shards import shard_files
+from mobility_core.execution.sql import connect, frame, parquet
 from mobility_core.records.reader import Snapshot, Source, read_records
 from mobility_core.records.settings import Input
 from mobility_core.scoring.bundle import Bundle
 from mobility_core.scoring.drift import Intake
-from mobility_core.shards import parts
-from mobility_core.sql import connect, frame, parquet
 from mobility_core.traces.split import TEST
 from mobility_core.traces.steps import choose_steps, place, read_events, users_at
-from mobility_core.traces.traces import WITHIN, Traces, pack_within
+from mobility_core.traces.traces import Traces
+from mobility_core.traces.within import Within
 
 OK = "ok"
 
@@ -57,7 +58,7 @@ def read_shards(bundle: Bundle, records: Records) -> Iterator[tuple[Path, list[P
             }
             reading = reading.model_copy(update=shown)
         read_records([snapshot], work / "records", reading, settings.clean, known_cells=bundle.cells)
-        yield work, parts(work / "records" / "events")
+        yield work, shard_files(work / "records" / "events")
 
 
 def recent(bundle: Bundle, shard: Path) -> Recent:
@@ -68,7 +69,7 @@ def recent(bundle: Bundle, shard: Path) -> Recent:
     steps = choose_steps(placed, domain.clock)
     user = trips["user"].to_numpy()[steps.trip]
     group = pd.Index(domain.groups, dtype=str).get_indexer(pd.Index(trips["group"]))[steps.trip]
-    within = pack_within([getattr(steps, name) for name in WITHIN], domain.size)
+    within = Within.compact(steps._asdict(), domain.size)
     traces = Traces.from_rows(user, steps.trip, group, steps.step, steps.location, np.full(len(user), TEST), within)
 
     located = np.zeros(len(trips), bool)

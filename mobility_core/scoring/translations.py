@@ -10,11 +10,11 @@ import pandas as pd
 
 from mobility_core.arrays import Ints
 from mobility_core.errors import SettingsError
+from mobility_core.execution.sql import connect, parquet
 from mobility_core.scoring.answers import Outcome, answer_all, answer_shards
 from mobility_core.scoring.bundle import Bundle
 from mobility_core.scoring.output import check_target, write_query
 from mobility_core.scoring.recent import OK, Recent, Records, read_shards
-from mobility_core.sql import connect, parquet
 from mobility_core.traces.traces import Sources, Traces
 
 OTHER_GROUP = "other_group"
@@ -126,7 +126,7 @@ class _Job:
 
 def _latest_window(traces: Traces, last: Ints, horizon: int) -> Ints:
     """The last row of the latest whole window of each user whose last row is given, or -1."""
-    latest = np.maximum.accumulate(np.where(traces.run > horizon, np.arange(len(traces)), -1))[last]
+    latest = np.maximum.accumulate(np.where(traces.run_length > horizon, np.arange(len(traces)), -1))[last]
     return np.where(latest >= traces.offsets[traces.first_trip[traces.trip(last)]], latest, -1)
 
 

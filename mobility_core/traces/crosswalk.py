@@ -5,8 +5,8 @@ from typing import Self
 
 import numpy as np
 
-from mobility_core import geometry
 from mobility_core.arrays import Ints
+from mobility_core.places import geometry
 from mobility_core.traces.domain import Domain
 from mobility_core.traces.traces import NOWHERE, Traces
 
@@ -27,5 +27,9 @@ class Crosswalk:
         """The data's traces as the model knows them."""
         within = traces.within
         if within is not None:
-            within = np.hstack([self.to_model[within[:, :2]], within[:, 2:]])
+            within = replace(
+                within,
+                last_location=self.to_model[within.last_location],
+                location_before=self.to_model[within.location_before],
+            )
         return replace(traces, location=self.to_model[traces.location], group=self.groups[traces.group], within=within)

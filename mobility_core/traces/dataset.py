@@ -13,14 +13,15 @@ import pyarrow.parquet as pq
 
 from mobility_core.arrays import Ints
 from mobility_core.errors import DataError
+from mobility_core.execution.shards import shard_files
 from mobility_core.files import read_json
 from mobility_core.settings import Settings
-from mobility_core.shards import parts
 from mobility_core.traces.clock import Clock
 from mobility_core.traces.domain import Domain
 from mobility_core.traces.funnel import blame
 from mobility_core.traces.split import SPLITS, TEST, Splitter
-from mobility_core.traces.traces import NOWHERE, WITHIN, Traces, pack_within
+from mobility_core.traces.traces import NOWHERE, Traces
+from mobility_core.traces.within import WITHIN_COLUMNS, Within
 
 WITHIN_STEPS = "within_steps"  # a table with a row for each row of the sequences, in the same files and order
 
@@ -71,7 +72,7 @@ class Dataset:
 
     @property
     def shards(self) -> list[Path]:
-        return parts(self.folder / "sequences")
+        return shard_files(self.folder / "sequences")
 
     def sequences(self) -> pd.DataFrame:
         """`user, trip, time, location, group, split`, all in memory."""
@@ -86,7 +87,7 @@ class Dataset:
 
 def read_traces(shard: Path, domain: Domain, within: bool = True) -> Traces:
     """One shard of sequences, and unless it is not wanted, what happened within their steps."""
-    more = pq.ParquetFile(shard.parent.with_name(WITHIN_STEPS) / shard.name).read(WITHIN) if within else None
+    more = pq.ParquetFile(shard.parent.with_name(WITHIN_STEPS) / shard.name).read(WITHIN_COLUMNS) if within else None
     table = pq.ParquetFile(shard, read_dictionary=["group", "split"]).read()
     return Traces.from_rows(
         user=table["user"].to_numpy(),
@@ -95,7 +96,9 @@ def read_traces(shard: Path, domain: Domain, within: bool = True) -> Traces:
         step=domain.clock.step(table["time"].cast(pa.int64()).to_numpy()),
         location=table["location"].to_numpy(),
         split=codes(table["split"], SPLITS),
-        within=None if more is None else pack_within([column.to_numpy() for column in more.columns], domain.size),
+        within=None
+        if more is None
+        else Within.compact({name: more[name].to_numpy() for name in WITHIN_COLUMNS}, domain.size),
     )
 
 

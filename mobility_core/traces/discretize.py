@@ -12,21 +12,22 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from mobility_core import geometry
 from mobility_core.arrays import Array, Floats, Ints, run_starts
 from mobility_core.errors import DataError
+from mobility_core.execution.shards import map_shards, shard_files
+from mobility_core.execution.sql import connect
 from mobility_core.files import write_json
+from mobility_core.places import geometry
+from mobility_core.places.locations import choose_centres, count_positions, too_many_locations
 from mobility_core.settings import Settings
-from mobility_core.shards import map_shards, parts
-from mobility_core.sql import connect
 from mobility_core.traces import funnel
 from mobility_core.traces.clock import Clock
 from mobility_core.traces.dataset import WITHIN_STEPS, Dataset
-from mobility_core.traces.locations import choose_centres, count_positions, too_many_locations
 from mobility_core.traces.settings import MAX_LOCATIONS, Visitors
 from mobility_core.traces.split import SPLITS, Splitter
 from mobility_core.traces.steps import DAY_US, Events, Steps, choose_steps, place, read_events, users_at
-from mobility_core.traces.traces import WITHIN, Traces
+from mobility_core.traces.traces import Traces
+from mobility_core.traces.within import WITHIN_COLUMNS
 
 Left = dict[str, tuple[int, int]]  # the users and events left after a rule
 
@@ -34,7 +35,7 @@ Left = dict[str, tuple[int, int]]  # the users and events left after a rule
 def discretize(events: Path, out: Path, settings: Settings) -> Dataset:
     """Turn the shards in the folder `events` into a data set in the folder `out`."""
     out, rules = out.absolute(), settings.discretize
-    each_shard = partial(map_shards, shards=parts(events.absolute()))
+    each_shard = partial(map_shards, shards=shard_files(events.absolute()))
     for table in ("sequences", WITHIN_STEPS):
         (out / table).mkdir(parents=True)
     counted: list[Left] = []
@@ -141,7 +142,10 @@ def _write_sequences(
     columns: dict[str, Any] = {"user": user, "trip": trip, "time": clock.start(steps.step), "location": steps.location}
     columns["group"] = pa.array(trips["group"], pa.string()).dictionary_encode().take(steps.trip)
     columns["split"] = pa.DictionaryArray.from_arrays(split, SPLITS)
-    for name, table in (("sequences", columns), (WITHIN_STEPS, {name: getattr(steps, name) for name in WITHIN})):
+    for name, table in (
+        ("sequences", columns),
+        (WITHIN_STEPS, {name: getattr(steps, name) for name in WITHIN_COLUMNS}),
+    ):
         with (out / name / shard.name).open("wb") as sink:
             pq.write_table(pa.table(table), sink, store_schema=False, write_statistics=False)
 

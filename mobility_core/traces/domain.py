@@ -6,8 +6,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from mobility_core import geometry
 from mobility_core.arrays import Floats
+from mobility_core.places import geometry
 from mobility_core.traces.clock import Clock
 
 

@@ -12,11 +12,11 @@ from typing import Any
 
 import numpy as np
 
-from mobility_core import geometry
-from mobility_core.arrays import Array, Ints, hash_rows, mix
+from mobility_core.arrays import Array, Ints, hash_integers, hash_rows
 from mobility_core.errors import DataError, SettingsError
-from mobility_core.files import read_json, whole, write_json
-from mobility_core.shards import map_shards, part_name, parts
+from mobility_core.execution.shards import map_shards, shard_files, shard_name
+from mobility_core.files import atomic_write, read_json, write_json
+from mobility_core.places import geometry
 from mobility_core.traces.dataset import Dataset, read_traces
 from mobility_core.traces.domain import Domain
 from mobility_core.traces.pairs import Pairs
@@ -58,7 +58,7 @@ class Links:
     def shards(self, pair: Pair) -> list[Path]:
         if pair not in self.counts:
             raise SettingsError(f"{pair[0]} was not linked to {pair[1]}. Add the pair to translation.pairs.")
-        return parts(self.folder.absolute() / pair_slug(pair))
+        return shard_files(self.folder.absolute() / pair_slug(pair))
 
     def read(self, pair: Pair, split: int | None = None, shard: Path | None = None) -> Pairs:
         """The pairs of one split or of all, in one of `shards` or in all."""
@@ -73,7 +73,7 @@ def link(dataset: Dataset, translation: Translation, out: Path) -> Links:
     if missing := [repr(group) for group in named if group not in domain.groups]:
         raise DataError(f"translation.pairs names {', '.join(missing)}, which no visitor has. {_groups_there(dataset)}")
     rows = []
-    with whole(out.absolute()) as draft:
+    with atomic_write(out.absolute()) as draft:
         draft.mkdir()
         with tempfile.TemporaryDirectory(prefix=".work-", dir=draft) as folder:
             work, wanted = Path(folder), [domain.groups.index(group) for group in named]
@@ -98,7 +98,7 @@ def link(dataset: Dataset, translation: Translation, out: Path) -> Links:
 
 def window_ends(traces: Traces, groups: list[int], horizon: int) -> Ints:
     """The last row of each of the groups' gap-free windows of 1 + `horizon` steps that lies wholly in one split."""
-    last = np.flatnonzero((traces.run > horizon) & np.repeat(np.isin(traces.group, groups), traces.lengths))
+    last = np.flatnonzero((traces.run_length > horizon) & np.repeat(np.isin(traces.group, groups), traces.lengths))
     ends: Ints = last[traces.split[last] == traces.split[last - horizon]]
     return ends
 
@@ -161,7 +161,7 @@ def _partners(keys: Ints, targets: Ints, luck: Array) -> tuple[Ints, Ints]:
     beside = targets[np.clip([after - 1, after], 0, len(targets) - 1)]
     gap = np.abs(beside - keys).min(axis=0)
     meeting = keys >> _RADIUS_BITS << _RADIUS_BITS
-    return draw(keys - gap, keys + gap, luck), draw(meeting, meeting + 2**_RADIUS_BITS - 1, mix(luck))
+    return draw(keys - gap, keys + gap, luck), draw(meeting, meeting + 2**_RADIUS_BITS - 1, hash_integers(luck))
 
 
 def _write_shard(folder: Path, groups: tuple[int, int], shard: tuple[int, tuple[Piece, ...]]) -> Ints:
@@ -169,7 +169,7 @@ def _write_shard(folder: Path, groups: tuple[int, int], shard: tuple[int, tuple[
     records = _collect(shard[1])
     records = records[np.lexsort((records["step"], records["user"]))]
     pairs = Pairs(groups, **{name: np.ascontiguousarray(records[name]) for name in records.dtype.names or ()})
-    with whole(folder / part_name(shard[0])) as draft:
+    with atomic_write(folder / shard_name(shard[0])) as draft:
         pairs.write(draft)
     return np.bincount(pairs.split, minlength=len(SPLITS))
 
@@ -184,7 +184,7 @@ def _records(**columns: Array) -> Array:
 def _deal(records: Array, destination: Array, destinations: int, file: Path) -> list[Piece]:
     """Write the records in order of destination. Returns each destination's piece of the file."""
     order = np.argsort(destination, kind="stable")
-    with whole(file) as draft:
+    with atomic_write(file) as draft:
         np.save(draft, records[order])
     edges = np.searchsorted(destination[order], np.arange(destinations + 1)).tolist()
     return [(file, edges[number], edges[number + 1]) for number in range(destinations)]

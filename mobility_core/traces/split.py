@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from mobility_core.arrays import Ints, mix
+from mobility_core.arrays import Ints, hash_integers
 from mobility_core.traces.settings import Split
 
 SPLITS = ("train", "validation", "test")
@@ -29,7 +29,7 @@ class Splitter:
         """The split of each step. By user, it follows from the id and the seed alone, whatever else the data holds."""
         if self.settings.by == "time":
             return np.searchsorted(self.cuts, step, side="right").astype(np.int8)
-        draw = mix(user.astype(np.uint64) ^ mix(np.array([self.settings.seed]))) / 2.0**64
+        draw = hash_integers(user.astype(np.uint64) ^ hash_integers(np.array([self.settings.seed]))) / 2.0**64
         return np.searchsorted(_bounds(self.settings), draw, side="right").astype(np.int8)
 
 

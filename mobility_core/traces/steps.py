@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 import pyarrow.parquet as pq
 
-from mobility_core import geometry
-from mobility_core.arrays import Bools, Floats, Ints, distinct, mix, run_starts
+from mobility_core.arrays import Bools, Floats, Ints, distinct, hash_integers, run_starts
+from mobility_core.places import geometry
 from mobility_core.traces.clock import Clock
 
 DAY_US = 86_400_000_000
@@ -58,7 +58,7 @@ def read_events(shard: Path, new_trip_after_days: float) -> tuple[Events, pd.Dat
     trips["group"] = table["group"].take(labelled).cast("string").to_pandas().set_axis(trip[labelled])
     trips["trip"], trips["events"] = trips.groupby("user").cumcount().astype(np.int32), lengths
 
-    seen_first, position = distinct(mix(lat.view(np.uint64)) ^ (lon.view(np.uint64) * np.uint64(2) + is_fix))
+    seen_first, position = distinct(hash_integers(lat.view(np.uint64)) ^ (lon.view(np.uint64) * np.uint64(2) + is_fix))
     positions = pd.DataFrame({"lat": lat[seen_first], "lon": lon[seen_first], "is_fix": is_fix[seen_first]})
     return Events(trip, time, position.astype(np.int32)), trips, positions
 

@@ -7,15 +7,15 @@ from typing import Self
 
 import numpy as np
 
-from mobility_core.arrays import Bools, Ints, run_starts, spans
+from mobility_core.arrays import Bools, Ints, expand_ranges, run_starts
+from mobility_core.traces.within import Within
 
 NOWHERE = -1  # in place of a location or a group that is not known
-WITHIN = ("last_location", "location_before", "arrival_percent", "last_percent", "events")  # as in `steps.Steps`
 
 
 @dataclass(frozen=True, eq=False)
 class Traces:
-    """The seen steps of many trips, end to end. A user's trips are adjacent and in order of time."""
+    """The seen steps of many trips, end to end, a row each. A user's trips are adjacent and in order of time."""
 
     user: Ints  # (trips,)
     group: Ints  # (trips,) an index into Domain.groups, or NOWHERE
@@ -23,43 +23,56 @@ class Traces:
     step: Ints  # (rows,) rising within a trip, with gaps where the user was not seen
     location: Ints  # (rows,)
     split: Ints  # (rows,) TRAIN, VALIDATION or TEST
-    within: Ints | None = None  # (rows, WITHIN) how each step ended
+    within: Within | None = None  # (rows,) how each step ended
 
     @classmethod
     def from_rows(
-        cls, user: Ints, trip: Ints, group: Ints, step: Ints, location: Ints, split: Ints, within: Ints | None = None
+        cls, user: Ints, trip: Ints, group: Ints, step: Ints, location: Ints, split: Ints, within: Within | None = None
     ) -> Self:
         """From columns that are sorted by user, trip and step."""
-        first = run_starts(user, trip)
+        first_rows = run_starts(user, trip)
         return cls(
-            user[first].astype(np.int64),
-            group[first].astype(np.int32),
-            np.append(first, len(user)),
-            step.astype(np.int32),
-            location.astype(np.int32),
-            split.astype(np.int8),
-            within,
+            user=user[first_rows].astype(np.int64),
+            group=group[first_rows].astype(np.int32),
+            offsets=np.append(first_rows, len(user)),
+            step=step.astype(np.int32),
+            location=location.astype(np.int32),
+            split=split.astype(np.int8),
+            within=within,
         )
 
     @classmethod
-    def join(cls, parts: Sequence["Traces"]) -> Self:
+    def join(cls, shards: Sequence["Traces"]) -> Self:
         """Shards as one, in order of user, so that the result does not depend on how they were sharded."""
-        user = np.concatenate([part.user for part in parts])
-        order = np.argsort(user, kind="stable")
-        offsets = np.append(0, np.cumsum(np.concatenate([part.lengths for part in parts])[order]))
-        step, location, split = (np.empty(offsets[-1], dtype) for dtype in (np.int32, np.int32, np.int8))
-        within = None if parts[0].within is None else np.empty((offsets[-1], len(WITHIN)), parts[0].within.dtype)
-        starts = np.empty_like(order)
-        starts[order] = offsets[:-1]
-        for part, start in zip(
-            parts, np.split(starts, np.cumsum([len(part.user) for part in parts])[:-1]), strict=True
-        ):
-            rows = np.arange(len(part)) + np.repeat(start - part.offsets[:-1], part.lengths)
-            step[rows], location[rows], split[rows] = part.step, part.location, part.split
-            if within is not None:
-                within[rows] = part.within
-        group = np.concatenate([part.group for part in parts])[order]
-        return cls(user[order], group, offsets, step, location, split, within)
+        user = np.concatenate([shard.user for shard in shards])
+        group = np.concatenate([shard.group for shard in shards])
+        lengths = np.concatenate([shard.lengths for shard in shards])
+        by_user = np.argsort(user, kind="stable")
+        offsets = _offsets(lengths[by_user])
+
+        new_first_rows = np.empty_like(by_user)
+        new_first_rows[by_user] = offsets[:-1]
+        shard_ends = np.cumsum([len(shard.user) for shard in shards])
+        new_first_rows_by_shard = np.split(new_first_rows, shard_ends[:-1])
+
+        def interleave(columns: list[Ints]) -> Ints:
+            """One column of every shard, moved a shard at a time so that no index is as long as all the rows."""
+            joined = np.empty(offsets[-1], columns[0].dtype)
+            for shard, column, first_rows in zip(shards, columns, new_first_rows_by_shard, strict=True):
+                shift = np.repeat(first_rows - shard.offsets[:-1], shard.lengths)
+                joined[np.arange(len(shard)) + shift] = column
+            return joined
+
+        withins = [shard.within for shard in shards if shard.within is not None]
+        return cls(
+            user=user[by_user],
+            group=group[by_user],
+            offsets=offsets,
+            step=interleave([shard.step for shard in shards]),
+            location=interleave([shard.location for shard in shards]),
+            split=interleave([shard.split for shard in shards]),
+            within=Within.combine(withins, interleave) if withins else None,
+        )
 
     def __len__(self) -> int:
         return len(self.step)
@@ -76,49 +89,61 @@ class Traces:
     @cached_property
     def first_trip(self) -> Ints:
         """(trips,) the first trip of each trip's user."""
-        opens = np.append(True, self.user[1:] != self.user[:-1])
-        return np.maximum.accumulate(np.where(opens, np.arange(len(self.user)), 0))
+        is_first = np.append(True, self.user[1:] != self.user[:-1])
+        return np.maximum.accumulate(np.where(is_first, np.arange(len(self.user)), 0))
+
+    def first_row_of_user(self, rows: Ints) -> Ints:
+        """The first row of each row's user, over all their trips."""
+        return self.offsets[self.first_trip[self.trip(rows)]]
 
     def where(self, keep: Bools) -> "Traces":
         """Only these rows. Trips left empty go."""
-        ends = np.append(0, np.cumsum(keep))[self.offsets]
-        alive = np.diff(ends) > 0
-        return self._part(alive, np.append(0, ends[1:][alive]), keep)
+        kept_before = _offsets(keep)
+        lengths = np.diff(kept_before[self.offsets])
+        has_rows = lengths > 0
+        return self._subset(has_rows, lengths[has_rows], keep)
 
     def of_trips(self, trips: Ints) -> "Traces":
         """Only these trips, with no temporary array as long as all the rows."""
-        rows = spans(self.offsets[trips], self.offsets[trips + 1])[1]
-        return self._part(trips, np.append(0, self.lengths[trips].cumsum()), rows)
+        rows = expand_ranges(self.offsets[trips], self.offsets[trips + 1]).member
+        return self._subset(trips, self.lengths[trips], rows)
 
-    def _part(self, trips: Ints | Bools, offsets: Ints, rows: Ints | Bools) -> "Traces":
-        columns = self.step[rows], self.location[rows], self.split[rows]
-        within = None if self.within is None else self.within[rows]
-        return Traces(self.user[trips], self.group[trips], offsets, *columns, within)
+    def _subset(self, trips: Ints | Bools, lengths: Ints, rows: Ints | Bools) -> "Traces":
+        return Traces(
+            user=self.user[trips],
+            group=self.group[trips],
+            offsets=_offsets(lengths),
+            step=self.step[rows],
+            location=self.location[rows],
+            split=self.split[rows],
+            within=None if self.within is None else self.within[rows],
+        )
 
     @cached_property
-    def run(self) -> Ints:
+    def run_length(self) -> Ints:
         """(rows,) how many gap-free steps of its trip end at each row, itself included."""
+        starts_run = np.ones(len(self), bool)
+        starts_run[1:] = np.diff(self.step) != 1
+        starts_run[self.offsets[:-1]] = True
         rows = np.arange(len(self), dtype=np.int32)
-        opens = np.ones(len(self), bool)
-        opens[1:] = np.diff(self.step) != 1
-        opens[self.offsets[:-1]] = True
-        rows -= np.maximum.accumulate(np.where(opens, rows, 0)) - 1
-        return rows
+        run_start = np.maximum.accumulate(np.where(starts_run, rows, 0))
+        return rows - run_start + 1
 
     def windows(self, last: Ints, width: int) -> Ints:
         """(n, width) the gap-free locations that end at the rows `last`, with NOWHERE before a gap."""
-        back = np.arange(width - 1, -1, -1)
-        return np.where(back < self.run[last, None], self.location[np.maximum(last[:, None] - back, 0)], NOWHERE)
+        rows_back = np.arange(width - 1, -1, -1)
+        rows = np.maximum(last[:, None] - rows_back, 0)
+        is_gap_free = rows_back < self.run_length[last, None]
+        return np.where(is_gap_free, self.location[rows], NOWHERE)
 
     def examples(self, window: int, split: int) -> Ints:
         """The last row of every gap-free window whose answer, the next row, is in `split`."""
-        return np.flatnonzero((self.run[1:] > window) & (self.split[1:] == split))
+        return np.flatnonzero((self.run_length[1:] > window) & (self.split[1:] == split))
 
 
-def pack_within(columns: Sequence[Ints], locations: int) -> Ints:
-    """`Traces.within` from its columns, in as few bytes as hold a location. More than 100 events count as 100."""
-    kind = np.int16 if locations < 2**15 else np.int32
-    return np.stack([*columns[:-1], np.minimum(columns[-1], 100)], axis=1, dtype=kind)
+def _offsets(lengths: Ints | Bools) -> Ints:
+    """Where each of some pieces starts when they lie end to end, and where the last one ends."""
+    return np.append(0, np.cumsum(lengths))
 
 
 @dataclass(frozen=True, eq=False)
@@ -139,6 +164,11 @@ class Queries:
     def __getitem__(self, which: slice | Ints | Bools) -> "Queries":
         return Queries(self.traces, self.last[which], self.ahead[which])
 
+    @property
+    def current_location(self) -> Ints:
+        """(n,) of the row `last`."""
+        return self.traces.location[self.last]
+
 
 @dataclass(frozen=True, eq=False)
 class Sources:
@@ -154,6 +184,11 @@ class Sources:
 
     def __getitem__(self, which: slice | Ints | Bools) -> "Sources":
         return Sources(self.locations[which], self.step[which], self.group[which], self.to_group)
+
+    @property
+    def start(self) -> Ints:
+        """(n,) the location that the window and its translation share."""
+        return self.locations[:, 0]
 
     @property
     def horizon(self) -> int:

@@ -15,8 +15,8 @@ import pytest
 from distributed import Client
 
 import mobility_core as mc
-from mobility_core import cluster
-from mobility_core.shards import map_shards
+from mobility_core.execution import cluster
+from mobility_core.execution.shards import map_shards
 from tests.workspaces import environment
 
 

@@ -7,7 +7,7 @@ import pytest
 import tensorflow as tf
 
 from mobility_core import SettingsError
-from mobility_core.models import runtime
+from mobility_core.models.networks import runtime
 from tests.workspaces import run
 
 ON_TWO_DEVICES = """

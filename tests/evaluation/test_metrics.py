@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from mobility_core import geometry
 from mobility_core.evaluation import errors, strata
 from mobility_core.evaluation.next_location import measure
 from mobility_core.evaluation.tally import Tally
+from mobility_core.places import geometry
 from mobility_core.traces.traces import Queries
 from tests.toys import line, traces
 

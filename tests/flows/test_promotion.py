@@ -2,7 +2,7 @@
 
 import pytest
 
-from flows.promotion import Duel, challenger, contest
+from flows.registry.promotion import Comparison, challenger, contest
 
 BASELINES = {"stay": 0.2, "gmm": 0.4, "vgmm": 0.5}
 
@@ -25,11 +25,11 @@ def test_who_may_challenge(fresh, champion, expected):
 @pytest.mark.parametrize(
     ("duel", "promoted"),
     [
-        (Duel(0.51, 0.5, 100), True),
-        (Duel(0.5, 0.5, 100), False),
-        (Duel(0.4, 0.5, 100), False),
-        (Duel(None, None, 0), False),
-        (Duel(0.1, None, 100), True),
+        (Comparison(0.51, 0.5, 100), True),
+        (Comparison(0.5, 0.5, 100), False),
+        (Comparison(0.4, 0.5, 100), False),
+        (Comparison(None, None, 0), False),
+        (Comparison(0.1, None, 100), True),
     ],
 )
 def test_the_holder_must_be_beaten(duel, promoted):

@@ -10,7 +10,7 @@ from contextlib import suppress
 import psutil
 import pytest
 
-from flows import params
+from flows.workspace import params
 from tests.flows.test_pipeline import ran
 from tests.workspaces import environment, report, run, write_export
 

@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 
 from flows import cli
-from flows.params import Params
 from flows.stages import code
-from flows.workspace import TEMPLATE
+from flows.workspace.params import Params
+from flows.workspace.paths import TEMPLATE
 from mobility_core import SettingsError
 from mobility_core.models.catalog import CATALOG
 from mobility_core.settings import Settings
@@ -72,11 +72,11 @@ def test_init_keeps_the_users_files(tmp_path):
 @pytest.mark.parametrize(
     ("file", "retrained"),
     [
-        ("models/lstm.py", {"train-lstm"}),
-        ("models/stay.py", {"train-stay"}),
-        ("models/vgmm.py", {"train-vgmm"}),
-        ("models/hmm.py", {"train_pairs-hmm"}),
-        ("models/markov.py", {"train-gmm", "train-vgmm"}),
+        ("models/networks/lstm.py", {"train-lstm"}),
+        ("models/baselines/stay.py", {"train-stay"}),
+        ("models/baselines/vgmm.py", {"train-vgmm"}),
+        ("models/baselines/hmm.py", {"train_pairs-hmm"}),
+        ("models/baselines/markov.py", {"train-gmm", "train-vgmm"}),
         ("records/countries.csv", {"validate"}),
         ("scoring/predictions.py", set()),
     ],

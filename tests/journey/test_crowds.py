@@ -8,9 +8,9 @@ import pandas as pd
 import pytest
 
 import mobility_core as mc
-from mobility_core.scoring.backtest import backtest
-from mobility_core.scoring.bundle import write_bundle
-from mobility_core.scoring.crowds import forecast
+from mobility_core.forecast.backtest import backtest
+from mobility_core.forecast.crowds import forecast
+from mobility_core.packing import write_bundle
 from mobility_core.scoring.recent import Records
 from tests.toys import START, events, north
 

@@ -7,10 +7,10 @@ import pytest
 
 import mobility_core as mc
 from mobility_core.evaluation.withheld import withheld_starts
-from mobility_core.models import journey_counts
 from mobility_core.models.base import Run
-from mobility_core.models.journey_inputs import Inputs
-from mobility_core.models.journey_lessons import Strips, link
+from mobility_core.models.journey import crowd as journey_counts
+from mobility_core.models.journey.features import Inputs
+from mobility_core.models.journey.training_data import Strips, link
 from mobility_core.models.store import create
 from mobility_core.traces.split import TRAIN, VALIDATION
 from mobility_core.traces.traces import NOWHERE, Queries, Sources

@@ -1,6 +1,6 @@
 """What every next-location model in the catalog must do."""
 
-from dataclasses import replace
+from dataclasses import astuple, replace
 
 import numpy as np
 import pytest
@@ -13,6 +13,7 @@ from mobility_core.models.ranking import best
 from mobility_core.models.store import create
 from mobility_core.traces.split import TRAIN, VALIDATION
 from mobility_core.traces.traces import NOWHERE, Queries
+from mobility_core.traces.within import Within
 from tests.toys import line, traces
 
 SIZE = 9  # the last location is never visited in training
@@ -25,7 +26,8 @@ def wanderers(count, seed, size=SIZE - 1):
         [int(at) if random.random() < 0.85 else None for at in random.integers(size, size=12)] for _ in range(count)
     ]
     seen = traces(trips, [VALIDATION if trip % 5 == 0 else TRAIN for trip in range(count)])
-    return replace(seen, within=random.integers([0, 0, 0, 50, 1], [size, size, 50, 100, 9], (len(seen), 5)))
+    columns = random.integers([0, 0, 0, 50, 1], [size, size, 50, 100, 9], (len(seen), 5)).T
+    return replace(seen, within=Within(*columns))
 
 
 @pytest.fixture(scope="module", params=PREDICTORS)
@@ -82,7 +84,7 @@ def test_neither_the_answer_nor_anything_later_changes_a_prediction(fitted, quer
     for row in range(0, len(seen), 4):
         later = np.arange(len(seen)) > row
         changed = replace(seen, location=(seen.location + later) % SIZE, step=seen.step + 5 * later)
-        changed = replace(changed, within=np.where(later[:, None], 1, seen.within))
+        changed = replace(changed, within=Within(*np.where(later, 1, astuple(seen.within))))
         one = queries[row : row + 1]
         for other in (changed, seen.where(~later)):
             np.testing.assert_allclose(

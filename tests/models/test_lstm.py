@@ -4,9 +4,9 @@ import keras
 import numpy as np
 import pytest
 
-from mobility_core.models import training
 from mobility_core.models.base import Run
-from mobility_core.models.layers import LocationSoftmax
+from mobility_core.models.networks import training
+from mobility_core.models.networks.layers import LocationSoftmax
 from mobility_core.models.ranking import best
 from mobility_core.models.store import create
 from mobility_core.traces.split import TRAIN, VALIDATION

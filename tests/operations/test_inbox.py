@@ -3,7 +3,7 @@ import os
 import pytest
 
 from flows.orchestration import inbox
-from flows.workspace import Workspace
+from flows.workspace.paths import Workspace
 from mobility_core.errors import DataError, SettingsError
 
 

@@ -34,7 +34,9 @@ def test_a_wheel_built_from_the_sdist_works_outside_the_checkout_with_no_git_use
         "GIT_CONFIG_GLOBAL": str(tmp_path / "gitconfig"),
         "GIT_CONFIG_NOSYSTEM": "1",
     }
-    where = run(tmp_path, sys.executable, "-c", "from flows.workspace import TEMPLATE; print(TEMPLATE)", **installed)
+    where = run(
+        tmp_path, sys.executable, "-c", "from flows.workspace.paths import TEMPLATE; print(TEMPLATE)", **installed
+    )
     assert Path(where.strip()) == site / "flows" / "template"
     small = sets("simulate.demo.users=300", "models={gmm: {}}", "pair_models={}", "translation.pairs=[]", "window=3")
     run(tmp_path, "mobility", "init", "demo", "--demo", *small, *sets("discretize.resolution_km=10"), **installed)

@@ -6,9 +6,9 @@ import subprocess
 
 import pytest
 
-from flows.orchestration.faults import PassingError
+from flows.orchestration.faults import TransientError
 from flows.orchestration.pipeline import Pipeline, open_repo
-from flows.workspace import Workspace
+from flows.workspace.paths import Workspace
 from mobility_core.errors import DataError, SettingsError
 from tests.operations.service import hung_stage
 from tests.workspaces import MARK, environment
@@ -30,7 +30,7 @@ def opened(tmp_path, monkeypatch):
         yield lambda tell: Pipeline(workspace, repo, tell)
 
 
-@pytest.mark.parametrize(("status", "kind"), [(65, DataError), (2, SettingsError), (74, PassingError)])
+@pytest.mark.parametrize(("status", "kind"), [(65, DataError), (2, SettingsError), (74, TransientError)])
 def test_a_stages_status_and_message_come_through_dvc(opened, tmp_path, status, kind):
     (tmp_path / "script").write_text(f"echo working; printf 'Error: the cause.\\nThe remedy.\\n' >&2; exit {status}")
     with pytest.raises(kind, match=r"^the cause.\nThe remedy.$"):
@@ -47,7 +47,7 @@ def test_a_missing_setting_is_no_passing_fault(opened, tmp_path):
 def test_a_traceback_stays_under_data(opened, tmp_path):
     (tmp_path / "script").write_text(f"""python -c 'int("{MARK}")'""")
     told = []
-    with pytest.raises(PassingError) as raised:
+    with pytest.raises(TransientError) as raised:
         opened(told.append).run("first")
     assert MARK not in f"{told}{raised.value}"
     assert any("data/work/faults/first.txt" in line for line in told)

@@ -5,9 +5,9 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+from mobility_core.execution.shards import shard_files
 from mobility_core.records.reader import Snapshot, Validation, read_records
 from mobility_core.records.settings import Clean, Input
-from mobility_core.shards import parts
 
 
 @dataclass
@@ -16,7 +16,7 @@ class Reading:
     out: Path
 
     def table(self, name):
-        return pd.concat([pd.read_parquet(part) for part in parts(self.out / name)], ignore_index=True)
+        return pd.concat([pd.read_parquet(part) for part in shard_files(self.out / name)], ignore_index=True)
 
     def rows(self, *columns, table="events"):
         """By user id and time, with times as text and None for what is missing."""

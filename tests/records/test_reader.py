@@ -8,9 +8,9 @@ import pandas as pd
 import pytest
 
 from mobility_core.errors import DataError, SettingsError
+from mobility_core.execution.shards import shard_files
 from mobility_core.records import cleaning, parsing, reader
 from mobility_core.records.settings import Clean
-from mobility_core.shards import parts
 
 SHARED = Path(__file__).parents[3] / "shared" / "data"
 CELLS = "cell_id,lat,lon\n" + "".join(f"{cell},{40 + cell // 2},11\n" for cell in range(8))
@@ -37,11 +37,11 @@ def test_the_layout_of_the_output(read):
     reading = read(messy(0), CELLS, shards=3)
     assert sorted(path.name for path in reading.out.iterdir()) == ["cells.parquet", "events", "rejected"]
     for name in ("events", "rejected"):
-        assert len(parts(reading.out / name)) == 3
-        for shard, part in enumerate(parts(reading.out / name)):
+        assert len(shard_files(reading.out / name)) == 3
+        for shard, part in enumerate(shard_files(reading.out / name)):
             assert set(pd.read_parquet(part)["user"].isna()) <= {False, shard == 0}
             assert duckdb.sql(f"SELECT DISTINCT coalesce(user, 0) % 3 FROM '{part}'").fetchall() == [(shard,)]
-    for part in parts(reading.out / "events"):
+    for part in shard_files(reading.out / "events"):
         events = pd.read_parquet(part)
         assert events.equals(events.sort_values(["user", "time", "lat", "lon"], ignore_index=True))
 
@@ -52,7 +52,7 @@ def test_the_layout_of_the_output(read):
 )
 def test_the_types_hold_however_little_is_kept(read, events):
     out = read(events, shards=2).out
-    for part in parts(out / "events"):
+    for part in shard_files(out / "events"):
         assert (
             " ".join(map(str, duckdb.read_parquet(str(part)).types))
             == "BIGINT VARCHAR TIMESTAMP DOUBLE DOUBLE BOOLEAN VARCHAR"
@@ -190,9 +190,9 @@ def test_tasks_can_travel_and_run_twice(read, tmp_path, monkeypatch):
 def test_the_number_of_shards(read, monkeypatch):
     monkeypatch.delenv("MOBILITY_SHARDS", raising=False)
     monkeypatch.setattr(reader, "EVENTS_A_SHARD", 500)
-    assert len(parts(read(messy(0), CELLS).out / "events")) == 4
+    assert len(shard_files(read(messy(0), CELLS).out / "events")) == 4
     monkeypatch.setenv("MOBILITY_SHARDS", "3")
-    assert len(parts(read(ONE).out / "events")) == 3
+    assert len(shard_files(read(ONE).out / "events")) == 3
     monkeypatch.setenv("MOBILITY_SHARDS", "0")
     with pytest.raises(SettingsError, match="MOBILITY_SHARDS"):
         read(ONE)

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from mobility_core.errors import SettingsError
-from mobility_core.geometry import distance_km, nearest, points
+from mobility_core.places.geometry import distance_km, nearest, points
 from mobility_core.records.simulator import season, simulate, write_simulation
 from mobility_core.records.simulator.country import read_country
 from mobility_core.records.simulator.itineraries import draw_stops

@@ -1,11 +1,13 @@
 """Each rule of discretization, against answers worked out on paper."""
 
+from dataclasses import astuple
+
 import numpy as np
 import pandas as pd
 import pytest
 
 from mobility_core import DataError, SettingsError
-from mobility_core.geometry import KM_PER_DEGREE
+from mobility_core.places.geometry import KM_PER_DEGREE
 from mobility_core.records.reader import Snapshot, read_records
 from mobility_core.settings import Settings
 from mobility_core.traces.clock import Clock
@@ -51,7 +53,7 @@ def test_a_step_records_how_it_ended(run):
     first = [("a", hours, km) for hours, km in ((0.05, 0), (0.1, 0), (0.2, 0), (0.3, 10), (0.5, 20), (0.75, 20))]
     data = run(events(*first, ("a", 1.25, 10), ("a", 1.5, 10), ("b", 0.9, 0), ("b", 2, 10)))
     seen, km = read_traces(data.shards[0], data.domain), kms(data)
-    rows = sorted([km[last], km[before], *rest] for last, before, *rest in seen.within.tolist())
+    rows = sorted([km[last], km[before], *rest] for last, before, *rest in np.transpose(astuple(seen.within)).tolist())
     assert rows == [[0, 0, 90, 90, 1], [10, 10, 0, 0, 1], [10, 10, 25, 50, 2], [20, 10, 50, 75, 6]]
 
 
@@ -198,5 +200,6 @@ def test_row_order_files_and_shards_change_nothing(run, seed):
     pd.testing.assert_frame_equal(plain.locations, other.locations, check_exact=True)
     pd.testing.assert_frame_equal(plain.sequences(), other.sequences())
     assert plain.summary == other.summary
-    for field in ("user", "group", "offsets", "step", "location", "split", "within"):
+    for field in ("user", "group", "offsets", "step", "location", "split"):
         assert np.array_equal(getattr(plain.training_traces(), field), getattr(other.training_traces(), field))
+    assert np.array_equal(astuple(plain.training_traces().within), astuple(other.training_traces().within))

@@ -3,7 +3,7 @@ import pytest
 from keras import ops
 
 from mobility_core.evaluation.translation import evaluate_translation
-from mobility_core.models import encdec
+from mobility_core.models.networks import encdec
 from mobility_core.models.paired import train_translator
 from mobility_core.traces.split import TEST
 from tests.translation.worlds import PAIR, fitted, linked, pairs_of, wanderers

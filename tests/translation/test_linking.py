@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from mobility_core.errors import DataError, SettingsError
-from mobility_core.geometry import radius_of_gyration_km
+from mobility_core.places.geometry import radius_of_gyration_km
 from mobility_core.traces.linking import Links, link
 from mobility_core.traces.settings import Translation
 from mobility_core.traces.slug import pair_slug

@@ -6,8 +6,8 @@ import pytest
 from mobility_core.errors import SettingsError
 from mobility_core.models.paired import train_translator
 from mobility_core.models.store import train_predictor
+from mobility_core.packing import write_bundle
 from mobility_core.records.reader import Snapshot, read_records
-from mobility_core.scoring.bundle import write_bundle
 from mobility_core.scoring.recent import Records
 from mobility_core.scoring.translations import translate
 from mobility_core.settings import Settings

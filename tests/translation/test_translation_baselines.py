@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from mobility_core.models import hs, viterbi
-from mobility_core.models.hmm import MAX_DENSE_STATES
+from mobility_core.models.baselines import hs, viterbi
+from mobility_core.models.baselines.hmm import MAX_DENSE_STATES
 from mobility_core.models.paired import train_translator
 from mobility_core.traces.split import TEST, TRAIN, VALIDATION
 from tests.translation.worlds import PAIR, fitted, linked, pairs_of, translated, users_of, with_every_split

@@ -5,18 +5,18 @@ from dataclasses import asdict
 import numpy as np
 import pandas as pd
 
+from mobility_core.execution.shards import shard_name
 from mobility_core.files import write_json
 from mobility_core.models.base import Run
 from mobility_core.models.paired import Corpus
 from mobility_core.models.store import create
-from mobility_core.shards import part_name
 from mobility_core.traces.dataset import WITHIN_STEPS, Dataset
 from mobility_core.traces.funnel import RULES
 from mobility_core.traces.linking import link
 from mobility_core.traces.pairs import Pairs
 from mobility_core.traces.settings import Split, Translation
 from mobility_core.traces.split import SPLITS, TEST, TRAIN, VALIDATION, Splitter
-from mobility_core.traces.traces import WITHIN
+from mobility_core.traces.within import WITHIN_COLUMNS
 from tests.toys import line
 
 PAIR = ("NL", "DE")
@@ -36,11 +36,11 @@ def write_dataset(folder, trips, size, shards=1, split=None, cuts=(0, 0)):
     step = table.pop("step").to_numpy()
     table["time"] = domain.clock.start(step)
     table["split"] = np.array(SPLITS)[Splitter(Split.parse(split), cuts)(table["user"].to_numpy(), step)]
-    within = pd.DataFrame(dict(zip(WITHIN, (table["location"], table["location"], 50, 50, 1), strict=True)))
+    within = pd.DataFrame(dict(zip(WITHIN_COLUMNS, (table["location"], table["location"], 50, 50, 1), strict=True)))
     for name, columns in (("sequences", table), (WITHIN_STEPS, within)):
         (folder / name).mkdir(parents=True)
         for shard in range(shards):
-            columns[table["user"] % shards == shard].to_parquet(folder / name / part_name(shard), index=False)
+            columns[table["user"] % shards == shard].to_parquet(folder / name / shard_name(shard), index=False)
     places = {"location": range(size), "lat": domain.lat, "lon": domain.lon, "events": 100, "users": 100}
     pd.DataFrame(places).to_parquet(folder / "locations.parquet")
     summary = {"settings": {"window": 2, "split": split or {}}, "clock": asdict(domain.clock), "cuts": cuts}

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from mobility_core.arrays import Floats, Ints
-from mobility_core.geometry import points
+from mobility_core.places.geometry import points
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy.spatial import KDTree
 
-from mobility_core.arrays import Bools, Floats, Ints, spans
-from mobility_core.geometry import KM_PER_DEGREE, points
+from mobility_core.arrays import Bools, Floats, Ints, expand_ranges
+from mobility_core.places.geometry import KM_PER_DEGREE, points
 from mobility_core.records.simulator.country import Country
 
 SPREAD_KM = 0.3  # the farthest that an antenna stands north or east of its place
@@ -43,7 +43,7 @@ def build_network(country: Country, draw: Floats) -> Network:
     """One antenna at every place, and more close by where there are many people or visitors."""
     rng = np.random.default_rng(0)
     counts = np.minimum(1 + country.population // 10_000 + np.sqrt(draw), 5).astype(int)
-    place, number = spans(np.zeros_like(counts), counts)
+    place, number = expand_ranges(np.zeros_like(counts), counts)
     north, east = rng.uniform(-SPREAD_KM, SPREAD_KM, (2, len(place))) * (number > 0) / KM_PER_DEGREE
     lat = (country.lat[place] + north).round(5)
     lon = (country.lon[place] + east / np.cos(np.radians(lat))).round(5)

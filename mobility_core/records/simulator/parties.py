@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mobility_core.arrays import Bools, Floats, Ints, spans
+from mobility_core.arrays import Bools, Floats, Ints, expand_ranges
 from mobility_core.records.simulator.roads import Roads
 from mobility_core.records.simulator.tastes import Tastes
 
@@ -65,7 +65,7 @@ def draw_parties(users: int, season_days: int, tastes: Tastes, rng: np.random.Ge
 
 def draw_days(parties: Parties, season_days: int, tastes: Tastes, roads: Roads, rng: np.random.Generator) -> Days:
     """Parties enter by a gateway, move on to destinations that they have not seen, and leave by a gateway."""
-    party, number = spans(np.zeros_like(parties.nights), parties.nights + 1)
+    party, number = expand_ranges(np.zeros_like(parties.nights), parties.nights + 1)
     first, last = number == 0, number == parties.nights[party]
     nationality = parties.nationality
     entry = tastes.gateway[choose(tastes.gateway_weight[nationality], rng)]

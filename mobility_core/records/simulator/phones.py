@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mobility_core.arrays import Bools, Floats, Ints, spans
+from mobility_core.arrays import Bools, Floats, Ints, expand_ranges
 from mobility_core.records.simulator.itineraries import Stops
 from mobility_core.records.simulator.parties import Days, Parties
 
@@ -19,12 +19,14 @@ NIGHT_CALL_FACTOR = 0.15  # between midnight and 7
 def draw_events(parties: Parties, days: Days, stops: Stops, rng: np.random.Generator) -> tuple[Ints, Ints, Floats]:
     """Events as (device, index into `stops`, hours from the midnight that begins the stop's day)."""
     ends = parties.size.cumsum()
-    day, device = spans((ends - parties.size)[days.party], ends[days.party])  # a row for each day of each device
+    day, device = expand_ranges(
+        (ends - parties.size)[days.party], ends[days.party]
+    )  # a row for each day of each device
     eagerness = rng.gamma(3, 1 / 3, ends[-1])[device]
     begin, end, wifi = _bursts(days, day, device, eagerness, rng)
 
     first_row = np.searchsorted(day, np.arange(len(days.party) + 1))
-    stop, row = spans(first_row[stops.day], first_row[stops.day + 1])  # a visit for each stop of each device
+    stop, row = expand_ranges(first_row[stops.day], first_row[stops.day + 1])  # a visit for each stop of each device
     since, until = stops.since[stop], stops.until[stop]
     offline = np.where(stops.lodged[stop] & wifi[row], since, until)  # at the lodging, Wi-Fi takes over
     drawn = [
@@ -58,7 +60,7 @@ def _sessions(start: Floats, end: Floats, rng: np.random.Generator) -> tuple[Int
     """A record on arrival and at regular intervals, as (visit, hours). None where `start` is after `end`."""
     online = np.flatnonzero(start <= end)
     missed = rng.random(len(online)) > REGISTER_SHARE
-    owner, number = spans(missed.astype(int), 1 + ((end - start)[online] / SESSION_HOURS).astype(int))
+    owner, number = expand_ranges(missed.astype(int), 1 + ((end - start)[online] / SESSION_HOURS).astype(int))
     visit = online[owner]
     return visit, np.minimum(start[visit] + number * SESSION_HOURS + rng.uniform(0, 0.03, len(visit)), end[visit])
 

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.sparse.csgraph import shortest_path
 
 from mobility_core.arrays import Floats, Ints
-from mobility_core.geometry import distance_km, nearest
+from mobility_core.places.geometry import distance_km, nearest
 from mobility_core.records.simulator.country import Country
 
 # Speeds are as the crow flies.

@@ -9,9 +9,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from mobility_core.arrays import batches, mix
+from mobility_core.arrays import batches, hash_integers
 from mobility_core.errors import SettingsError
-from mobility_core.files import whole
+from mobility_core.files import atomic_write
 from mobility_core.records.simulator.country import read_country
 from mobility_core.records.simulator.itineraries import draw_stops
 from mobility_core.records.simulator.network import Network, build_network
@@ -50,11 +50,11 @@ def write_simulation(folder: Path, users: int, seed: int = 0) -> None:
     other_cells = cells.exists() and not earlier and cells.read_bytes() != table
     if folder.is_file() or other_events or other_cells:
         raise SettingsError(f"{folder} holds data that was not simulated. Choose another folder.")
-    with whole(events) as draft:
+    with atomic_write(events) as draft:
         draft.mkdir()
         for number, chunk in enumerate(_chunks(users, seed)):
             pq.write_table(chunk, draft / f"simulated-{number:05d}.parquet", compression="zstd")
-    with whole(cells) as draft:
+    with atomic_write(cells) as draft:
         draft.write_bytes(table)
 
 
@@ -94,7 +94,9 @@ def _chunks(users: int, seed: int) -> Iterator[pa.Table]:
         cell = network.serve(stops.place[stop], ~parties.stationary[party], rng)
         rows = np.argsort(device << 32 | second, kind="stable")
         rows = np.repeat(rows, (second[rows] < length * 86_400) * (1 + (rng.random(len(rows)) < DUPLICATE_SHARE)))
-        ids = mix(mix(np.array([seed], np.uint64)) + np.arange(chunk.start, chunk.stop, dtype=np.uint64))
+        ids = hash_integers(
+            hash_integers(np.array([seed], np.uint64)) + np.arange(chunk.start, chunk.stop, dtype=np.uint64)
+        )
         microseconds = (int(pd.Timestamp(START).timestamp()) + second[rows]) * 1_000_000
         yield pa.table(
             {

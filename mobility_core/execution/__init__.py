@@ -1,0 +1,1 @@
+"""How work is run: shards, threads, Dask and DuckDB connections."""

@@ -1,0 +1,1 @@
+"""Crowd forecasts: how many devices will be seen at each place."""

@@ -1,0 +1,11 @@
+"""`gmm`: the global Markov model."""
+
+from mobility_core.models.baselines.markov import Chain
+
+
+class GlobalMarkov(Chain):
+    """Where everybody went next from the current location."""
+
+    @property
+    def order(self) -> int:
+        return 1

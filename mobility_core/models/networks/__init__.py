@@ -1,0 +1,1 @@
+"""The papers' two networks, and the loop that trains every network."""

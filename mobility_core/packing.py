@@ -1,0 +1,34 @@
+"""Packing a fitted model into a bundle, with all that scoring and forecasting need beside it."""
+
+import shutil
+from pathlib import Path
+
+from mobility_core.errors import SettingsError
+from mobility_core.files import atomic_write, write_json
+from mobility_core.forecast.presence import presence_of
+from mobility_core.models.store import SavedModel
+from mobility_core.scoring.bundle import FORMAT, Bundle
+from mobility_core.scoring.drift import training_mix
+from mobility_core.settings import Settings
+from mobility_core.traces.dataset import Dataset
+
+
+def write_bundle(
+    folder: Path,
+    saved: SavedModel,
+    dataset: Dataset,
+    cells: Path,
+    settings: Settings,
+    pair: tuple[str, str] | None = None,
+) -> Bundle:
+    """Pack a model with the cell table and the settings of its data. With `pair`, it is that pair's translator."""
+    if not saved.entry.servable:
+        raise SettingsError(f"{saved.name} stores visitors' traces, so it can be evaluated but not packed or served.")
+    with atomic_write(folder) as draft:
+        shutil.copytree(saved.folder, draft / "model", ignore=shutil.ignore_patterns("training.json"))
+        shutil.copyfile(cells, draft / "cells.parquet")
+        if saved.entry.predicts:
+            presence_of(dataset).write(draft / "presence.npz")
+        info = {"format": FORMAT, "pair": pair, "settings": settings.model_dump(mode="json")}
+        write_json(draft / "bundle.json", info | {"mix": training_mix(dataset, settings.privacy.min_count)})
+    return Bundle(folder)

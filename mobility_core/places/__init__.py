@@ -1,0 +1,1 @@
+"""Places on the map: distances, locations and zones."""
