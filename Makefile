@@ -39,7 +39,7 @@ lint: install
 	"$(BIN)/lint-imports" --no-cache
 
 pin: install
-	$(PIN) --extra dask --extra test pyproject.toml requirements-cpu.in --overrides requirements-cpu.in \
+	$(PIN) --extra dask --extra s3 --extra test pyproject.toml requirements-cpu.in --overrides requirements-cpu.in \
 		--output-file requirements.txt
 	sed -n "s/^tensorflow-cpu\(==[^ ]*\).*/tensorflow[and-cuda]\1; sys_platform == 'linux'/p" requirements.txt | \
 		$(PIN) - --constraints requirements.txt | grep -E '^(nvidia-|tensorflow==)' > requirements-gpu.txt

@@ -4,13 +4,15 @@ simulate:                      # snapshots of simulated roamers; {} for none
   demo: {users: 10000, seed: 0}
 
 input:
-  timezone: Europe/Rome        # of timestamps without an offset, and of "hour of day"
+  timezone: null               # of timestamps without an offset, and of "hour of day"; null: where the antennas lie
   columns: {}                  # user, time, cell, lat, lon, group -> the file's names. A list joins columns
   cell_columns: {}             # cell, lat, lon, valid_from, valid_to -> the cell table's names
   file_timezone: null          # of timestamps without an offset, if that is not `timezone`
   date_order: null             # day_first or month_first; needed only if the dates fit both
   time_format: null            # a strptime format, for times that are not recognised
   group_codes: null            # iso, mcc or label; null tells from the column
+  crs: null                    # of the events' coordinates, such as EPSG:32632, with easting as lon; null: WGS 84
+  cell_crs: null               # the same for the cell tables
 
 clean:
   max_speed_kmh: 400           # drop a lone event that is faster than this there and back; null turns it off

@@ -101,7 +101,7 @@ def serve(
 
         name = re.sub(r"[^\w.-]+", "-", params.registry.prefix + workspace.root.name) if team_prefect else "workspace"
         crons = {"retrain": retrain_cron, "score": score_cron}
-        described = deployments.describe(name, crons, params.input.timezone, scoring)
+        described = deployments.describe(name, crons, params.input.timezone or "UTC", scoring)
 
         servers = []
         if not team_prefect:

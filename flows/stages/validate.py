@@ -18,7 +18,6 @@ def run(workspace: Workspace) -> None:
     ]
     with atomic_write(workspace.records) as draft:
         validation = read_records(snapshots, draft, params.input, params.clean, cache=workspace.work / "parsed")
-        write_json(draft / "input.json", validation.input.model_dump(mode="json"))
     write_json(workspace.reports / "validation.json", validation.to_json(params.privacy.min_count))
     rejected = "".join(f", {count:,} {reason}" for reason, count in validation.rejected.items())
     logging.getLogger(__name__).info(f"{validation.rows_read:,} rows: {validation.rows_kept:,} kept{rejected}")

@@ -17,13 +17,21 @@ from mobility_core.records import times, values
 from mobility_core.records.layouts import Layout
 from mobility_core.records.settings import DateOrder, Input
 from mobility_core.records.sources import File, open_table, reading
-from mobility_core.records.validation import CellFile
 
 BEGINNING, END = -(2**33), 2**33
 """Seconds since 1970 that stand for an open start and an open end."""
 SAME_SITE_KM = 0.1
 NEAR_KM, FAR_KM = 1500, 2500
 TYPES: dict[str, Any] = {"cell": "str", "lat": float, "lon": float, "start": np.int64, "stop": np.int64}
+
+
+@dataclass(frozen=True)
+class CellFile:
+    name: str
+    rows_read: int
+    rejected: dict[str, int]
+    swapped: int
+    """The rows whose latitude and longitude were exchanged."""
 
 
 def no_cells() -> pd.DataFrame:
@@ -55,7 +63,7 @@ def _read_file(file: File, layout: Layout, input: Input, order: DateOrder | None
         codes, ids = values.cell_ids(column["cell"])
         lat, lon = (values.numbers(values.plain(column[role][0])) for role in ("lat", "lon"))
         start, stop, dated = _periods(column, len(raw), input, order, file)
-    swapped = _swapped(lat, lon, input.timezone)
+    swapped = _swapped(lat, lon, input.zone)
     lat, lon = np.where(swapped, lon, lat), np.where(swapped, lat, lon)
     rows = pd.DataFrame({"cell": ids.take(codes).to_pandas(), "lat": lat, "lon": lon, "start": start, "stop": stop})
     named, placed = values.mask(ids.is_valid())[codes], values.is_position(lat, lon)

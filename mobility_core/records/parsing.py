@@ -26,6 +26,7 @@ from mobility_core.execution.threads import in_threads
 from mobility_core.files import read_json, remove, write_json
 from mobility_core.records import countries, times, values
 from mobility_core.records.layouts import event_layout
+from mobility_core.records.positions import read_positions
 from mobility_core.records.settings import DateOrder, Input
 from mobility_core.records.sources import File, Rows, open_table, reading
 
@@ -115,7 +116,7 @@ def _entry(parser: Parser, file: File) -> Path | None:
         return None
     with reading(file), file.source.open("rb") as stream:
         content = hashlib.file_digest(stream, "sha256").hexdigest()
-    settings = parser.input.model_dump(include={"timezone", "file_timezone", "columns", "time_format"})
+    settings = parser.input.model_dump(include={"timezone", "file_timezone", "columns", "time_format", "crs"})
     key = [content, file.partition, settings, parser.years, parser.order == "month_first", _code_version()]
     return parser.cache / f"parsed-{hashlib.sha256(json.dumps(key, sort_keys=True).encode()).hexdigest()[:32]}"
 
@@ -192,9 +193,8 @@ def _parse_chunk(
         time, orders = times.read_times(column["time"], parser.input.clock_zone, parser.order, parser.input.time_format)
         cell, cell_ids = values.cell_ids(column["cell"]) if "cell" in column else absent
         group, groups = countries.read_groups(column["group"], names["group"]) if "group" in column else absent
-        position: dict[str, Floats] = {
-            role: values.numbers(values.plain(column[role][0])) for role in ("lat", "lon") if role in column
-        }
+        positions = read_positions(column, parser.input.crs)
+        position: dict[str, Floats] = positions._asdict() if positions else {}
     nameless = values.mask(user_ids.is_null())
     numbers = np.where(nameless, 0, values.user_numbers(user_ids))
     users = pa.StructArray.from_arrays([slots(numbers), numbers, user_ids], ["slot", "number", "id"])

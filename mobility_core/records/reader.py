@@ -17,8 +17,8 @@ import pyarrow.parquet as pq
 from mobility_core.errors import SettingsError
 from mobility_core.execution.shards import map_shards
 from mobility_core.execution.threads import thread_count
-from mobility_core.files import remove
-from mobility_core.records.cells import CellIndex, cell_table, merge_cells, read_cells
+from mobility_core.files import remove, write_json
+from mobility_core.records.cells import CellFile, CellIndex, cell_table, merge_cells, read_cells
 from mobility_core.records.cleaning import Cleaned, Cleaner, clean_shards
 from mobility_core.records.countries import settle_codes
 from mobility_core.records.layouts import cell_layout
@@ -26,7 +26,8 @@ from mobility_core.records.parsing import Parsed, Parser, Tally, prune
 from mobility_core.records.settings import Clean, DateOrder, Input
 from mobility_core.records.sources import File, Source, list_files
 from mobility_core.records.times import settle_order
-from mobility_core.records.validation import CellFile, Day, EventFile, Validation
+from mobility_core.records.timezone import settle_timezone
+from mobility_core.records.validation import Day, EventFile, Validation
 
 __all__ = ["Snapshot", "Source", "Validation", "read_records"]
 
@@ -52,7 +53,7 @@ def read_records(
     cache: Path | None = None,
     shards: int | None = None,
 ) -> Validation:
-    """Fill the folder `out` with `events/`, `rejected/` and `cells.parquet`, and account for every row.
+    """Fill the folder `out` with `events/`, `rejected/`, `cells.parquet` and `input.json`. Account for every row.
 
     Events are `user, user_id, time` (UTC), `lat, lon, is_fix, group`, sorted by user, time and position, in the shard
     `user % shards`. `known_cells` is an earlier `cells.parquet`, which the snapshots' own tables override. `cache`
@@ -66,6 +67,7 @@ def read_records(
         cache.mkdir(parents=True, exist_ok=True)
     listed = [(at, file) for at, snapshot in enumerate(snapshots) for file in _files(snapshot, snapshot.events)]
     owners, files = [at for at, _ in listed], [file for _, file in listed]
+    input = settle_timezone(input, files, [file for each in snapshots for file in _files(each, each.cells)])
 
     with tempfile.TemporaryDirectory(prefix=".parsed-", dir=out) as scratch:
         Path(scratch).chmod(out.stat().st_mode)
@@ -85,13 +87,15 @@ def read_records(
         chunks = [(at, file.folder / str(chunk)) for at, file in enumerate(parsed) for chunk in range(file.chunks)]
         names = [file.name for file in files]
         cleaner = Cleaner(
-            chunks, names, CellIndex.of(cells), codes or "label", input.timezone, clean.max_speed_kmh, shards, out
+            chunks, names, CellIndex.of(cells), codes or "label", input.zone, clean.max_speed_kmh, shards, out
         )
         tasks = [range(shards)[start : start + thread_count()] for start in range(0, shards, thread_count())]
         cleaned = list(chain.from_iterable(map_shards(partial(clean_shards, cleaner), tasks, threads=False)))
 
     epoch = datetime(1970, 1, 1, tzinfo=UTC)
     span = [epoch + timedelta(microseconds=micros) for shard in cleaned for micros in shard.span]
+    settled = input.model_copy(update={"date_order": order, "group_codes": codes})
+    write_json(out / "input.json", settled.model_dump(mode="json"))
     return Validation(
         files=_accounts(files, [snapshots[at].name for at in owners], parsed, cleaned),
         cell_files=tuple(cell_files),
@@ -102,7 +106,7 @@ def read_records(
         days=_days(cleaned),
         first_time=min(span, default=None),
         last_time=max(span, default=None),
-        input=input.model_copy(update={"date_order": order, "group_codes": codes}),
+        input=settled,
     )
 
 

@@ -10,24 +10,32 @@ from mobility_core.section import Section
 DateOrder: TypeAlias = Literal["day_first", "month_first"]
 GroupCodes: TypeAlias = Literal["label", "mcc", "iso"]
 ROLES = {
-    "columns": ("user", "time", "cell", "lat", "lon", "group"),
-    "cell_columns": ("cell", "lat", "lon", "valid_from", "valid_to"),
+    "columns": ("user", "time", "cell", "lat", "lon", "point", "group"),
+    "cell_columns": ("cell", "lat", "lon", "point", "name", "valid_from", "valid_to"),
 }
 
 
 class Input(Section):
-    timezone: str = "Europe/Rome"
+    timezone: str | None = None  # None: the zone in which the antennas lie
     columns: dict[str, str | list[str]] = Field(default_factory=dict)
     cell_columns: dict[str, str | list[str]] = Field(default_factory=dict)
     file_timezone: str | None = None
     date_order: DateOrder | None = None
     time_format: str | None = None
     group_codes: GroupCodes | None = None
+    crs: str | None = None  # of the events' coordinates. None: WGS 84 degrees
+    cell_crs: str | None = None  # of the cell tables' coordinates
+
+    @property
+    def zone(self) -> str:
+        """`timezone`, once the reader has settled it."""
+        assert self.timezone, "The time zone is settled before any time is read."
+        return self.timezone
 
     @property
     def clock_zone(self) -> str:
         """The zone of times that are written without an offset."""
-        return self.file_timezone or self.timezone
+        return self.file_timezone or self.zone
 
     @field_validator("timezone", "file_timezone")
     @classmethod

@@ -9,6 +9,7 @@ from typing import Any
 import pandas as pd
 
 from mobility_core.privacy import Privacy, suppress
+from mobility_core.records.cells import CellFile
 from mobility_core.records.settings import Input
 
 REASONS = (
@@ -36,15 +37,6 @@ class EventFile:
     header: list[str]
     columns: dict[str, list[str]]
     """The file's names for each role."""
-
-
-@dataclass(frozen=True)
-class CellFile:
-    name: str
-    rows_read: int
-    rejected: dict[str, int]
-    swapped: int
-    """The rows whose latitude and longitude were exchanged."""
 
 
 @dataclass(frozen=True)

@@ -52,6 +52,7 @@ def read_shards(bundle: Bundle, records: Records) -> Iterator[tuple[Path, list[P
         work, settings = Path(folder).absolute(), bundle.settings
         snapshot = Snapshot("input", records.events, records.cells)
         reading = records.input or settings.input
+        reading = reading.model_copy(update={"timezone": reading.timezone or settings.input.timezone})
         if reading.columns == settings.input.columns:  # what the training files showed, a small file may not
             shown = {
                 key: getattr(reading, key) or getattr(settings.input, key) for key in ("date_order", "group_codes")

@@ -16,7 +16,7 @@ from mobility_core.arrays import Array, Floats, Ints, run_starts
 from mobility_core.errors import DataError
 from mobility_core.execution.shards import map_shards, shard_files
 from mobility_core.execution.sql import connect
-from mobility_core.files import write_json
+from mobility_core.files import read_json, write_json
 from mobility_core.places import geometry
 from mobility_core.places.locations import choose_centres, count_positions, too_many_locations
 from mobility_core.settings import Settings
@@ -34,6 +34,9 @@ Left = dict[str, tuple[int, int]]  # the users and events left after a rule
 
 def discretize(events: Path, out: Path, settings: Settings) -> Dataset:
     """Turn the shards in the folder `events` into a data set in the folder `out`."""
+    if settings.input.timezone is None:
+        found = read_json(events.parent / "input.json")["timezone"]
+        settings = settings.model_copy(update={"input": settings.input.model_copy(update={"timezone": found})})
     out, rules = out.absolute(), settings.discretize
     each_shard = partial(map_shards, shards=shard_files(events.absolute()))
     for table in ("sequences", WITHIN_STEPS):
@@ -50,7 +53,7 @@ def discretize(events: Path, out: Path, settings: Settings) -> Dataset:
         left, positions, latest = zip(*each_shard(partial(_select_trips, work, settings)), strict=True)
         counted += left
         require(sum(map(len, positions)))
-        clock = Clock.of(settings.input.timezone, rules.step_minutes, pd.Timestamp(max(latest), unit="us").year)
+        clock = Clock.of(settings.input.zone, rules.step_minutes, pd.Timestamp(max(latest), unit="us").year)
         centres = choose_centres(pd.concat(positions), rules.resolution_km)
 
         points = geometry.points(centres["lat"].to_numpy(), centres["lon"].to_numpy())

@@ -35,7 +35,7 @@ def messy(seed, rows=1500):
 
 def test_the_layout_of_the_output(read):
     reading = read(messy(0), CELLS, shards=3)
-    assert sorted(path.name for path in reading.out.iterdir()) == ["cells.parquet", "events", "rejected"]
+    assert sorted(path.name for path in reading.out.iterdir()) == ["cells.parquet", "events", "input.json", "rejected"]
     for name in ("events", "rejected"):
         assert len(shard_files(reading.out / name)) == 3
         for shard, part in enumerate(shard_files(reading.out / name)):
