@@ -25,6 +25,11 @@ FAULTS = {
     "missing_user": (("user",), "have no user id", "Check input.columns.user."),
     "rounded_user": (("user",), "have an id that was rounded, as in 2.22E+14", "Export the ids as text."),
     "bad_time": (("time",), "have a time that cannot be read", "Check input.columns.time, or set input.time_format."),
+    "rounded_time": (
+        ("time",),
+        "have a time that a spreadsheet has rounded, as in 1.68E+09",
+        "Export the column again as text or as whole numbers.",
+    ),
     "implausible_time": (("time",), "have a time outside clean.years", "Check input.columns.time and clean.years."),
     "bad_position": (("lat", "lon"), "have no position in degrees", "Check input.columns.lat and .lon for a swap."),
     "missing_cell": (("cell",), "have no cell id, or a rounded one", "Check input.columns.cell."),

@@ -17,6 +17,7 @@ REASONS = (
     "missing_user",
     "rounded_user",
     "bad_time",
+    "rounded_time",
     "implausible_time",
     "bad_position",
     "missing_cell",
