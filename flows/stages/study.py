@@ -1,39 +1,77 @@
-"""An opt-in study. It fits models of its own in a working folder, so none of them can reach the registry."""
+"""The opt-in studies. Each fits models of its own in a working folder, so none of them can reach the registry."""
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 from flows.workspace.paths import Workspace
-from flows.workspace.tasks import tasks
+from flows.workspace.tasks import Task
 from mobility_core.errors import SettingsError
 from mobility_core.evaluation.audit import audit
 from mobility_core.evaluation.withheld import withheld_starts
 from mobility_core.files import remove, write_json
 from mobility_core.forecast.backtest import backtest
 from mobility_core.traces.dataset import Dataset
-from mobility_core.traces.linking import Links
+from mobility_core.traces.linking import Links, Pair
 
 
 def run(workspace: Workspace, name: str) -> None:
-    work = workspace.work / name
-    remove(work)
-    work.mkdir(parents=True)
-    write_json(workspace.details / f"{name}.json", _study(workspace, name, work))
-    remove(work)
+    STUDIES[name](workspace)
 
 
-def _study(workspace: Workspace, name: str, work: Path) -> dict[str, Any]:
-    params, dataset, links = workspace.params, Dataset(workspace.data), Links(workspace.links)
-    min_count = params.privacy.min_count
-    if name == "backtest":
-        return backtest(dataset, params.model_settings("journey"), work, min_count)
-    if not params.translation.pairs:
-        raise SettingsError(f"The study {name} is of translation. Set translation.pairs, or remove it from studies.")
+def run_audit(workspace: Workspace) -> None:
+    dataset = Dataset(workspace.data)
+    links = Links(workspace.links)
+    settings = workspace.params.model_settings("encdec")
     results = {}
-    for task in tasks(workspace):
-        if task.pair and name == "audit":
-            results[task.key] = audit(dataset, links, task.pair, params.model_settings("encdec"), work / task.slug)
-        elif task.pair:
-            settings = {model: params.model_settings(model) for model in task.folders}
-            results[task.key] = withheld_starts(dataset, links, task.pair, settings, work / task.slug, min_count)
-    return results
+    with _working_folder(workspace, "audit") as work:
+        for pair in _required_pairs(workspace, "audit"):
+            task = Task(workspace, pair)
+            results[task.key] = audit(dataset, links, pair, settings, work / task.slug)
+    write_json(workspace.details / "audit.json", results)
+
+
+def run_backtest(workspace: Workspace) -> None:
+    params = workspace.params
+    with _working_folder(workspace, "backtest") as work:
+        result = backtest(Dataset(workspace.data), params.model_settings("journey"), work, params.privacy.min_count)
+    write_json(workspace.details / "backtest.json", result)
+
+
+def run_withheld_starts(workspace: Workspace) -> None:
+    dataset = Dataset(workspace.data)
+    links = Links(workspace.links)
+    min_count = workspace.params.privacy.min_count
+    results = {}
+    with _working_folder(workspace, "withheld_starts") as work:
+        for pair in _required_pairs(workspace, "withheld_starts"):
+            task = Task(workspace, pair)
+            settings = {model: workspace.params.model_settings(model) for model in task.folders}
+            results[task.key] = withheld_starts(dataset, links, pair, settings, work / task.slug, min_count)
+    write_json(workspace.details / "withheld_starts.json", results)
+
+
+STUDIES: dict[str, Callable[[Workspace], None]] = {
+    "audit": run_audit,
+    "backtest": run_backtest,
+    "withheld_starts": run_withheld_starts,
+}
+
+
+@contextmanager
+def _working_folder(workspace: Workspace, study: str) -> Iterator[Path]:
+    """An empty folder, which is deleted when the study ends."""
+    folder = workspace.work / study
+    remove(folder)
+    folder.mkdir(parents=True)
+    try:
+        yield folder
+    finally:
+        remove(folder)
+
+
+def _required_pairs(workspace: Workspace, study: str) -> list[Pair]:
+    pairs = list(workspace.params.translation.pairs)
+    if not pairs:
+        raise SettingsError(f"The study {study} is of translation. Set translation.pairs, or remove it from studies.")
+    return pairs
