@@ -12,7 +12,11 @@ from mobility_core.records.settings import Input
 Columns: TypeAlias = dict[str, list[int]]
 """For each role, where its columns are in the header."""
 
-POSITION = {"lat": ("lat", "latitude"), "lon": ("lon", "longitude", "lng", "long")}
+POSITION = {
+    "lat": ("lat", "latitude"),
+    "lon": ("lon", "longitude", "lng", "long"),
+    "point": ("point", "geometry", "geom", "geom_point", "the_geom", "wkt", "wkb"),
+}
 AREA_AND_CELL = ("area cell", "lac cell", "lac ci")
 OPENCELLID = ("mcc", "net", "area", "cell")
 LOOKS_LIKE_DATA = re.compile(r"\d[-:/.,]\d|\d{6}|^\s*\d+\s*$")
@@ -58,9 +62,9 @@ class Layout:
         for name in (header[at] for indices in found.values() for at in indices):
             if list(header).count(name) > 1:
                 raise DataError(f"{file} has two columns named {name!r}. Rename one of them.")
-        if ("lat" in found) != ("lon" in found):
-            return {role: at for role, at in found.items() if role not in POSITION}
-        return found
+        has_coordinates = "lat" in found and "lon" in found and "point" not in self.mapped
+        unused = ("point",) if has_coordinates else ("lat", "lon")
+        return {role: at for role, at in found.items() if role not in unused}
 
     def _advice(self, header: Sequence[str], missing: list[str], file: str) -> str:
         if any(LOOKS_LIKE_DATA.search(name) or not name.strip().isprintable() for name in header):
@@ -89,7 +93,7 @@ def event_layout(input: Input) -> Layout:
     by_cell, by_position = "cell" in input.columns, bool(POSITION.keys() & input.columns.keys())
     if by_cell != by_position:  # the mapping says how events are placed
         usual = {role: names for role, names in usual.items() if role not in (POSITION if by_cell else ["cell"])}
-    needs = [need for need in (("user", "time", "cell"), ("user", "time", "lat", "lon")) if need[-1] in usual]
+    needs = [("user", "time", *place) for place in (["cell"], ["lat", "lon"], ["point"]) if place[-1] in usual]
     return Layout("columns", input.columns, usual, needs)
 
 
@@ -98,10 +102,11 @@ def cell_layout(input: Input, key_parts: int) -> Layout:
     usual = {
         "cell": ("cell_id", " ".join(OPENCELLID[-key_parts:]), *AREA_AND_CELL, "location_id", "id", "cell"),
         **POSITION,
+        "name": ("name",),
         "valid_from": ("valid_from", "valid_date_start", "date_of_first_service"),
         "valid_to": ("valid_to", "valid_date_end", "date_of_last_service"),
     }
-    return Layout("cell_columns", input.cell_columns, usual, [("cell", "lat", "lon")])
+    return Layout("cell_columns", input.cell_columns, usual, [("cell", "lat", "lon"), ("cell", "point")])
 
 
 def _fold(name: str) -> str:
