@@ -1,22 +1,24 @@
 """Shards on a Dask cluster whose workers share this machine's file system."""
 
 import atexit
-import hashlib
 import io
 import pickle
 import time
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from mobility_core.errors import MobilityError, SettingsError
+from mobility_core.source_code import fingerprint
 
 CONNECT_SECONDS = 5
 WORKER_SECONDS = 20  # how long the cluster may be without a worker
-_PATHS_CHECKED = 32
+_POLL_SECONDS = 0.2
+_PATHS_CHECKED = 32  # enough to tell that a worker lacks a mount
 
 
 class ClusterError(MobilityError):
@@ -27,12 +29,17 @@ class ClusterError(MobilityError):
 
 def map_on_cluster(address: str, function: Callable[[Any], Any], shards: Sequence[Any]) -> Iterator[Any]:
     """The results in order. Dask runs a shard again if its worker dies."""
-    client, paths = _client(address), dict[Path, None]()
-    job, inputs = _pack(function, paths), [_pack(shard, paths) for shard in shards]
+    client = _client(address)
+    paths: list[Path] = []
+    pickled_function = _pickle(function, paths)
+    pickled_shards = [_pickle(shard, paths) for shard in shards]
+    existing_paths = [str(path) for path in dict.fromkeys(paths) if path.exists()]
     _await_workers(client, address)
-    _check_workers(client, [str(path) for path in paths if path.exists()][:_PATHS_CHECKED])
-    shared = client.submit(bytes, job, pure=False)  # a task, unlike scattered data, survives the loss of a worker
-    futures = deque(client.submit(_call, shared, shard, pure=False) for shard in inputs)
+    _check_workers(client, existing_paths[:_PATHS_CHECKED])
+
+    # The function is sent once, as a task: unlike scattered data, a task survives the loss of a worker.
+    shared_function = client.submit(bytes, pickled_function, pure=False)
+    futures = deque(client.submit(_call, shared_function, shard, pure=False) for shard in pickled_shards)
     try:
         while futures:
             yield _result(client, address, futures[0])
@@ -41,11 +48,9 @@ def map_on_cluster(address: str, function: Callable[[Any], Any], shards: Sequenc
         client.cancel(list(futures))
 
 
-@cache
 def code_version() -> str:
-    """A hash of the library's source."""
-    files = sorted(Path(__file__).parent.rglob("*.py"))
-    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()[:12]
+    """Stands for all the library's code."""
+    return fingerprint("mobility_core")
 
 
 @cache
@@ -67,22 +72,23 @@ def _client(address: str) -> Any:
     return client
 
 
-def _pack(value: Any, paths: dict[Path, None]) -> bytes:
-    """Pickle a value, and add every path in it to `paths`."""
+def _pickle(value: Any, paths: list[Path]) -> bytes:
+    """Pickle a value, and append every path in it to `paths`."""
 
-    class Packer(pickle.Pickler):
+    class PathFinder(pickle.Pickler):
         def reducer_override(self, part: Any) -> Any:
             if isinstance(part, Path):
-                paths[part] = None
+                paths.append(part)
             return NotImplemented
 
-    packed = io.BytesIO()
-    Packer(packed, pickle.HIGHEST_PROTOCOL).dump(value)
-    return packed.getvalue()
+    pickled = io.BytesIO()
+    PathFinder(pickled, pickle.HIGHEST_PROTOCOL).dump(value)
+    return pickled.getvalue()
 
 
-def _call(function: bytes, shard: bytes) -> Any:
-    return pickle.loads(function)(pickle.loads(shard))
+def _call(pickled_function: bytes, pickled_shard: bytes) -> Any:
+    function = pickle.loads(pickled_function)
+    return function(pickle.loads(pickled_shard))
 
 
 def _await_workers(client: Any, address: str) -> None:
@@ -90,29 +96,32 @@ def _await_workers(client: Any, address: str) -> None:
     while not client.nthreads():
         if time.monotonic() > deadline:
             raise ClusterError(f"The Dask scheduler at {address} has no worker. Start one: `dask worker {address}`.")
-        time.sleep(0.2)
+        time.sleep(_POLL_SECONDS)
 
 
 def _check_workers(client: Any, paths: list[str]) -> None:
-    def look() -> tuple[str, list[str]]:  # sent whole, so it also runs where the library is missing
+    """Refuse a cluster in which a worker has other code, or cannot see one of these paths."""
+
+    def inspect_worker() -> dict[str, Any]:
+        """A nested function is sent with its code, so it also runs where the library is missing."""
         try:
             from mobility_core.execution.cluster import code_version
 
             version = code_version()
         except ImportError:
             version = "none"
-        return version, [path for path in paths if not Path(path).exists()]
+        return {"version": version, "missing": [path for path in paths if not Path(path).exists()]}
 
-    for worker, answer in client.run(look, on_error="return").items():
+    for worker, answer in client.run(inspect_worker, on_error="return").items():
         if isinstance(answer, OSError):  # it has just died, and its shards will go to the others
             continue
-        version, missing = ("unknown", []) if isinstance(answer, Exception) else answer
+        version = "unknown" if isinstance(answer, Exception) else answer["version"]
         if version != code_version():
             raise SettingsError(
                 f"The Dask worker {worker} has another version of mobility-core ({version}, not {code_version()}). "
                 "Install the same one there, and restart the worker."
             )
-        if missing:
+        if missing := answer["missing"]:
             raise SettingsError(
                 f"The Dask worker {worker} cannot see {missing[0]}. Mount the workspace and the input on every "
                 "worker, at the same path as here."
@@ -120,15 +129,14 @@ def _check_workers(client: Any, paths: list[str]) -> None:
 
 
 def _result(client: Any, address: str, future: Any) -> Any:
-    from concurrent.futures import CancelledError
-
+    """Wait for a shard for as long as the cluster has workers."""
     from distributed import KilledWorker
 
     while True:
         try:
             return future.result(timeout=CONNECT_SECONDS)
         except TimeoutError:
-            if future.status == "error":
+            if future.status == "error":  # the shard's own function raised it
                 raise
             _await_workers(client, address)
         except KilledWorker:
