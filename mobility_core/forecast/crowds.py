@@ -2,7 +2,9 @@
 
 import logging
 from collections import Counter
-from functools import partial
+from dataclasses import dataclass
+from functools import partial, reduce
+from operator import add
 from pathlib import Path
 
 import numpy as np
@@ -26,6 +28,21 @@ from mobility_core.traces.clock import Clock
 from mobility_core.traces.domain import Domain
 
 _WHOLE_STEP = 0.75  # of the events in a step must be due by the end of the records, or that step is unfinished
+_DECIMALS = 2  # of a published figure
+
+
+@dataclass(frozen=True)
+class _ShardTotals:
+    """What the users of a shard contribute. Those of several shards add up."""
+
+    expected: Expected
+    users: Counter[str]  # by status
+    intake: Intake
+
+    def __add__(self, other: "_ShardTotals") -> "_ShardTotals":
+        return _ShardTotals(
+            expected=self.expected + other.expected, users=self.users + other.users, intake=self.intake + other.intake
+        )
 
 
 def forecast(
@@ -37,106 +54,144 @@ def forecast(
     zones: Path | None = None,
     flows: Path | None = None,
     *,
+    zone_name: str | None = None,
     min_count: int | None = None,
 ) -> Outcome:
     """Write `time, location, lat, lon, devices` for the `horizon` steps after the latest in the records.
 
-    With `zones`, a GeoJSON file, `zone` takes the place of `location`. `flows` gets `time, origin, destination`, their
-    positions and `devices`. Figures under `min_count`, by default the bundle's, have no row.
+    With `zones`, a boundary file whose property `zone_name` labels them, `zone` takes the place of `location`, and
+    devices in no zone are counted under `(others)`. `flows` gets `time, origin, destination`, their positions and
+    `devices`. Figures under `min_count`, by default the bundle's, have no row.
     """
     require_predictor(bundle, horizon)
-    for target in filter(None, (out, flows)):
-        check_target(target)
-    files = [file.resolve() for file in (out, flows, zones) if file]
-    if len(set(files)) < len(files):
-        raise SettingsError("The forecast, the flows and the zones must be different files. Give each its own name.")
-    domain, min_count = bundle.saved.domain, bundle.settings.privacy.min_count if min_count is None else min_count
-    places = Zones.read(zones, domain.lat, domain.lon) if zones else Zones.of_locations(domain.lat, domain.lon)
+    _check_files(out, flows, zones)
+    domain = bundle.saved.domain
+    places = _places(domain, zones, zone_name)
+    if min_count is None:
+        min_count = bundle.settings.privacy.min_count
 
     with read_shards(bundle, records) as (work, shards):
         period = _period(work, shards, domain.clock, horizon)
-        results = map_shards(partial(_expect_shard, bundle, period, by_group, places.area if flows else None), shards)
-        expected, users, intake = next(results)
-        for more in results:
-            expected, users, intake = expected + more[0], users + more[1], intake + more[2]
+        expect_shard = partial(_expect_shard, bundle, period, by_group, places.area if flows else None)
+        totals = reduce(add, map_shards(expect_shard, shards))
 
-    devices = _devices(expected.devices(Presence.of(bundle), period), domain, places, by_group, min_count)
-    _write(devices, period, domain.clock, out, min_count)
+    devices = totals.expected.devices(Presence.of(bundle), period)
+    _write(_devices(devices, domain, places, by_group, min_count), period, domain.clock, out, min_count)
     if flows:
-        _write(_flows(expected, places, min_count), period, domain.clock, flows, min_count)
-    return Outcome(dict(users.most_common()), drift(intake, bundle.info["mix"], users.total()))
+        _write(_flows(totals.expected, places, min_count), period, domain.clock, flows, min_count)
+    users = totals.users
+    return Outcome(dict(users.most_common()), drift(totals.intake, bundle.info["mix"], users.total()))
+
+
+def _check_files(out: Path, flows: Path | None, zones: Path | None) -> None:
+    check_target(out)
+    if flows:
+        check_target(flows)
+    files = [file.resolve() for file in (out, flows, zones) if file]
+    if len(set(files)) < len(files):
+        raise SettingsError("The forecast, the flows and the zones must be different files. Give each its own name.")
+
+
+def _places(domain: Domain, zones: Path | None, zone_name: str | None) -> Zones:
+    if zones:
+        return Zones.read(zones, domain.lat, domain.lon, zone_name)
+    if zone_name is not None:
+        raise SettingsError("A zone name was given without zones. Name the file of zones too.")
+    return Zones.of_locations(domain.lat, domain.lon)
 
 
 def _period(work: Path, shards: list[Path], clock: Clock, horizon: int) -> Period:
     """Records that stop in mid-step would make many devices seem to have fallen silent, so such a step is not `now`."""
     into_step = f"(epoch(time) + {clock.offset_minutes * 60}) % {clock.step_minutes * 60}"
     with connect(work) as db:
-        first, latest, due = db.sql(f"""
+        [(first_time, last_time, share_due)] = db.sql(f"""
             WITH events AS NOT MATERIALIZED (SELECT time, {into_step} AS seconds FROM {parquet(*shards)})
             SELECT epoch_us(min(time)), epoch_us(max(time)),
                    avg((seconds <= (SELECT arg_max(seconds, time) FROM events))::INTEGER)
             FROM events
-        """).fetchall()[0]
-    if latest is None:
+        """).fetchall()
+    if last_time is None:
         raise DataError(
             "No event of the input can be used, so there is no time to forecast from. "
-            "`mobility score` on the same files gives the reason for each user."
+            "Scoring the same files gives the reason for each user."
         )
-    since, latest = clock.step(np.array([first, latest])).tolist()
-    return Period(since, max(since, latest - (due < _WHOLE_STEP)), latest + np.arange(1, horizon + 1))
+    first_step, last_step = clock.step(np.array([first_time, last_time])).tolist()
+    last_whole_step = last_step if share_due >= _WHOLE_STEP else last_step - 1
+    targets = last_step + np.arange(1, horizon + 1)
+    return Period(since=first_step, now=max(first_step, last_whole_step), targets=targets)
 
 
-def _expect_shard(
-    bundle: Bundle, period: Period, by_group: bool, area: Ints | None, shard: Path
-) -> tuple[Expected, Counter[str], Intake]:
-    seen, unwanted = recent(bundle, shard), list(bundle.settings.visitors.exclude_groups)
+def _expect_shard(bundle: Bundle, period: Period, by_group: bool, area: Ints | None, shard: Path) -> _ShardTotals:
+    seen = recent(bundle, shard)
+    excluded_groups = list(bundle.settings.visitors.exclude_groups)
     with connect(shard.parent) as db:
         query = f'SELECT DISTINCT user FROM {parquet(shard)} WHERE list_contains(?::VARCHAR[], "group")'
-        excluded = db.execute(query, [unwanted]).fetchnumpy()["user"]
-    traces = seen.traces.where(np.repeat(~np.isin(seen.traces.user, excluded), seen.traces.lengths))
-    status = seen.users["status"].mask(seen.users["group"].isin(unwanted), "excluded_group")
+        excluded_users = db.execute(query, [excluded_groups]).fetchnumpy()["user"]
+    is_counted = ~np.isin(seen.traces.user, excluded_users)
+    traces = seen.traces.where(np.repeat(is_counted, seen.traces.lengths))
+    expected = expect(bundle.saved.model, Presence.of(bundle), traces, period, by_group, area)
+
+    status = seen.users["status"].mask(seen.users["group"].isin(excluded_groups), "excluded_group")
     users = Counter({str(name): int(count) for name, count in status.value_counts().items()})
-    return expect(bundle.saved.model, Presence.of(bundle), traces, period, by_group, area), users, seen.intake
+    return _ShardTotals(expected=expected, users=users, intake=seen.intake)
 
 
 def _devices(devices: Floats, domain: Domain, places: Zones, by_group: bool, min_count: int) -> pd.DataFrame:
     """Rows of a forecast, from (targets, groups, locations) devices."""
+    targets, groups, _ = devices.shape
     pieces = []
-    for target, group in np.ndindex(devices.shape[:2]):
-        areas = np.bincount(places.area, devices[target, group])
-        if areas.any() or not by_group:
-            table = pd.DataFrame({"target": target, "group": group, "area": np.arange(len(areas)), "devices": areas})
-            pieces.append(_published(table, min_count))
-    rows = pd.concat(pieces or [pd.DataFrame(columns=["target", "group", "area", "devices"], dtype=int)])
-    rows = rows.merge(places.members).groupby(["target", "zone", "group"], as_index=False)[["devices"]].sum()
-    where = places.table.iloc[rows["zone"]].reset_index(drop=True).rename(columns={"name": places.kind})
-    table = pd.concat([rows[["target"]], where, rows[["devices"]]], axis=1)
+    for target, group in np.ndindex(targets, groups):
+        in_area = np.bincount(places.area, devices[target, group])
+        if in_area.any() or not by_group:
+            areas = np.arange(len(in_area))
+            piece = pd.DataFrame({"target": target, "group": group, "area": areas, "devices": in_area})
+            pieces.append(_published(piece, min_count))
+    by_area = pd.concat(pieces or [pd.DataFrame(columns=["target", "group", "area", "devices"], dtype=int)])
+    by_zone = by_area.merge(places.members).groupby(["target", "zone", "group"], as_index=False)[["devices"]].sum()
+
+    where = places.table.iloc[by_zone["zone"]].reset_index(drop=True).rename(columns={"name": places.kind})
+    table = pd.concat([by_zone[["target"]], where, by_zone[["devices"]]], axis="columns")
     if by_group:
-        table["group"] = pd.array([*domain.groups, None], "string")[rows["group"].to_numpy()]
+        table["group"] = pd.array([*domain.groups, None], "string")[by_zone["group"].to_numpy()]
     return table
 
 
 def _flows(expected: Expected, places: Zones, min_count: int) -> pd.DataFrame:
-    """Rows of the flows. In GeoJSON each is a line."""
+    """Rows of the flows."""
+    moves = expected.flows.tocoo()
+    _, areas = moves.shape
+    target, origin = np.divmod(moves.row, areas)
+    devices = expected.loyalty * moves.data
+    rows = pd.DataFrame({"target": target, "origin_area": origin, "destination_area": moves.col, "devices": devices})
+    rows = _published(rows, min_count)
+    for end in ("origin", "destination"):
+        rows = rows.merge(places.members.rename(columns={"area": f"{end}_area", "zone": end}))
+    rows = rows.groupby(["target", "origin", "destination"], as_index=False)[["devices"]].sum()
+
+    for end in ("origin", "destination"):
+        zones = places.table.iloc[rows[end]].reset_index(drop=True)
+        rows[end] = zones["name"]
+        rows[f"{end}_lat"] = zones["lat"]
+        rows[f"{end}_lon"] = zones["lon"]
+    rows["devices"] = rows.pop("devices")  # to stand after the positions
+    return rows.assign(geometry=_lines(rows))
+
+
+def _lines(flows: pd.DataFrame) -> pd.Series:
+    """Each flow as a line in GeoJSON text. A flow from or to `(others)`, which is at no position, has none."""
     import shapely
 
-    cells = expected.flows.tocoo()
-    target, origin = np.divmod(cells.row, cells.shape[1])
-    rows = pd.DataFrame({"target": target, "from": origin, "to": cells.col, "devices": expected.loyalty * cells.data})
-    rows = _published(rows, min_count)
-    for area, end in (("from", "origin"), ("to", "destination")):
-        rows = rows.merge(places.members.set_axis([area, end], axis=1))
-    rows = rows.groupby(["target", "origin", "destination"], as_index=False)[["devices"]].sum()
-    ends = {end: places.table.iloc[rows[end]].reset_index(drop=True) for end in ("origin", "destination")}
-    for end, zones in ends.items():
-        rows = rows.assign(**{end: zones["name"], f"{end}_lat": zones["lat"], f"{end}_lon": zones["lon"]})
-    lines = shapely.linestrings(np.stack([zones[["lon", "lat"]].to_numpy() for zones in ends.values()], axis=1))
-    return rows.assign(devices=rows.pop("devices"), geometry=pd.array(shapely.to_geojson(lines), "string"))
+    drawn = flows.dropna(subset=["origin_lat", "destination_lat"])
+    origins = drawn[["origin_lon", "origin_lat"]].to_numpy()
+    destinations = drawn[["destination_lon", "destination_lat"]].to_numpy()
+    lines = shapely.linestrings(np.stack([origins, destinations], axis=1))
+    return pd.Series(shapely.to_geojson(lines), index=drawn.index, dtype="string").reindex(flows.index)
 
 
 def _published(table: pd.DataFrame, min_count: int) -> pd.DataFrame:
     """Rounding comes first, so that a zone's figure is exactly the sum of its areas'."""
-    return suppress(table.round({"devices": 2}), "devices", min_count).dropna(subset="devices")
+    rounded = table.round({"devices": _DECIMALS})
+    return suppress(rounded, "devices", min_count).dropna(subset="devices")
 
 
 def _write(table: pd.DataFrame, period: Period, clock: Clock, out: Path, min_count: int) -> None:
@@ -146,7 +201,8 @@ def _write(table: pd.DataFrame, period: Period, clock: Clock, out: Path, min_cou
             out,
             min_count,
         )
-    unwanted = ["target"] if out.suffix.lower() == ".geojson" else ["target", "geometry"]
-    rows = table.drop(columns=unwanted, errors="ignore").astype({"devices": float}).round({"devices": 2})
+    rows = table.drop(columns="target").astype({"devices": float}).round({"devices": _DECIMALS})
+    if out.suffix.lower() != ".geojson":
+        rows = rows.drop(columns="geometry", errors="ignore")
     rows.insert(0, "time", clock.start(period.targets[table["target"].to_numpy()]))
     write_table(rows, out)

@@ -1,15 +1,15 @@
 """What a forecast counts by: the model's locations, or the user's own zones."""
 
-import json
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
-from mobility_core.arrays import Floats, Ints
-from mobility_core.errors import DataError, SettingsError
+from mobility_core.arrays import Array, Floats, Ints
+from mobility_core.errors import DataError
+from mobility_core.places.zone_labels import OTHERS
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,60 +18,65 @@ class Zones:
 
     kind: str  # location or zone: the name of the column
     table: pd.DataFrame  # `name, lat, lon`, and `geometry` as GeoJSON text for zones
-    area: Ints  # (locations,)
+    area: Ints  # (locations,) the area of each
     members: pd.DataFrame  # `area, zone`, where zone is a row of `table`
 
     @classmethod
     def of_locations(cls, lat: Floats, lon: Floats) -> Self:
+        """Each location as a zone of its own."""
         each = np.arange(len(lat), dtype=np.int32)
         table = pd.DataFrame({"name": each, "lat": lat, "lon": lon})
-        return cls("location", table, each, pd.DataFrame({"area": each, "zone": each}))
+        return cls(kind="location", table=table, area=each, members=pd.DataFrame({"area": each, "zone": each}))
 
     @classmethod
-    def read(cls, file: Path, lat: Floats, lon: Floats) -> Self:
-        """From GeoJSON polygons. A location on a border, and inside no zone, goes to the first zone that it touches."""
-        import shapely
+    def read(cls, file: Path, lat: Floats, lon: Floats, zone_name: str | None = None) -> Self:
+        """The zones of a boundary file. The last is `(others)`, which has no shape, for the locations in no zone."""
+        from mobility_core.places.zone_files import read_zones
 
-        names, shapes = _polygons(file)
-        tree, points = shapely.STRtree(shapes), shapely.points(lon, lat)
-        inside, touching = (
-            pd.DataFrame(tree.query(points, predicate).T, columns=["location", "zone"]).sort_values("zone")
-            for predicate in ("within", "touches")
-        )
-        touching = touching[~touching["location"].isin(inside["location"])].drop_duplicates("location")
-        lying = pd.concat([inside, touching])
-        if lying.empty:
+        zones = read_zones(file, zone_name)
+        shapes = np.array(list(zones.values()), object)
+        placed = _place(lat, lon, shapes)
+        if placed.empty:
             raise DataError(
                 f"No zone of {file} holds a location of the model, whose first is at longitude {lon[0]:.3f} and "
-                f"latitude {lat[0]:.3f}. GeoJSON coordinates are [longitude, latitude] in degrees (WGS 84)."
+                f"latitude {lat[0]:.3f}. Check the file's coordinate system. GeoJSON has [longitude, latitude]."
             )
-        zones_of = lying.groupby("location")["zone"].agg(tuple).reindex(range(len(lat)))
-        area = pd.factorize(zones_of, use_na_sentinel=False)[0]
-        members = pd.DataFrame({"area": area[lying["location"]], "zone": lying["zone"].to_numpy()}).drop_duplicates()
-        zone_lon, zone_lat = shapely.get_coordinates(shapely.point_on_surface(shapes)).T
-        table = pd.DataFrame({"name": names, "lat": zone_lat, "lon": zone_lon, "geometry": shapely.to_geojson(shapes)})
-        return cls("zone", table, area, members)
+        outside = np.setdiff1d(np.arange(len(lat)), placed["location"])
+        placed = pd.concat([placed, pd.DataFrame({"location": outside, "zone": len(zones)})])
+
+        zones_of_location = placed.groupby("location")["zone"].agg(tuple)
+        area, _ = pd.factorize(zones_of_location)
+        members = pd.DataFrame({"area": area[placed["location"]], "zone": placed["zone"].to_numpy()})
+        table = _describe([*zones, OTHERS], np.array([*shapes, None], object))
+        return cls(kind="zone", table=table, area=area, members=members.drop_duplicates())
 
 
-def _polygons(file: Path) -> tuple[list[str], list[Any]]:
-    """Each zone's name and shape. Features with one name make one zone."""
+def _place(lat: Floats, lon: Floats, shapes: Array) -> pd.DataFrame:
+    """`location, zone` for each zone that holds a location. One that lies only on borders gets the first it touches."""
     import shapely
 
-    if not file.is_file():
-        raise SettingsError(f"The zones {file} are not a file. Name a GeoJSON file of polygons.")
-    zones: dict[str, list[Any]] = {}
-    try:
-        content = json.loads(file.read_bytes())
-        for number, feature in enumerate(content.get("features", [content]), 1):
-            shape = shapely.geometry.shape(feature.get("geometry") or feature)
-            if shape.geom_type not in ("Polygon", "MultiPolygon") or shape.is_empty:
-                raise DataError(f"Feature {number} of {file} is not a polygon. Remove it, or draw it as one.")
-            properties = {str(key).lower(): value for key, value in (feature.get("properties") or {}).items()}
-            labels = (properties.get("name"), properties.get("zone"), properties.get("id"), feature.get("id"), number)
-            name = str(next(label for label in labels if label is not None))
-            zones.setdefault(name, []).append(shapely.make_valid(shape))
-    except (ValueError, KeyError, TypeError, AttributeError, shapely.errors.ShapelyError):
-        raise DataError(f"{file} is not GeoJSON with a shape for every feature. Export the zones again.") from None
-    if not zones:
-        raise DataError(f"{file} has no features. Give it a polygon for each zone.")
-    return list(zones), [shapely.union_all(shapes) for shapes in zones.values()]
+    tree = shapely.STRtree(shapely.points(lon, lat))
+
+    def pairs(predicate: str) -> pd.DataFrame:
+        zone, location = tree.query(shapes, predicate)
+        return pd.DataFrame({"location": location, "zone": zone}).sort_values("zone")
+
+    inside = pairs("contains")
+    touching = pairs("intersects")
+    on_borders = touching[~touching["location"].isin(inside["location"])]
+    return pd.concat([inside, on_borders.drop_duplicates("location")])
+
+
+def _describe(labels: list[str], shapes: Array) -> pd.DataFrame:
+    """`Zones.table`. A zone's position is a point inside it."""
+    import shapely
+
+    inner_points = shapely.point_on_surface(shapes)
+    return pd.DataFrame(
+        {
+            "name": labels,
+            "lat": shapely.get_y(inner_points),
+            "lon": shapely.get_x(inner_points),
+            "geometry": shapely.to_geojson(shapes),
+        }
+    )

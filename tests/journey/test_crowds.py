@@ -29,10 +29,10 @@ def town(hours, each=10, first=0, groups=("NL",) * 7 + ("DE",) * 3, prefix="u"):
     )
 
 
-def box(name, south_km, north_km):
+def box(name, south_km, north_km, **properties):
     ring = [[9, north(south_km)], [11, north(south_km)], [11, north(north_km)], [9, north(north_km)]]
     shape = {"type": "Polygon", "coordinates": [[*ring, ring[0]]]}
-    return {"type": "Feature", "properties": {"name": name}, "geometry": shape}
+    return {"type": "Feature", "properties": {"name": name, **properties}, "geometry": shape}
 
 
 @pytest.fixture(scope="module")
@@ -112,6 +112,43 @@ def test_a_location_on_a_border_counts_once(run, bundle):
     assert run(town(72), zones)["devices"].tolist() == pytest.approx([20, 20], rel=0.1)
 
 
+def test_devices_in_no_zone_have_a_row_under_the_same_limit(run):
+    table = run(town(72, 40), [box("Porto", -5, 5)], min_count=16)
+    assert table["zone"].tolist() == ["Porto", "(others)"]
+    assert table["devices"].tolist() == pytest.approx([40, 120], rel=0.15)
+    assert table["devices"].sum() == pytest.approx(run(town(72, 40))["devices"].sum(), abs=0.05)
+    assert table["lat"].isna().tolist() == [False, True]
+    assert run(town(72), [box("most", -5, 25)], min_count=16)["zone"].tolist() == ["most"]
+
+
+def test_two_towns_with_one_name_have_a_row_each(run):
+    zones = [box("Borgovecchio", -5, 5, id="001"), box("Borgovecchio", 25, 35, id="002")]
+    table = run(town(72, 40), zones)
+    assert table["zone"].tolist() == ["Borgovecchio (001)", "Borgovecchio (002)", "(others)"]
+    assert table["devices"].tolist() == pytest.approx([40, 40, 80], rel=0.15)
+
+
+def test_the_zone_name_picks_the_label(run):
+    zones = [box("Porto", -5, 5, number=2), box("Colle", 5, 35, number=1)]
+    table = run(town(72, 40), zones, zone_name="number")
+    assert dict(zip(table["zone"], table["devices"], strict=True)) == pytest.approx({"2": 40, "1": 120}, rel=0.15)
+    with pytest.raises(mc.SettingsError, match="without zones"):
+        run(town(2), zone_name="number")
+
+
+def test_in_geojson_what_lies_in_no_zone_has_a_null_geometry(bundle, tmp_path):
+    zones, out, flows = (tmp_path / f"{name}.geojson" for name in ("zones", "out", "flows"))
+    zones.write_text(json.dumps(box("south", -5, 15)))
+    forecast(bundle, Records([town(72, 20)]), out, zones=zones, flows=flows)
+
+    south, others = json.loads(out.read_text(), parse_constant=pytest.fail)["features"]
+    assert south["geometry"]["type"] == "Polygon"
+    assert others["geometry"] is others["properties"]["lat"] is None
+    features = json.loads(flows.read_text(), parse_constant=pytest.fail)["features"]
+    is_drawn = {(f["properties"]["origin"], f["properties"]["destination"]): bool(f["geometry"]) for f in features}
+    assert is_drawn == {("south", "south"): True, ("south", "(others)"): False, ("(others)", "(others)"): False}
+
+
 def test_flows_between_zones(run, tmp_path):
     run(town(72, 20), [box("=south", -5, 15), box("north", 15, 35)], min_count=16, flows=tmp_path / "flows.geojson")
     features = json.loads((tmp_path / "flows.geojson").read_text())["features"]
@@ -136,7 +173,7 @@ def test_flows_between_locations(run, tmp_path, min_count):
     [
         ([box("sea", 500, 600)], "longitude, latitude"),
         ([{"type": "Feature", "geometry": {"type": "Point", "coordinates": [10, 45]}}], "not a polygon"),
-        ([{"type": "Feature", "geometry": None}], "not GeoJSON"),
+        ([{"type": "Feature", "geometry": None}], "no features with a shape"),
         ([], "no features"),
     ],
 )

@@ -1,0 +1,181 @@
+"""Boundary files (GeoJSON, TopoJSON, GeoPackage and Shapefile, zipped or not) as layers of features.
+
+GDAL follows addresses that it finds in a file's name or contents. So it never sees the user's file: it gets a copy
+under a fixed name, whose first bytes show it to be one of these formats, and from which links have been removed.
+"""
+
+import json
+import shutil
+import tempfile
+import warnings
+import zipfile
+import zlib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from mobility_core.arrays import Array
+from mobility_core.errors import DataError, SettingsError
+
+FEATURE_ID = "feature id"
+"""The property under which a layer has the `id` that GeoJSON and TopoJSON put beside a feature's properties."""
+
+_FORMATS = "GeoJSON, TopoJSON, GeoPackage or Shapefile"
+_ZIP_START = b"PK\x03\x04"
+_GEOPACKAGE_START = b"SQLite format 3\x00"
+_SHAPEFILE_START = b"\x00\x00\x27\x0a"
+_SHAPEFILE_ENDINGS = (".shp", ".shx", ".dbf", ".prj", ".cpg")
+_MAIN_ENDINGS = (".shp", ".gpkg", ".geojson", ".topojson")
+
+
+@dataclass(frozen=True, eq=False)
+class Layer:
+    name: str
+    shapes: Array  # (features,) shapely geometries, or None
+    properties: pd.DataFrame  # a row for each feature
+    crs: str | None  # None where the file does not say
+    is_geojson: bool
+
+
+class _Copy(NamedTuple):
+    """A data set that GDAL may open."""
+
+    address: str
+    crs: str | None = None  # as named in a JSON file, from which GDAL is not allowed to read it
+    is_geojson: bool = False
+
+
+def read_layers(file: Path) -> list[Layer]:
+    """Every layer of the file that has geometries."""
+    from pyogrio.errors import DataLayerError, DataSourceError
+
+    if not file.is_file():
+        raise SettingsError(f"The zones {file} are not a file. Name a {_FORMATS} file of polygons.")
+    with tempfile.TemporaryDirectory(prefix="zones-") as folder:
+        scratch = Path(folder)
+        try:
+            members = _unzip(file, scratch) if _starts_with(file, _ZIP_START) else [file]
+            layers = []
+            for number, member in enumerate(members):
+                copy = _safe_copy(member, scratch / f"copy{number}")
+                layers += _layers(copy, member.stem)
+        except (ValueError, OSError, zipfile.BadZipFile, zlib.error, DataSourceError, DataLayerError):
+            raise DataError(f"{file} is not a whole {_FORMATS} file. Export the zones again as one of these.") from None
+    return layers
+
+
+def _starts_with(file: Path, start: bytes) -> bool:
+    with file.open("rb") as stream:
+        return stream.read(len(start)) == start
+
+
+def _unzip(file: Path, scratch: Path) -> list[Path]:
+    """The main files of the data sets in an archive."""
+    folder = scratch / "unzipped"
+    with zipfile.ZipFile(file) as archive:
+        try:
+            archive.extractall(folder)
+        except RuntimeError:
+            raise DataError(f"{file} has a password or an unusual compression. Unpack it first.") from None
+    members = [path for path in sorted(folder.rglob("*")) if path.is_file() and not path.name.startswith(".")]
+    main_files = [path for path in members if path.suffix.lower() in _MAIN_ENDINGS]
+    main_files = main_files or [path for path in members if path.suffix.lower() == ".json"]
+    if not main_files:
+        raise DataError(f"The archive {file} holds no {_FORMATS} file. Export the zones as one of these.")
+    return main_files
+
+
+def _safe_copy(file: Path, stem: Path) -> _Copy:
+    if _starts_with(file, _SHAPEFILE_START):
+        return _copy_shapefile(file, stem)
+    if _starts_with(file, _GEOPACKAGE_START):
+        return _copy_geopackage(file, stem)
+    return _copy_json(file, stem)
+
+
+def _copy_shapefile(file: Path, stem: Path) -> _Copy:
+    parts = {path.suffix.lower(): path for path in file.parent.iterdir() if path.stem == file.stem}
+    for ending in (".shp", ".shx", ".dbf"):
+        if ending not in parts:
+            raise DataError(f"The Shapefile {file.name} lacks its {ending} file. Keep all of its files together.")
+    if not _starts_with(parts[".shp"], _SHAPEFILE_START):
+        raise ValueError("not a Shapefile")
+    for ending in parts.keys() & _SHAPEFILE_ENDINGS:
+        shutil.copyfile(parts[ending], stem.with_suffix(ending))
+    return _Copy(str(stem.with_suffix(".shp")))
+
+
+def _copy_geopackage(file: Path, stem: Path) -> _Copy:
+    copy = shutil.copyfile(file, stem.with_suffix(".gpkg"))
+    latest_edits = Path(f"{file}-wal")  # SQLite keeps them here while a GIS has the file open
+    if latest_edits.is_file():
+        shutil.copyfile(latest_edits, f"{copy}-wal")
+    return _Copy(f'GPKG:"{copy}"')
+
+
+def _copy_json(file: Path, stem: Path) -> _Copy:
+    declared_systems = []
+
+    def prepare(member: dict[str, Any]) -> dict[str, Any]:
+        for key in list(member):
+            if key.lower().partition("\0")[0] == "crs" and isinstance(member[key], dict):
+                declared_systems.append(member.pop(key))
+        if "id" in member and member.keys() & {"geometry", "arcs"}:
+            _move_id_to_properties(member)
+        return member
+
+    content = json.loads(file.read_bytes(), object_hook=prepare)
+    if not isinstance(content, dict):
+        raise ValueError("not a JSON object")
+    is_geojson = content.get("type") != "Topology"
+    if "features" in content:
+        content = {"type": "FeatureCollection", "features": content["features"]}
+    copy = stem.with_suffix(".json")
+    copy.write_text(json.dumps(content), encoding="utf-8")
+    driver = "GeoJSON" if is_geojson else "TopoJSON"
+    crs = _crs_name(declared_systems[-1], file) if declared_systems else None
+    return _Copy(f"{driver}:{copy}", crs, is_geojson)
+
+
+def _move_id_to_properties(feature: dict[str, Any]) -> None:
+    """GDAL would take a number for its own row number, and mix text with a property that is called `id`."""
+    feature_id = feature.pop("id")
+    if feature_id is not None:
+        feature["properties"] = dict(feature.get("properties") or {}) | {FEATURE_ID: str(feature_id)}
+
+
+def _crs_name(member: dict[str, Any], file: Path) -> str:
+    """From the `crs` member that GeoJSON had before RFC 7946."""
+    match member:
+        case {"properties": {"name": str(name)}}:
+            return name
+        case {"properties": {"code": code}}:
+            return f"EPSG:{code}"
+    raise DataError(
+        f"{file.name} gives its coordinate system as a link, which is not followed. Export the zones in WGS 84."
+    )
+
+
+def _layers(copy: _Copy, file_name: str) -> list[Layer]:
+    import pyogrio
+    import shapely
+
+    layers = []
+    with warnings.catch_warnings(action="ignore"):  # GDAL remarks on rings that it has closed or turned
+        names = [name for name, geometry_type in pyogrio.list_layers(copy.address) if geometry_type]
+        for name in names:
+            about, table = pyogrio.read_arrow(copy.address, layer=name, DATE_AS_STRING="YES")
+            geometry = about["geometry_name"] or "wkb_geometry"
+            shapes = shapely.from_wkb(table[geometry].to_numpy(), on_invalid="fix")
+            properties = table.select([column for column in table.column_names if column != geometry])
+            layer = Layer(
+                name=name if len(names) > 1 else file_name,
+                shapes=shapely.force_2d(shapes),
+                properties=pd.DataFrame(properties.to_pydict(), index=range(len(table)), dtype=object),
+                crs=copy.crs or about["crs"],
+                is_geojson=copy.is_geojson,
+            )
+            layers.append(layer)
+    return layers
