@@ -1,1 +1,1 @@
-"""The models, one file a family, and the loop that trains the networks."""
+"""The models. `base` says what a model does, `catalog` lists them all, and `store` fits, saves and loads them."""

@@ -1,8 +1,9 @@
-"""What every model does, and the two jobs that it may have."""
+"""What every model does, and the two jobs that it may have: predicting and translating."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import wraps
 from pathlib import Path
 from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
@@ -13,38 +14,42 @@ from mobility_core.section import Section
 from mobility_core.traces.domain import Domain
 from mobility_core.traces.traces import Queries, Sources, Traces
 
-S = TypeVar("S", bound=Section)
-State = dict[str, Array]
+S = TypeVar("S", bound=Section)  # the class of a model's settings
+State = dict[str, Array]  # what a model has learned, by the names under which the arrays are stored
 
 
 @dataclass
 class Run:
-    """One fit: where it keeps its checkpoint, and what it records."""
+    """One fit of a model: where it keeps its checkpoint, and what it records."""
 
-    name: str = ""  # on the progress bar
+    name: str = ""  # shown on the progress bar and in messages
     checkpoint: Path | None = None  # a file whose name stands for the data, the settings and the code
     history: list[dict[str, float]] = field(default_factory=list)  # a row for each round of training
     facts: dict[str, Any] = field(default_factory=dict)  # such as the device and the throughput
+    settings_prefix: str = ""  # what messages put before the name of a setting, such as "models.lstm."
 
 
 class Model(ABC, Generic[S]):
+    """A model is made unfitted. It is then either fitted, or restored from the state of one that was."""
+
     Settings: ClassVar[type[Section]] = Section
 
     def __init__(self, domain: Domain, settings: S) -> None:
-        self.domain, self.settings = domain, settings
+        self.domain = domain
+        self.settings = settings
 
     def state(self) -> State:
-        """All that was learned, as plain arrays. A servable model's holds no trace and no count of people."""
+        """All that was learned, as plain arrays. The state of a servable model holds no trace or count of people."""
         return {}
 
     def restore(self, state: Mapping[str, Array]) -> None:
-        """Become the model whose `state` this is."""
+        """Take over what a fitted model returned from `state`."""
 
 
 class Predictor(Model[S]):
     """Says where a user will be."""
 
-    reads_within: ClassVar[bool] = False  # whether it reads `Traces.within`
+    reads_within: ClassVar[bool] = False  # whether the model needs `Traces.within`
 
     @abstractmethod
     def fit(self, traces: Traces, run: Run) -> None:
@@ -52,10 +57,13 @@ class Predictor(Model[S]):
 
     @abstractmethod
     def probabilities(self, queries: Queries) -> Floats:
-        """(queries, locations) in float32, each row adding up to one. The caller owns the array."""
+        """(queries, locations) in float32, each row adding up to one. The caller may change the array."""
 
     def keys(self, queries: Queries) -> Array:
-        """(queries,) integers that are equal only where the probabilities are, which are then worked out once."""
+        """(queries,) integers by which to share work: queries with the same key must have the same probabilities.
+
+        By default every query has a key of its own.
+        """
         return np.arange(len(queries))
 
 
@@ -69,10 +77,22 @@ class Translations(NamedTuple):
 class Translator(Model[S]):
     """Says how another group would travel on from the start of a window."""
 
+    def __init_subclass__(cls, **options: Any) -> None:
+        """A subclass may answer with a plain pair of arrays. Its callers get `Translations` all the same."""
+        super().__init_subclass__(**options)
+        translate = cls.translate
+
+        @wraps(translate)
+        def translate_with_names(self: Any, sources: Sources) -> Translations:
+            locations, probabilities = translate(self, sources)
+            return Translations(locations=locations, probabilities=probabilities)
+
+        cls.translate = translate_with_names  # type: ignore[method-assign]
+
     @abstractmethod
     def translate(self, sources: Sources) -> Translations:
         """The steps after each window's start, as `sources.to_group` would travel them."""
 
     def knows(self, starts: Ints) -> Bools:
-        """Whether it has learned anything of each start location. From the others, `translate` can only guess."""
+        """(n,) whether the model has learned anything of each start. From the others, `translate` can only guess."""
         return np.ones(len(starts), bool)

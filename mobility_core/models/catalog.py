@@ -12,13 +12,13 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Entry:
-    """What can be known of a model without importing it, which may take seconds."""
+    """What can be known of a model without importing its module, which may take seconds."""
 
-    path: str  # module:Class under mobility_core.models
-    predicts: bool = False  # next locations
-    translates: bool = False
-    network: bool = False  # or else a baseline
-    servable: bool = True  # False if it stores traces: then it is compared, but never leaves the data folder
+    path: str  # "module:Class", with the module under mobility_core.models
+    predicts: bool = False  # whether the class is a `Predictor`
+    translates: bool = False  # whether the class is a `Translator`
+    network: bool = False  # False for a baseline
+    servable: bool = True  # False if the state holds traces: such a model is compared, but never leaves the data folder
 
     @property
     def module(self) -> str:
@@ -32,17 +32,19 @@ class Entry:
 
     @property
     def per_pair(self) -> bool:
-        """Whether it is fitted to the linked windows of each pair of groups, and not once to all the traces."""
+        """Whether the model is fitted to the linked windows of each pair of groups, and not once to all the traces."""
         return not self.predicts
 
     @property
     def section(self) -> str:
-        """The block of `params.yaml` that holds its settings."""
+        """The first part of the dotted keys of the model's settings."""
         return "pair_models" if self.per_pair else "models"
 
     def load(self) -> "type[Model[Any]]":
-        model: type[Model[Any]] = getattr(import_module(self.module), self.class_name)
-        return model
+        """Import the model's class."""
+        module = import_module(self.module)
+        model_class: type[Model[Any]] = getattr(module, self.class_name)
+        return model_class
 
 
 CATALOG = {
@@ -62,6 +64,7 @@ CATALOG = {
 
 
 def entry(name: str) -> Entry:
+    """The entry of a model that the user has named."""
     if name not in CATALOG:
         raise SettingsError(f"There is no model {name!r}. The models are: {', '.join(CATALOG)}.")
     return CATALOG[name]

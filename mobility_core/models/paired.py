@@ -1,4 +1,4 @@
-"""Translators that are fitted to one pair of groups."""
+"""Translators that are fitted to one pair of groups: the source group's windows, and the target group's."""
 
 from abc import abstractmethod
 from collections.abc import Callable, Mapping
@@ -13,6 +13,7 @@ from mobility_core.arrays import Array, Bools, Ints
 from mobility_core.errors import SettingsError
 from mobility_core.models.base import Run, S, State, Translations, Translator
 from mobility_core.models.catalog import entry
+from mobility_core.models.paths import start_of
 from mobility_core.models.store import SavedModel, fit_and_save
 from mobility_core.traces.dataset import Dataset, read_traces
 from mobility_core.traces.linking import Links, Pair, window_ends
@@ -26,31 +27,35 @@ class Corpus:
 
     train: Pairs
     validation: Pairs  # only to stop and to tune
-    travelled: Callable[[], Ints]  # (n, 1 + horizon) every training window of the target group, linked or not
+    travelled: Callable[[], Ints]  # reads the (n, 1 + horizon) training windows of the target group, linked or not
 
 
 class PairTranslator(Translator[S]):
-    """Its `state` is the dictionary `learned`, in which `known` marks the start locations seen in training."""
+    """A translator from one group to one other. A subclass that learns more extends `state` and `restore`."""
 
-    learned: State
+    known: Bools  # (locations,) whether training saw a window start there
 
     @abstractmethod
     def fit(self, corpus: Corpus, run: Run) -> None:
-        """Fill `learned`."""
+        """Learn from the corpus, and set `known`."""
 
     def knows(self, starts: Ints) -> Bools:
-        known: Bools = self.learned["known"][starts]
-        return known
+        return self.known[starts]
 
     def state(self) -> State:
-        return self.learned
+        return {"known": self.known}
 
     def restore(self, state: Mapping[str, Array]) -> None:
-        self.learned = dict(state)
+        self.known = state["known"]
 
     def starts_of(self, windows: Ints) -> Bools:
-        """(locations,) whether any of the windows starts there."""
-        return np.bincount(windows[:, 0], minlength=self.domain.size) > 0
+        """(locations,) whether any of the (n, 1 + horizon) windows starts there."""
+        return np.bincount(start_of(windows), minlength=self.domain.size) > 0
+
+
+def unrated(paths: Ints) -> Translations:
+    """The answer of a model that gives (n, horizon) paths but no probabilities."""
+    return Translations(locations=paths, probabilities=np.full(paths.shape, np.nan, np.float32))
 
 
 def train_translator(
@@ -62,8 +67,9 @@ def train_translator(
     folder: Path,
     checkpoint: Path | None = None,
 ) -> SavedModel:
-    """Fit a model to the linked windows of a pair of groups. It sees none of the test split."""
-    return fit_translator(name, dataset, read_corpus(dataset, links, pair), pair, settings, folder, checkpoint)
+    """Fit a model to the linked windows of a pair of groups, and write it to the new folder."""
+    corpus = read_corpus(dataset, links, pair)
+    return fit_translator(name, dataset, corpus, pair, settings, folder, checkpoint)
 
 
 def fit_translator(
@@ -78,25 +84,30 @@ def fit_translator(
     """Fit a model to a corpus, and write it to the new folder."""
     if not entry(name).per_pair:
         raise SettingsError(f"{name} is fitted once to all the traces, and not to a pair of groups.")
-    return fit_and_save(
-        name, dataset, settings, folder, lambda model, run: model.fit(corpus, run), pair=pair, checkpoint=checkpoint
-    )
+
+    def fit(model: PairTranslator[Any], run: Run) -> None:
+        model.fit(corpus, run)
+
+    return fit_and_save(name, dataset, settings, folder, fit, pair=pair, checkpoint=checkpoint)
 
 
 def read_corpus(dataset: Dataset, links: Links, pair: Pair) -> Corpus:
+    """The corpus of a pair of groups, which holds nothing of the test split."""
     train = links.read(pair, TRAIN)
-    return Corpus(train, links.read(pair, VALIDATION), partial(_travelled, dataset, train.groups[1], links.horizon))
+    _, target_group = train.groups
+    return Corpus(
+        train=train,
+        validation=links.read(pair, VALIDATION),
+        travelled=partial(_training_windows, dataset, target_group, links.horizon),
+    )
 
 
-def unrated(paths: Ints) -> Translations:
-    """The answer of a model that has no probabilities."""
-    return Translations(paths, np.full(paths.shape, np.nan, np.float32))
-
-
-def _travelled(dataset: Dataset, group: int, horizon: int) -> Ints:
+def _training_windows(dataset: Dataset, group: int, horizon: int) -> Ints:
+    """(n, 1 + horizon) every gap-free window of a group in the training split."""
     windows = []
     for shard in dataset.shards:
         traces = read_traces(shard, dataset.domain, within=False)
-        last = window_ends(traces, [group], horizon)
-        windows.append(traces.windows(last[traces.split[last] == TRAIN], 1 + horizon))
+        last_rows = window_ends(traces, [group], horizon)
+        in_training = traces.split[last_rows] == TRAIN
+        windows.append(traces.windows(last_rows[in_training], 1 + horizon))
     return np.concatenate(windows)

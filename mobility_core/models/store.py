@@ -1,4 +1,4 @@
-"""Fitted models on disk: JSON and NumPy arrays, and no pickle."""
+"""Fitted models on disk. A model's folder holds JSON and NumPy arrays, and no pickle."""
 
 import hashlib
 import json
@@ -13,14 +13,20 @@ from typing import Any
 import numpy as np
 
 from mobility_core.files import read_json, write_json
-from mobility_core.models.base import Model, Run
+from mobility_core.models.base import Model, Predictor, Run, State
 from mobility_core.models.catalog import Entry, entry
 from mobility_core.traces.dataset import Dataset
 from mobility_core.traces.domain import Domain
 from mobility_core.traces.settings import Split
 from mobility_core.traces.split import Splitter
 
-_LOADING = threading.Lock()  # shards in threads share one copy of a model
+_STATE_FILE = "state.npz"
+_INFO_FILE = "model.json"
+_DOMAIN_FILE = "domain.json"
+_TRAINING_FILE = "training.json"
+
+_MODELS_KEPT_LOADED = 16  # in each process: more than a run compares at once
+_LOADING = threading.Lock()  # so that threads which ask for a model at the same time share one copy
 
 
 @dataclass(frozen=True)
@@ -31,8 +37,8 @@ class SavedModel:
 
     @cached_property
     def info(self) -> dict[str, Any]:
-        """`name`, `settings`, `pair`, the split it was trained under, and a `digest` of all that it learned."""
-        return dict(read_json(self.folder / "model.json"))
+        """`name`, `pair`, `settings`, the `split` and `cuts` of the data, and a `digest` of all that was learned."""
+        return dict(read_json(self.folder / _INFO_FILE))
 
     @property
     def name(self) -> str:
@@ -40,7 +46,7 @@ class SavedModel:
 
     @property
     def pair(self) -> tuple[str, str] | None:
-        """The two groups that it was fitted to, if it is a model of one pair."""
+        """The two groups that the model was fitted to, or None if it was fitted to all the traces."""
         if self.info["pair"] is None:
             return None
         source, target = self.info["pair"]
@@ -52,28 +58,43 @@ class SavedModel:
 
     @cached_property
     def domain(self) -> Domain:
-        return Domain.from_json(read_json(self.folder / "domain.json"))
+        return Domain.from_json(read_json(self.folder / _DOMAIN_FILE))
 
     @property
     def splitter(self) -> Splitter:
-        """Tells which steps it was trained on."""
-        return Splitter(Split.parse(self.info["split"]), tuple(self.info["cuts"]))
+        """Tells which steps the model was trained on."""
+        settings = Split.parse(self.info["split"])
+        return Splitter(settings, tuple(self.info["cuts"]))
 
     @property
     def training(self) -> dict[str, Any]:
-        """The `history` and the `facts` of its fit."""
-        return dict(read_json(self.folder / "training.json"))
+        """The `history` and the `facts` that the fit recorded in its `Run`."""
+        return dict(read_json(self.folder / _TRAINING_FILE))
 
     @property
     def model(self) -> Any:
+        """The `Predictor` or `Translator` itself."""
         with _LOADING:
             return _load(self.folder.absolute(), self.info["digest"])
 
 
 def create(name: str, domain: Domain, settings: Mapping[str, Any] | None = None) -> Any:
-    """An unfitted model."""
-    kind = entry(name).load()
-    return kind(domain, kind.Settings.parse(settings, prefix=f"{entry(name).section}.{name}"))
+    """An unfitted model, with its settings checked."""
+    model_class = entry(name).load()
+    checked = model_class.Settings.parse(settings, prefix=_settings_key(name))
+    return model_class(domain, checked)
+
+
+def train_predictor(
+    name: str, dataset: Dataset, settings: Mapping[str, Any] | None, folder: Path, checkpoint: Path | None = None
+) -> SavedModel:
+    """Fit a next-location model to a data set, and write it to the new folder."""
+    dataset.require_examples()
+
+    def fit(model: Predictor[Any], run: Run) -> None:
+        model.fit(dataset.training_traces(model.reads_within), run)
+
+    return fit_and_save(name, dataset, settings, folder, fit, checkpoint=checkpoint)
 
 
 def fit_and_save(
@@ -86,45 +107,56 @@ def fit_and_save(
     pair: tuple[str, str] | None = None,
     checkpoint: Path | None = None,
 ) -> SavedModel:
-    """Make a model, have `fit` fit it, and write it to the new folder."""
+    """Make a model, call `fit(model, run)`, and write the fitted model to the new folder."""
     model: Model[Any] = create(name, dataset.domain, settings)
-    run, started = Run(f"{name} {'-'.join(pair)}" if pair else name, checkpoint), time.perf_counter()
+    run = Run(
+        name=f"{name} {'-'.join(pair)}" if pair else name,
+        checkpoint=checkpoint,
+        settings_prefix=f"{_settings_key(name)}.",
+    )
+    started = time.perf_counter()
     fit(model, run)
     run.facts["fit_seconds"] = round(time.perf_counter() - started, 2)
 
-    state, domain, splitter = model.state(), dataset.domain.to_json(), dataset.splitter
-    info = {"name": name, "pair": pair, "settings": model.settings.model_dump(mode="json")}
-    info |= {"split": splitter.settings.model_dump(), "cuts": splitter.cuts}
-    digest = hashlib.sha256(json.dumps([info, domain]).encode())
-    for key in sorted(state):
-        digest.update(np.ascontiguousarray(state[key]).data)
-    folder.mkdir(parents=True)
-    np.savez(folder / "state.npz", allow_pickle=False, **state)
-    write_json(folder / "model.json", info | {"digest": digest.hexdigest()})
-    write_json(folder / "domain.json", domain)
-    write_json(folder / "training.json", {"history": run.history, "facts": run.facts})
+    info = {
+        "name": name,
+        "pair": pair,
+        "settings": model.settings.model_dump(mode="json"),
+        "split": dataset.splitter.settings.model_dump(),
+        "cuts": dataset.splitter.cuts,
+    }
+    _save(folder, model, info, run)
     return SavedModel(folder.absolute())
 
 
-def train_predictor(
-    name: str, dataset: Dataset, settings: Mapping[str, Any] | None, folder: Path, checkpoint: Path | None = None
-) -> SavedModel:
-    """Fit a next-location model to a data set."""
-    dataset.require_examples()
-    return fit_and_save(
-        name,
-        dataset,
-        settings,
-        folder,
-        lambda model, run: model.fit(dataset.training_traces(model.reads_within), run),
-        checkpoint=checkpoint,
-    )
+def _settings_key(name: str) -> str:
+    """The dotted key of a model's settings, such as `models.lstm`."""
+    return f"{entry(name).section}.{name}"
 
 
-@lru_cache(maxsize=16)
+def _save(folder: Path, model: Model[Any], info: dict[str, Any], run: Run) -> None:
+    state = model.state()
+    domain = model.domain.to_json()
+    folder.mkdir(parents=True)
+    np.savez(folder / _STATE_FILE, allow_pickle=False, **state)
+    write_json(folder / _INFO_FILE, info | {"digest": _digest(info, domain, state)})
+    write_json(folder / _DOMAIN_FILE, domain)
+    write_json(folder / _TRAINING_FILE, {"history": run.history, "facts": run.facts})
+
+
+def _digest(info: dict[str, Any], domain: dict[str, Any], state: State) -> str:
+    """A hash that two fits share if they learned the same. Their timings play no part."""
+    digest = hashlib.sha256(json.dumps([info, domain]).encode())
+    for name in sorted(state):
+        digest.update(np.ascontiguousarray(state[name]).data)
+    return digest.hexdigest()
+
+
+@lru_cache(maxsize=_MODELS_KEPT_LOADED)
 def _load(folder: Path, digest: str) -> Model[Any]:
+    """The model in a folder. The digest is part of the cache's key, so a folder that was refitted is read again."""
     saved = SavedModel(folder)
     model: Model[Any] = create(saved.name, saved.domain, saved.info["settings"])
-    with np.load(folder / "state.npz") as state:
+    with np.load(folder / _STATE_FILE) as state:
         model.restore(dict(state))
     return model

@@ -1,1 +1,1 @@
-"""The baselines, which count or copy. Each file is named after its model in `params.yaml`."""
+"""The baselines, which count or copy. Each has a file of its name. `markov`, `similarity` and `viterbi` serve them."""

@@ -1,9 +1,9 @@
 """`gmm`: the global Markov model."""
 
-from mobility_core.models.baselines.markov import Chain
+from mobility_core.models.baselines.markov import MarkovChain
 
 
-class GlobalMarkov(Chain):
+class GlobalMarkov(MarkovChain):
     """Where everybody went next from the current location."""
 
     @property

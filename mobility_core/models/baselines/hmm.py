@@ -1,81 +1,150 @@
-"""`hmm`: the target group's locations are hidden states, and the source's are what they emit."""
+"""`hmm`: a hidden Markov model. The target group's locations are its states, and the source's are their symbols."""
 
+from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from mobility_core.arrays import Floats, Ints, expand_ranges
-from mobility_core.models.base import Run, Translations
+from mobility_core.arrays import Array, Floats, Ints, expand_ranges
+from mobility_core.models.base import Run, State, Translations
 from mobility_core.models.baselines.viterbi import Viterbi
 from mobility_core.models.paired import Corpus, PairTranslator, unrated
-from mobility_core.models.paths import distinct_paths
+from mobility_core.models.paths import after_start, distinct_paths, start_of
 from mobility_core.section import Section
 from mobility_core.traces.traces import Sources
 
-MAX_DENSE_STATES = 64
-_CSR = ("data", "indices", "indptr")
+MAX_DENSE_STATES = 64  # hmmlearn decodes up to this many. Its work grows with their square, so `Viterbi` takes more
 
 
 class HiddenMarkov(PairTranslator[Section]):
-    """Counted from the pairs. The first state is the start, which both groups share.
+    """The probabilities are counted from the linked pairs. The first state is the start, which both groups share.
 
-    Every state counts one more stay, so none lacks a successor. Emissions are mixed with the sources' overall shares
-    by Witten and Bell's rule, so no source is impossible. hmmlearn decodes a small model, and `Viterbi` a large one.
+    A state emits a symbol with the probability `emissions[symbol, state] + unseen[state] * overall[symbol]`. This is
+    Witten-Bell smoothing, and leaves no source impossible.
     """
 
+    transitions: sparse.csr_array  # (states, next states)
+    emissions: sparse.csr_array  # (symbols, states) the part of the probability that was counted
+    unseen: Floats  # (states,) the part that is spread over all the symbols
+    overall: Floats  # (symbols,) each one's share of all that was emitted
+
     def fit(self, corpus: Corpus, run: Run) -> None:
-        size, source, target = self.domain.size, corpus.train.source, corpus.train.target
-        moves = _count(target[:, :-1], target[:, 1:], size) + sparse.eye_array(size, format="csr")
-        emitted = _count(source[:, 1:], target[:, 1:], size)  # a row for each symbol, and a column for each state
-        kinds = np.maximum(emitted.count_nonzero(axis=0), 1)
-        total, overall = emitted.sum(axis=0) + kinds, emitted.sum(axis=1) + 1
-        self.learned = {"known": self.starts_of(source), "unseen": kinds / total, "overall": overall / overall.sum()}
-        for name, shares in (("transitions", moves / moves.sum(axis=1)[:, None]), ("emissions", emitted / total)):
-            self.learned |= {f"{name}_{part}": getattr(shares.tocsr(), part) for part in _CSR}
+        self.known = self.starts_of(corpus.train.source)
+        self._fit_transitions(corpus.train.target)
+        self._fit_emissions(symbols=after_start(corpus.train.source), states=after_start(corpus.train.target))
+
+    def _fit_transitions(self, targets: Ints) -> None:
+        origins = targets[:, :-1]
+        destinations = targets[:, 1:]
+        one_more_stay = sparse.eye_array(self.domain.size, format="csr")  # so that every state has a successor
+        counts = _count_pairs(origins, destinations, self.domain.size) + one_more_stay
+        self.transitions = (counts / counts.sum(axis=1)[:, None]).tocsr()
+
+    def _fit_emissions(self, symbols: Ints, states: Ints) -> None:
+        counts = _count_pairs(symbols, states, self.domain.size)
+        # The more distinct symbols a state has emitted, the likelier it is to emit a new one.
+        distinct_symbols = np.maximum(counts.count_nonzero(axis=0), 1)
+        state_totals = counts.sum(axis=0) + distinct_symbols
+        self.emissions = (counts / state_totals).tocsr()
+        self.unseen = distinct_symbols / state_totals
+        symbol_totals = counts.sum(axis=1) + 1
+        self.overall = symbol_totals / symbol_totals.sum()
 
     def translate(self, sources: Sources) -> Translations:
-        windows, index = distinct_paths(sources.locations)
-        if self.domain.size > MAX_DENSE_STATES or not len(windows):
-            return unrated(self._viterbi.decode(windows[:, 0], windows[:, 1:])[index])
-        states = self.dense.predict(self.symbols(windows), [windows.shape[1]] * len(windows))
-        return unrated(states.reshape(windows.shape)[index, 1:])
+        windows = distinct_paths(sources.locations)
+        if self.domain.size <= MAX_DENSE_STATES and len(sources):  # hmmlearn refuses empty input
+            paths = self._decode_with_hmmlearn(windows.paths)
+        else:
+            paths = self._viterbi.decode(start_of(windows.paths), after_start(windows.paths))
+        return unrated(paths[windows.inverse])
+
+    # Decoding among few locations
+
+    def _decode_with_hmmlearn(self, windows: Ints) -> Ints:
+        count, steps = windows.shape
+        states = self.dense.predict(self.symbols(windows), lengths=[steps] * count)
+        return after_start(states.reshape(count, steps))
 
     @cached_property
     def dense(self) -> Any:
-        """The model in hmmlearn, to be read with `symbols`. It takes 24 bytes for every two locations."""
+        """The same model in hmmlearn, which reads `symbols`. Its memory grows with the square of the locations.
+
+        hmmlearn cannot be told the first state of a sequence. So each state has a start symbol that no other emits,
+        and gives that symbol half of its probability.
+        """
         from hmmlearn.hmm import CategoricalHMM
 
-        size, learned = self.domain.size, self.learned
-        emissions = self._table("emissions").T.toarray() + np.outer(learned["unseen"], learned["overall"])
-        model = CategoricalHMM(size, n_features=2 * size)
-        model.startprob_, model.transmat_ = np.full(size, 1 / size), self._table("transitions").toarray()
-        model.emissionprob_ = np.hstack([emissions, np.eye(size)]) / 2
+        size = self.domain.size
+        emissions = self.emissions.T.toarray() + np.outer(self.unseen, self.overall)  # (states, symbols)
+        start_emissions = np.eye(size)
+        model = CategoricalHMM(n_components=size, n_features=2 * size)
+        model.startprob_ = np.full(size, 1 / size)
+        model.transmat_ = self.transitions.toarray()
+        model.emissionprob_ = np.hstack([emissions, start_emissions]) / 2
         return model
 
     def symbols(self, windows: Ints) -> Ints:
-        """The windows as hmmlearn's one column. A start has a symbol of its own, which only that state emits."""
-        return np.column_stack([windows[:, 0] + self.domain.size, windows[:, 1:]]).reshape(-1, 1)
+        """The (n, 1 + horizon) windows as the one column that `dense` reads, each beginning with its start symbol."""
+        start_symbols = start_of(windows) + self.domain.size
+        return np.column_stack([start_symbols, after_start(windows)]).reshape(-1, 1)
 
-    def _table(self, name: str) -> sparse.csr_array:
-        return sparse.csr_array(tuple(self.learned[f"{name}_{part}"] for part in _CSR), (self.domain.size,) * 2)
+    # Decoding among many locations
 
     @cached_property
     def _viterbi(self) -> Viterbi:
-        table, unseen = self._table("emissions").tocoo(), self.learned["unseen"]
-        offsets, floor = self.learned["emissions_indptr"], np.log(unseen).astype(np.float32)
-        seen = np.log(unseen[table.col] + table.data / self.learned["overall"][table.row])
+        return Viterbi(self.transitions, self._log_emissions)
 
-        def emissions(symbols: Ints) -> Floats:
-            """Each is divided by the symbol's overall share, which is the same for every path."""
-            values = floor[:, None].repeat(len(symbols), axis=1)
-            column, entry = expand_ranges(offsets[symbols], offsets[symbols + 1])
-            values[table.col[entry], column] = seen[entry]
-            return values
+    def _log_emissions(self, symbols: Ints) -> Floats:
+        """(states, symbols) the log of each emission's probability over its symbol's overall share, in float32.
 
-        return Viterbi(self._table("transitions"), emissions)
+        The division changes all paths alike. It leaves a state one value for all the symbols that it never emitted.
+        """
+        never_emitted = np.log(self.unseen).astype(np.float32)
+        values = never_emitted[:, None].repeat(len(symbols), axis=1)
+        entries = expand_ranges(self.emissions.indptr[symbols], self.emissions.indptr[symbols + 1])
+        state = self.emissions.indices[entries.member]
+        values[state, entries.owner] = self._counted_log_emissions[entries.member]
+        return values
+
+    @cached_property
+    def _counted_log_emissions(self) -> Floats:
+        """The value in `_log_emissions` of each entry of `emissions`."""
+        entries = self.emissions.tocoo()
+        symbol, state = entries.coords
+        values: Floats = np.log(self.unseen[state] + entries.data / self.overall[symbol])
+        return values
+
+    # Saving and loading
+
+    def state(self) -> State:
+        return {
+            **super().state(),
+            "unseen": self.unseen,
+            "overall": self.overall,
+            **_matrix_to_state("transitions", self.transitions),
+            **_matrix_to_state("emissions", self.emissions),
+        }
+
+    def restore(self, state: Mapping[str, Array]) -> None:
+        super().restore(state)
+        self.unseen = state["unseen"]
+        self.overall = state["overall"]
+        self.transitions = _matrix_from_state("transitions", state, self.domain.size)
+        self.emissions = _matrix_from_state("emissions", state, self.domain.size)
 
 
-def _count(rows: Ints, columns: Ints, size: int) -> sparse.csr_array:
-    return sparse.coo_array((np.ones(rows.size), (rows.ravel(), columns.ravel())), (size, size)).tocsr()
+def _count_pairs(rows: Ints, columns: Ints, size: int) -> sparse.csr_array:
+    """(size, size) how often each row and column stand in the same place of two arrays of one shape."""
+    ones = np.ones(rows.size)
+    return sparse.coo_array((ones, (rows.ravel(), columns.ravel())), shape=(size, size)).tocsr()
+
+
+def _matrix_to_state(name: str, matrix: sparse.csr_array) -> State:
+    return {f"{name}_data": matrix.data, f"{name}_indices": matrix.indices, f"{name}_indptr": matrix.indptr}
+
+
+def _matrix_from_state(name: str, state: Mapping[str, Array], size: int) -> sparse.csr_array:
+    arrays = (state[f"{name}_data"], state[f"{name}_indices"], state[f"{name}_indptr"])
+    return sparse.csr_array(arrays, shape=(size, size))

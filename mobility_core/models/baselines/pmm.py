@@ -1,6 +1,7 @@
 """`pmm`: the personal Markov model."""
 
 from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,9 +12,14 @@ from mobility_core.models.stepwise import Stepwise
 from mobility_core.section import Section
 from mobility_core.traces.traces import Queries, Traces
 
+_BATCH_QUERIES = 4096  # whose users' whole pasts are held at once
+
 
 class PersonalMarkov(Stepwise[Section]):
-    """Counts the user's own earlier transitions from the current location, and otherwise stays."""
+    """Counts the user's own earlier transitions from the current location.
+
+    The weight of one more transition goes to staying and to popular locations, so a user with no such past stays.
+    """
 
     def fit(self, traces: Traces, run: Run) -> None:
         self.popularity = popularity(traces, self.domain.size)
@@ -23,20 +29,25 @@ class PersonalMarkov(Stepwise[Section]):
         return 1
 
     def next_step(self, windows: Ints, queries: Queries) -> Floats:
-        query, successor = _own_transitions(queries, windows[:, -1])
-        weight = 1 / (np.bincount(query, minlength=len(queries)) + 1)
-        probabilities = stay_or_popular(windows[:, -1], self.popularity, weight)
-        np.add.at(probabilities, (query, successor), weight[query].astype(np.float32))
+        current = windows[:, -1]
+        transitions = _own_transitions(queries, current)
+        counts = np.bincount(transitions.query, minlength=len(queries))
+        weight = 1 / (counts + 1)  # of one transition
+        probabilities = stay_or_popular(current, self.popularity, weight)
+        shares = weight[transitions.query].astype(np.float32)
+        np.add.at(probabilities, (transitions.query, transitions.successor), shares)
         return probabilities
 
     def keys(self, queries: Queries) -> Array:
-        """One step ahead, only the current location and what followed it matter."""
+        """One step ahead, only the current location and what followed it matter. Further on, no key is shared."""
         keys = super().keys(queries)
-        for batch in batches(len(queries), 4096):
-            some = queries[batch]
-            query, successor = _own_transitions(some, some.traces.location[some.last])
-            np.add.at(keys[batch], query, hash_integers(successor))
-        return np.where(queries.ahead == 1, keys, np.arange(len(queries), dtype=np.uint64))
+        for batch in batches(len(queries), _BATCH_QUERIES):
+            asked = queries[batch]
+            transitions = _own_transitions(asked, asked.current_location)
+            # A sum of hashes is the same in whatever order the transitions were made.
+            np.add.at(keys[batch], transitions.query, hash_integers(transitions.successor))
+        unshared_keys = np.arange(len(queries), dtype=np.uint64)
+        return np.where(queries.ahead == 1, keys, unshared_keys)
 
     def state(self) -> State:
         return {"popularity": self.popularity}
@@ -45,11 +56,17 @@ class PersonalMarkov(Stepwise[Section]):
         self.popularity = state["popularity"]
 
 
-def _own_transitions(queries: Queries, origin: Ints) -> tuple[Ints, Ints]:
-    """The steps that each query's user has so far taken from a location, as (the query, where they led)."""
+class _OwnTransitions(NamedTuple):
+    query: Ints  # (transitions,) whose user made the transition
+    successor: Ints  # (transitions,) the location that it led to
+
+
+def _own_transitions(queries: Queries, origin: Ints) -> _OwnTransitions:
+    """The transitions without a gap that each query's user has so far made from the (queries,) `origin`."""
     traces = queries.traces
-    query, row = expand_ranges(traces.offsets[traces.first_trip[traces.trip(queries.last)]], queries.last)
-    left_here = np.flatnonzero(traces.location[row] == origin[query])
-    query, row = query[left_here], row[left_here] + 1
-    unbroken = traces.run_length[row] > 1
-    return query[unbroken], traces.location[row[unbroken]]
+    past = expand_ranges(traces.first_row_of_user(queries.last), queries.last)
+    at_origin = np.flatnonzero(traces.location[past.member] == origin[past.owner])
+    query = past.owner[at_origin]
+    next_row = past.member[at_origin] + 1
+    has_no_gap = traces.run_length[next_row] > 1
+    return _OwnTransitions(query=query[has_no_gap], successor=traces.location[next_row[has_no_gap]])

@@ -6,6 +6,8 @@ import numpy as np
 
 from mobility_core.arrays import Array, Floats
 from mobility_core.models.base import Predictor, Run, State, Translations, Translator
+from mobility_core.models.paired import unrated
+from mobility_core.models.paths import staying_at
 from mobility_core.models.prior import popularity, stay_or_popular
 from mobility_core.section import Section
 from mobility_core.traces.traces import Queries, Sources, Traces
@@ -18,14 +20,13 @@ class Stay(Predictor[Section], Translator[Section]):
         self.popularity = popularity(traces, self.domain.size)
 
     def probabilities(self, queries: Queries) -> Floats:
-        return stay_or_popular(queries.traces.location[queries.last], self.popularity, np.ones(len(queries)))
+        return stay_or_popular(queries.current_location, self.popularity, weight=np.ones(len(queries)))
 
     def keys(self, queries: Queries) -> Array:
-        return queries.traces.location[queries.last]
+        return queries.current_location
 
     def translate(self, sources: Sources) -> Translations:
-        path = np.repeat(sources.locations[:, :1], sources.horizon, axis=1)
-        return Translations(path, np.full(path.shape, np.nan, np.float32))
+        return unrated(staying_at(sources.start, sources.horizon))
 
     def state(self) -> State:
         return {"popularity": self.popularity}

@@ -1,1 +1,1 @@
-"""The papers' two networks, and the loop that trains every network."""
+"""The papers' two networks, `lstm` and `encdec`, and what every network shares: `training`, `runtime` and `layers`."""

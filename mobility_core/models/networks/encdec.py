@@ -1,9 +1,11 @@
-"""`encdec`: an LSTM reads the source, and its state starts another that writes the target (Crivellari and Beinat,
-Trace2trace, 2020)."""
+"""`encdec`: an LSTM reads the source window, and its state starts another LSTM that writes the target window.
+
+The model is that of Crivellari and Beinat, Trace2trace, 2020.
+"""
 
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Any, ClassVar, Literal
+from typing import ClassVar, Literal, NamedTuple
 
 import keras
 import numpy as np
@@ -11,18 +13,31 @@ from keras import ops
 from pydantic import Field
 
 from mobility_core.arrays import Array, Floats, Ints, batches
-from mobility_core.models.base import Run, Translations
+from mobility_core.models.base import Run, State, Translations
 from mobility_core.models.networks import runtime
-from mobility_core.models.networks.layers import LocationSoftmax, map_vectors
-from mobility_core.models.networks.training import PaperNetwork, TrainingData, load_weights, train, weights
+from mobility_core.models.networks.layers import LocationSoftmax, initial_embedding, map_vectors
+from mobility_core.models.networks.runtime import Tensor
+from mobility_core.models.networks.top_k import BLOCK, TopK, take_in_rows, top_k
+from mobility_core.models.networks.training import Batch, PaperNetwork, TrainingData, load_weights, train, weights
 from mobility_core.models.paired import Corpus, PairTranslator
-from mobility_core.models.paths import distinct_paths
+from mobility_core.models.paths import after_start, distinct_paths
+from mobility_core.models.prior import visit_shares
 from mobility_core.traces.pairs import Pairs
 from mobility_core.traces.traces import Sources
 
-_BLOCK = 64  # locations
-_BATCH_CELLS = 2**22  # probabilities or states held at once
-_MAX_VALIDATION = 5_000  # pairs
+_GATES = 4  # of an LSTM, in Keras's order: input, forget, cell and output
+_RIDGE_PENALTY = 1e-3  # for each location, in the regression that gives the decoder its first weights
+
+_EFFORT = 3000  # see `TrainingData.effort`
+_MIN_TRAINING_BATCH = 16  # pairs, in the default batch
+_MAX_TRAINING_BATCH = 512
+_MAX_VALIDATION_PAIRS = 5_000  # enough to tell two rounds apart
+_GREEDY_MARGIN = 2  # standard errors by which greedy decoding must win, since `marginal` aims at each step's accuracy
+
+_BATCH_CELLS = 2**22  # probabilities or gates held at once outside training: 16 MB
+_MIN_DECODING_BATCH = 8  # windows, however large the network is
+_PADDING_LOGIT = -1e9  # leaves no probability to the columns that fill up the last block of locations
+_EPSILON = 1e-30  # avoids dividing by a probability of zero
 
 
 class EncdecSettings(PaperNetwork):
@@ -37,153 +52,256 @@ class EncdecSettings(PaperNetwork):
     beams: int = Field(8, ge=1, le=256)  # the paths that `marginal` follows
 
 
+class TeacherForced(NamedTuple):
+    """What the decoder makes of each step when it reads the true location before that step."""
+
+    locations: Ints  # (pairs, horizon) the likeliest
+    losses: Floats  # (pairs, horizon) the cross-entropy of the true location
+
+
+class _DecoderBeams(NamedTuple):
+    """Where the translation of each window may be after some steps."""
+
+    location: Tensor  # (batch, beams)
+    weight: Tensor  # (batch, beams) adding up to one
+    state: list[Tensor]  # the decoder's hidden state and cell state, each (batch * beams, units)
+
+
 class EncoderDecoder(PairTranslator[EncdecSettings]):
     Settings = EncdecSettings
 
+    beams: int  # that `translate` follows. One is greedy decoding
+
+    # The network
+
     def _build(self, horizon: int) -> None:
-        """The weights are the same for every horizon."""
-        settings, size = self.settings, self.domain.size
+        """Make `network`, from pairs of windows to their losses. Its weights serve every other horizon too."""
+        settings = self.settings
         with runtime.building(settings.seed):
-            self.embeddings = [keras.layers.Embedding(size, settings.embedding) for _ in ("source", "target")]
+            self.source_embedding = keras.layers.Embedding(self.domain.size, settings.embedding)
+            self.target_embedding = keras.layers.Embedding(self.domain.size, settings.embedding)
             self.encoder = runtime.lstm(settings.units, return_state=True)
             self.decoder = runtime.lstm(settings.units, return_sequences=True)
-            self.softmax = LocationSoftmax(size, settings.units, settings.softmax_samples, settings.seed)
+            self.softmax = LocationSoftmax(self.domain.size, settings.units, settings.softmax_samples, settings.seed)
 
-            source, target = (keras.Input((1 + horizon,), dtype="int32") for _ in range(2))  # each with its start
-            states = keras.layers.Dropout(settings.dropout)(self._follow(source, target))
-            self.network = keras.Model([source, target], self.softmax(states, target[:, 1:]))  # (batch, horizon)
-        self._forced = runtime.compiled(self._force)
-        self._decoders: dict[int, Callable[[Ints], Any]] = {}
+            source = keras.Input((1 + horizon,), dtype="int32")  # (batch, 1 + horizon)
+            target = keras.Input((1 + horizon,), dtype="int32")  # (batch, 1 + horizon), with the same start
+            outputs = self._decoder_outputs(source, target)  # (batch, horizon, units)
+            outputs = keras.layers.Dropout(settings.dropout)(outputs)
+            losses = self.softmax(outputs, after_start(target))  # (batch, horizon)
+            self.network = keras.Model([source, target], losses)
+        self._compiled_teacher_forcing = runtime.compiled(self._teacher_forcing)
+        self._compiled_searches: dict[int, Callable[[Ints], tuple[Ints, Floats]]] = {}  # by their number of beams
 
-    def _encode(self, source: Any) -> list[Any]:
-        """Two of (batch, units)."""
-        return list(self.encoder(self.embeddings[0](source))[1:])
+    def _encode(self, source: Tensor) -> list[Tensor]:
+        """The encoder's last hidden state and cell state, each (batch, units)."""
+        vectors = self.source_embedding(source)  # (batch, 1 + horizon, embedding)
+        _, hidden, cell = self.encoder(vectors)
+        return [hidden, cell]
 
-    def _follow(self, source: Any, target: Any) -> Any:
-        """(batch, horizon, units) the decoder's outputs when it is fed the true previous location."""
-        return self.decoder(self.embeddings[1](target[:, :-1]), initial_state=self._encode(source))
+    def _decoder_outputs(self, source: Tensor, target: Tensor) -> Tensor:
+        """(batch, horizon, units) the decoder's output for each step, when it reads the true location before it."""
+        previous = self.target_embedding(target[:, :-1])  # (batch, horizon, embedding)
+        return self.decoder(previous, initial_state=self._encode(source))
 
-    def _force(self, source: Any, target: Any) -> tuple[Any, Any]:
-        logits = self.softmax.logits(ops.reshape(self._follow(source, target), (-1, self.settings.units)))
-        losses = ops.sparse_categorical_crossentropy(ops.reshape(target[:, 1:], (-1,)), logits, from_logits=True)
+    def _teacher_forcing(self, source: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
+        """The likeliest location and the exact loss of each step, both (batch * horizon,)."""
+        outputs = ops.reshape(self._decoder_outputs(source, target), (-1, self.settings.units))
+        logits = self.softmax.logits(outputs)  # (batch * horizon, locations)
+        answers = ops.reshape(after_start(target), (-1,))
+        losses = ops.sparse_categorical_crossentropy(answers, logits, from_logits=True)
         return ops.argmax(logits, axis=1), losses
 
-    def _decode(self, beams: int, source: Any) -> tuple[Any, Any]:
-        """Each step's likeliest location over all the beams, and its probability. With one beam, this is greedy.
+    def _beam_search(self, beam_count: int, source: Tensor) -> tuple[Tensor, Tensor]:
+        """Each step's likeliest location over all the beams, and its probability, both (batch, horizon).
 
-        The beams go on to the likeliest locations. Those that reach the same one merge: they pool their probability,
-        and take the mean of their states.
+        There is one beam at the start. After each step, the new beams are at the likeliest locations.
         """
-        units, spare = self.settings.units, -self.domain.size % _BLOCK
-        kernel = ops.pad(ops.transpose(self.softmax.kernel), [(0, 0), (0, spare)])
-        bias, size = ops.pad(self.softmax.bias, [(0, spare)], constant_values=-1e9), self.domain.size + spare
-        location, state = source[:, :1], self._encode(source)  # (batch, beams) and two of (batch * beams, units)
-        weight, answers = ops.ones_like(location, dtype="float32"), []
-        for _ in range(source.shape[1] - 1):
-            width = location.shape[1]
-            output, state = self.decoder.cell(self.embeddings[1](ops.reshape(location, (-1,))), state)
-            after = ops.softmax(ops.matmul(ops.cast(output, "float32"), kernel) + bias)  # (batch * beams, size)
-            overall = after if width == 1 else ops.matmul(weight[:, None], ops.reshape(after, (-1, width, size)))[:, 0]
-            chance, location = _top(overall, beams)  # (batch, beams)
-            answers.append((location[:, 0], chance[:, 0]))
-            if beams > 1:
-                shares = ops.reshape(_pick(after, ops.repeat(location, width, axis=0)), (-1, width, beams))
-                parents = ops.cast(weight[..., None] * shares / (chance[:, None] + 1e-30), output.dtype)
-                merged = (ops.einsum("npb,npu->nbu", parents, ops.reshape(part, (-1, width, units))) for part in state)
-                state = [ops.reshape(part, (-1, units)) for part in merged]
-                weight = chance / ops.sum(chance, axis=1, keepdims=True)
-        locations, chances = zip(*answers, strict=True)
-        return ops.stack(list(locations), axis=1), ops.stack(list(chances), axis=1)
+        # `top_k` needs whole blocks of locations.
+        padding = -self.domain.size % BLOCK
+        kernel = ops.pad(ops.transpose(self.softmax.kernel), [(0, 0), (0, padding)])  # (units, padded locations)
+        bias = ops.pad(self.softmax.bias, [(0, padding)], constant_values=_PADDING_LOGIT)
+
+        _, steps = source.shape
+        start = source[:, :1]
+        beams = _DecoderBeams(location=start, weight=ops.ones_like(start, dtype="float32"), state=self._encode(source))
+        locations = []
+        probabilities = []
+        for _ in range(steps - 1):
+            previous = self.target_embedding(ops.reshape(beams.location, (-1,)))  # (batch * beams, embedding)
+            output, state = self.decoder.cell(previous, beams.state)  # (batch * beams, units)
+            logits = ops.matmul(ops.cast(output, "float32"), kernel) + bias
+            by_beam = ops.softmax(logits)  # (batch * beams, padded locations)
+
+            likeliest = top_k(_mean_over_beams(by_beam, beams.weight), beam_count)  # (batch, beam count)
+            locations.append(likeliest.indices[:, 0])
+            probabilities.append(likeliest.values[:, 0])
+
+            if beam_count == 1:
+                beams = _DecoderBeams(location=likeliest.indices, weight=beams.weight, state=state)
+            else:
+                beams = _merge_beams(beams.weight, state, by_beam, likeliest)
+        return ops.stack(locations, axis=1), ops.stack(probabilities, axis=1)
+
+    # Training
 
     def fit(self, corpus: Corpus, run: Run) -> None:
-        settings, pairs = self.settings, corpus.train
-        horizon, checks = pairs.sources.horizon, corpus.validation[:: 1 + len(corpus.validation) // _MAX_VALIDATION]
-        self._build(horizon)
-        self._start_near(pairs)
+        pairs = corpus.train
+        stride = 1 + len(corpus.validation) // _MAX_VALIDATION_PAIRS
+        validation_pairs = corpus.validation[::stride]
 
-        def batch(items: Ints) -> tuple[Any, Floats]:
-            return (pairs.source[items], pairs.target[items]), np.ones((len(items), horizon), np.float32)
+        self._build(pairs.sources.horizon)
+        self._initialize(pairs)
+        batch_size = self.settings.batch_size or _default_batch_size(len(pairs))
+        settings = self.settings.model_copy(update={"batch_size": batch_size})
+        train(self.network, self._training_data(pairs, validation_pairs), settings, run)
+
+        decoding: str = settings.decoding
+        if decoding == "best":
+            decoding = self._best_decoding(validation_pairs, run)
+        run.facts["decoding"] = decoding
+        self.beams = self._beams_for(decoding)
+        self.known = self.starts_of(pairs.source)
+
+    def _initialize(self, pairs: Pairs) -> None:
+        """Before training: give neighbours similar vectors, and have the decoder favour the location that it reads."""
+        settings = self.settings
+        embedding = initial_embedding(self.domain, settings.embedding, settings.seed)
+        self.source_embedding.set_weights([embedding])
+        self.target_embedding.set_weights([embedding])
+        self.softmax.start_from(self.domain, visit_shares(pairs.target.ravel(), self.domain.size))
+
+        # The softmax now knows each location by this vector. The cell's gate is fitted to turn embeddings into these.
+        softmax_vectors = map_vectors(self.domain, settings.units, settings.seed)
+        kernel, recurrent_kernel, bias = self.decoder.get_weights()
+        input_gate, forget_gate, _, output_gate = np.hsplit(kernel, _GATES)  # each (embedding, units)
+        cell_gate = _ridge_regression(embedding, softmax_vectors).astype(np.float32)
+        kernel = np.hstack([input_gate, forget_gate, cell_gate, output_gate])
+        self.decoder.set_weights([kernel, recurrent_kernel, bias])
+
+    def _training_data(self, pairs: Pairs, validation_pairs: Pairs) -> TrainingData:
+        """An item is a pair, and each step of its target after the start is an example."""
+        horizon = pairs.sources.horizon
+
+        def batch(items: Ints) -> Batch:
+            loss_weights = np.ones((len(items), horizon), np.float32)
+            return (pairs.source[items], pairs.target[items]), loss_weights
 
         def validate() -> dict[str, float]:
-            return {"val_loss": float(self.fed_the_truth(checks)[1].mean())}
+            return {"val_loss": float(self.fed_the_truth(validation_pairs).losses.mean())}
 
-        # The cost of an update hardly grows with the batch until it is large.
-        size = settings.batch_size or int(np.clip(2 * np.sqrt(len(pairs)), 16, 512))
-        lessons = TrainingData(len(pairs), batch, validate, len(pairs) * horizon, horizon, effort=3000)
-        train(self.network, lessons, settings.model_copy(update={"batch_size": size}), run)
-
-        run.facts["decoding"] = self._best_decoding(checks, run) if settings.decoding == "best" else settings.decoding
-        beams = np.array(self._beams(run.facts["decoding"]))
-        self.learned = weights(self.network) | {"known": self.starts_of(pairs.source), "beams": beams}
-
-    def _beams(self, decoding: str) -> int:
-        return 1 if decoding == "greedy" else min(self.settings.beams, self.domain.size)
+        return TrainingData(
+            count=len(pairs),
+            batch=batch,
+            validate=validate,
+            examples=len(pairs) * horizon,
+            per_item=horizon,
+            effort=_EFFORT,
+        )
 
     def _best_decoding(self, pairs: Pairs, run: Run) -> str:
-        """`marginal` aims at each step's accuracy, so `greedy` has to beat it by two standard errors."""
-        accuracy = {}
-        for name in ("marginal", "greedy"):
-            accuracy[name] = (self.decode(pairs.source, self._beams(name))[0] == pairs.target[:, 1:]).mean(axis=1)
-            run.facts[f"val_accuracy_{name}"] = round(float(accuracy[name].mean()), 6)
+        """`greedy` if it is clearly the more accurate on the pairs, and otherwise `marginal`."""
+        accuracy = {}  # of each pair
+        for decoding in ("marginal", "greedy"):
+            translated = self.decode(pairs.source, self._beams_for(decoding))
+            accuracy[decoding] = (translated.locations == after_start(pairs.target)).mean(axis=1)
+            run.facts[f"val_accuracy_{decoding}"] = round(float(accuracy[decoding].mean()), 6)
         lead = accuracy["greedy"] - accuracy["marginal"]
-        return "greedy" if lead.mean() > 2 * lead.std() / np.sqrt(len(lead)) else "marginal"
+        standard_error = lead.std() / np.sqrt(len(lead))
+        return "greedy" if lead.mean() > _GREEDY_MARGIN * standard_error else "marginal"
 
-    def _start_near(self, pairs: Pairs) -> None:
-        """Before training: give neighbours similar vectors, and have the decoder favour the location that it reads."""
-        settings, units = self.settings, self.settings.units
-        vectors = 0.3 * map_vectors(self.domain, settings.embedding, settings.seed)
-        for embedding in self.embeddings:
-            embedding.set_weights([vectors])
-        visits = np.bincount(pairs.target.ravel(), minlength=self.domain.size) + 1
-        self.softmax.start_from(self.domain, visits / visits.sum())
-        kernel, *others = self.decoder.get_weights()
-        wanted = map_vectors(self.domain, units, settings.seed)
-        ridge = vectors.T @ vectors + 1e-3 * len(vectors) * np.eye(settings.embedding)
-        kernel[:, 2 * units : 3 * units] = np.linalg.solve(ridge, vectors.T @ wanted)  # the cell's input
-        self.decoder.set_weights([kernel, *others])
+    def _beams_for(self, decoding: str) -> int:
+        return 1 if decoding == "greedy" else min(self.settings.beams, self.domain.size)
+
+    # Translating
 
     def translate(self, sources: Sources) -> Translations:
-        return self.decode(sources.locations, int(self.learned["beams"]))
+        return self.decode(sources.locations, self.beams)
 
     def decode(self, windows: Ints, beams: int) -> Translations:
-        """`translate` for (n, 1 + horizon) windows, with this many beams."""
-        windows, index = distinct_paths(windows.astype(np.int32))
-        decoder = self._decoders.setdefault(beams, runtime.compiled(partial(self._decode, beams)))
-        locations, chances = np.empty_like(windows[:, 1:]), np.empty(windows[:, 1:].shape, np.float32)
-        for batch in batches(len(windows), self._batch_size(beams)):
-            locations[batch], chances[batch] = decoder(windows[batch])
-        return Translations(locations[index], np.minimum(chances[index], 1))
+        """Translate (n, 1 + horizon) windows with this many beams."""
+        if beams not in self._compiled_searches:
+            self._compiled_searches[beams] = runtime.compiled(partial(self._beam_search, beams))
+        search = self._compiled_searches[beams]
 
-    def fed_the_truth(self, pairs: Pairs) -> tuple[Ints, Floats]:
-        """(pairs, horizon) the likeliest locations and the losses when the decoder reads the true previous location.
+        distinct = distinct_paths(windows.astype(np.int32))
+        shape = after_start(distinct.paths).shape
+        locations = np.empty(shape, np.int32)
+        probabilities = np.empty(shape, np.float32)
+        for batch in batches(len(distinct.paths), self._decoding_batch_size(beams)):
+            locations[batch], probabilities[batch] = search(distinct.paths[batch])
+        probabilities = np.minimum(probabilities, 1)  # rounding may take a sum over the beams past one
+        return Translations(locations=locations[distinct.inverse], probabilities=probabilities[distinct.inverse])
 
-        This sees the answers, so it is no translation.
-        """
+    def fed_the_truth(self, pairs: Pairs) -> TeacherForced:
+        """Run the decoder with teacher forcing. It sees the answers, so the result is no translation."""
         horizon = pairs.sources.horizon
-        parts = [self._forced(pairs.source[b], pairs.target[b]) for b in batches(len(pairs), self._batch_size(horizon))]
-        locations, losses = (np.concatenate(part).reshape(-1, horizon) for part in zip(*parts, strict=True))
-        return locations, losses
+        locations = np.empty((len(pairs), horizon), np.int32)
+        losses = np.empty((len(pairs), horizon), np.float32)
+        for batch in batches(len(pairs), self._decoding_batch_size(horizon)):
+            flat_locations, flat_losses = self._compiled_teacher_forcing(pairs.source[batch], pairs.target[batch])
+            locations[batch] = flat_locations.reshape(-1, horizon)
+            losses[batch] = flat_losses.reshape(-1, horizon)
+        return TeacherForced(locations=locations, losses=losses)
 
-    def _batch_size(self, vectors: int) -> int:
-        """Of windows that each need this many vectors at once."""
-        return max(8, _BATCH_CELLS // (vectors * max(self.domain.size, 4 * self.settings.units)))
+    def _decoding_batch_size(self, outputs_per_window: int) -> int:
+        """How many windows fit in memory, if each needs so many of the decoder's outputs at once."""
+        cells_per_output = max(self.domain.size, _GATES * self.settings.units)
+        return max(_MIN_DECODING_BATCH, _BATCH_CELLS // (outputs_per_window * cells_per_output))
+
+    # Saving and loading
+
+    def state(self) -> State:
+        return weights(self.network) | super().state() | {"beams": np.array(self.beams)}
 
     def restore(self, state: Mapping[str, Array]) -> None:
         super().restore(state)
-        self._build(1)
+        self.beams = int(state["beams"])
+        self._build(horizon=1)
         load_weights(self.network, state)
 
 
-def _top(values: Any, k: int) -> tuple[Any, Any]:
-    """`ops.top_k` of (n, blocks * _BLOCK) values, but faster: it reads only the `k` blocks with the top maxima."""
-    count = values.shape[1] // _BLOCK
-    blocks = ops.reshape(values, (-1, count, _BLOCK))
-    chosen = ops.top_k(ops.max(blocks, axis=2), min(k, count))[1]
-    best, index = ops.top_k(ops.reshape(_pick(blocks, chosen), (-1, min(k, count) * _BLOCK)), k)
-    return best, _pick(chosen, index // _BLOCK) * _BLOCK + index % _BLOCK
+def _mean_over_beams(by_beam: Tensor, weight: Tensor) -> Tensor:
+    """(batch, locations) the mean of (batch * beams, locations) probabilities, by the (batch, beams) weights."""
+    _, beams = weight.shape
+    _, locations = by_beam.shape
+    if beams == 1:
+        return by_beam
+    mean = ops.matmul(weight[:, None], ops.reshape(by_beam, (-1, beams, locations)))  # (batch, 1, locations)
+    return ops.squeeze(mean, axis=1)
 
 
-def _pick(rows: Any, columns: Any) -> Any:
-    """The (n, k) columns of each of (n, width, ...) rows."""
-    first = ops.arange(ops.shape(columns)[0], dtype="int32")[:, None] * rows.shape[1]
-    return ops.take(ops.reshape(rows, (-1, *rows.shape[2:])), first + columns, axis=0)
+def _merge_beams(weight: Tensor, state: list[Tensor], by_beam: Tensor, likeliest: TopK) -> _DecoderBeams:
+    """The new beams, one at each of the likeliest locations, from the old beams' weight, state and probabilities.
+
+    Every old beam may lead to each of those locations. A new beam pools the probability that they bring there, and
+    takes the mean of their states by how much each brings.
+    """
+    _, old = weight.shape
+    _, new = likeliest.indices.shape
+    destinations = ops.repeat(likeliest.indices, old, axis=0)  # (batch * old, new)
+    transition = ops.reshape(take_in_rows(by_beam, destinations), (-1, old, new))
+    share = weight[..., None] * transition / (likeliest.values[:, None] + _EPSILON)  # (batch, old, new)
+
+    merged_state = []
+    for part in state:
+        _, units = part.shape
+        by_old_beam = ops.reshape(part, (-1, old, units))
+        by_new_beam = ops.einsum("bon,bou->bnu", ops.cast(share, part.dtype), by_old_beam)  # (batch, new, units)
+        merged_state.append(ops.reshape(by_new_beam, (-1, units)))
+
+    new_weight = likeliest.values / ops.sum(likeliest.values, axis=1, keepdims=True)
+    return _DecoderBeams(location=likeliest.indices, weight=new_weight, state=merged_state)
+
+
+def _default_batch_size(pairs: int) -> int:
+    """2 × √pairs, which is more than other networks take: this one's update costs hardly more for a larger batch."""
+    return int(np.clip(2 * np.sqrt(pairs), _MIN_TRAINING_BATCH, _MAX_TRAINING_BATCH))
+
+
+def _ridge_regression(inputs: Floats, outputs: Floats) -> Floats:
+    """The (d, k) matrix that best maps (n, d) inputs to (n, k) outputs."""
+    count, width = inputs.shape
+    penalized = inputs.T @ inputs + _RIDGE_PENALTY * count * np.eye(width)
+    solution: Floats = np.linalg.solve(penalized, inputs.T @ outputs)
+    return solution

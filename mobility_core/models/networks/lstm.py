@@ -1,7 +1,7 @@
 """`lstm`: an embedding, stacked LSTM layers and a softmax, over sliding windows (Crivellari and Beinat, 2020)."""
 
 from collections.abc import Mapping
-from typing import Any, ClassVar
+from typing import ClassVar, NamedTuple
 
 import keras
 import numpy as np
@@ -11,12 +11,23 @@ from pydantic import Field
 from mobility_core.arrays import Array, Floats, Ints
 from mobility_core.models.base import Run, State
 from mobility_core.models.networks import runtime
-from mobility_core.models.networks.layers import LocationSoftmax, map_vectors
-from mobility_core.models.networks.training import PaperNetwork, TrainingData, load_weights, train, validation, weights
+from mobility_core.models.networks.layers import LocationSoftmax, initial_embedding
+from mobility_core.models.networks.runtime import Tensor
+from mobility_core.models.networks.training import (
+    Batch,
+    PaperNetwork,
+    TrainingData,
+    load_weights,
+    train,
+    validation,
+    weights,
+)
 from mobility_core.models.prior import popularity
 from mobility_core.models.stepwise import Stepwise
 from mobility_core.traces.split import TRAIN, VALIDATION
 from mobility_core.traces.traces import NOWHERE, Queries, Traces
+
+_MAX_UNROLLED_STEPS = 12  # an unrolled LSTM runs faster on a CPU, but a long one is slow to trace
 
 
 class LstmSettings(PaperNetwork):
@@ -42,53 +53,88 @@ class LstmSettings(PaperNetwork):
 class Lstm(Stepwise[LstmSettings]):
     Settings = LstmSettings
 
+    # The network
+
     def _build(self) -> None:
-        settings, size, window = self.settings, self.domain.size, self.domain.window
+        """Make `reader`, from windows to the LSTM's outputs, and `network`, which goes on to the losses."""
+        settings = self.settings
+        window = self.domain.window
+        unroll = window <= _MAX_UNROLLED_STEPS
         with runtime.building(settings.seed):
-            self.embedding = keras.layers.Embedding(size, settings.embedding)
-            self.softmax = LocationSoftmax(size, settings.units, settings.softmax_samples, settings.seed)
+            self.embedding = keras.layers.Embedding(self.domain.size, settings.embedding)
+            self.softmax = LocationSoftmax(self.domain.size, settings.units, settings.softmax_samples, settings.seed)
 
             windows = keras.Input((window,), dtype="int32")  # (batch, window), padded at the end
-            states = self.embedding(windows)  # (batch, window, embedding)
-            for _ in range(settings.layers):  # to (batch, window, units)
-                states = runtime.lstm(settings.units, return_sequences=True, unroll=window <= 12)(states)
-            self.reader = keras.Model(windows, states)
+            outputs = self.embedding(windows)  # (batch, window, embedding)
+            for _ in range(settings.layers):
+                layer = runtime.lstm(settings.units, return_sequences=True, unroll=unroll)
+                outputs = layer(outputs)  # (batch, window, units)
+            self.reader = keras.Model(windows, outputs)
 
-            answers = keras.Input((window if settings.every_step else 1,), dtype="int32")
-            states = keras.layers.Dropout(settings.dropout)(states if settings.every_step else states[:, -1:])
-            self.network = keras.Model([windows, answers], self.softmax(states, answers))
+            answers = keras.Input((self._taught_steps,), dtype="int32")  # (batch, taught steps)
+            if not settings.every_step:
+                outputs = outputs[:, -1:]
+            outputs = keras.layers.Dropout(settings.dropout)(outputs)  # (batch, taught steps, units)
+            losses = self.softmax(outputs, answers)  # (batch, taught steps)
+            self.network = keras.Model([windows, answers], losses)
         self._predict = runtime.compiled(self._forward)
 
-    def _forward(self, windows: Any, last: Any) -> Any:
-        state = ops.take_along_axis(self.reader(windows), last[:, None, None], axis=1)[:, 0]  # (batch, units)
-        return ops.softmax(self.softmax.logits(state))  # (batch, locations)
+    @property
+    def _taught_steps(self) -> int:
+        """How many of a window's last steps have a loss."""
+        return self.domain.window if self.settings.every_step else 1
+
+    def _forward(self, windows: Tensor, last_step: Tensor) -> Tensor:
+        """(batch, locations) the probabilities after the (batch,) last known step of (batch, window) windows."""
+        outputs = self.reader(windows)  # (batch, window, units)
+        output = ops.take_along_axis(outputs, last_step[:, None, None], axis=1)  # (batch, 1, units)
+        return ops.softmax(self.softmax.logits(ops.squeeze(output, axis=1)))
+
+    # Training
 
     def fit(self, traces: Traces, run: Run) -> None:
         self._build()
-        settings, window = self.settings, self.domain.window
-        self.embedding.set_weights([0.3 * map_vectors(self.domain, settings.embedding, settings.seed)])
+        self.embedding.set_weights([initial_embedding(self.domain, self.settings.embedding, self.settings.seed)])
         self.softmax.start_from(self.domain, popularity(traces, self.domain.size))
+        train(self.network, self._training_data(traces), self.settings, run)
 
-        ends = traces.examples(window, TRAIN) + 1  # the last row of each item
-        distinct, per_item = len(ends), 1.0
-        if settings.every_step:  # runs that are shorter than a window teach too
-            follows = (traces.run_length > 1) & (traces.split == TRAIN)
-            short = follows & ~np.append(follows[1:], False) & (traces.run_length <= window)
-            ends = np.append(ends, np.flatnonzero(short))
-            distinct, per_item = int(follows.sum()), float(np.minimum(traces.run_length[ends] - 1, window).mean())
+    def _training_data(self, traces: Traces) -> TrainingData:
+        """An item is a window and the answer after it, and is known by the answer's row."""
+        window = self.domain.window
+        answer_rows = traces.examples(window, TRAIN) + 1
+        if self.settings.every_step:
+            # Every transition without a gap is an example, also in a run that is too short to fill a window.
+            is_answer = (traces.run_length > 1) & (traces.split == TRAIN)
+            next_is_answer = np.append(is_answer[1:], False)
+            ends_short_run = is_answer & ~next_is_answer & (traces.run_length <= window)
+            answer_rows = np.append(answer_rows, np.flatnonzero(ends_short_run))
+            examples = int(is_answer.sum())
+            per_item = float(np.minimum(traces.run_length[answer_rows] - 1, window).mean())
+        else:
+            examples = len(answer_rows)
+            per_item = 1.0
+        return TrainingData(
+            count=len(answer_rows),
+            batch=lambda items: self._batch(traces, answer_rows[items]),
+            validate=validation(self, traces, traces.examples(window, VALIDATION)),
+            examples=examples,
+            per_item=per_item,
+        )
 
-        def batch(items: Ints) -> tuple[Any, Floats]:
-            path, length = _left_aligned(traces.windows(ends[items], window + 1))
-            known = (np.arange(1, window + 1) < length[:, None]).astype(np.float32)
-            first = 0 if settings.every_step else window - 1
-            return (path[:, :-1], path[:, 1 + first :]), known[:, first:]
+    def _batch(self, traces: Traces, answer_rows: Ints) -> Batch:
+        window = self.domain.window
+        paths = _pad_at_end(traces.windows(answer_rows, window + 1))
+        windows = paths.locations[:, :-1]  # (batch, window)
+        answers = paths.locations[:, 1:]  # (batch, window) the location after each step
+        is_known = np.arange(1, window + 1) < paths.length[:, None]  # (batch, window) False for padding
+        taught = slice(window - self._taught_steps, None)
+        return (windows, answers[:, taught]), is_known[:, taught].astype(np.float32)
 
-        validate = validation(self, traces, traces.examples(window, VALIDATION))
-        train(self.network, TrainingData(len(ends), batch, validate, distinct, per_item), settings, run)
+    # Predicting
 
     def next_step(self, windows: Ints, queries: Queries) -> Floats:
-        path, length = _left_aligned(windows)
-        probabilities: Floats = self._predict(path, length - 1)
+        padded = _pad_at_end(windows)
+        probabilities: Floats = self._predict(padded.locations, padded.length - 1)
         return probabilities
 
     def state(self) -> State:
@@ -99,8 +145,15 @@ class Lstm(Stepwise[LstmSettings]):
         load_weights(self.network, state)
 
 
-def _left_aligned(windows: Ints) -> tuple[Ints, Ints]:
-    """Windows with their known steps first and the last repeated after them, and the number of known steps."""
-    width, missing = windows.shape[1], (windows == NOWHERE).sum(axis=1)
+class _PaddedWindows(NamedTuple):
+    locations: Ints  # (n, width) the known steps, and then the last of them repeated
+    length: Ints  # (n,) the number of known steps
+
+
+def _pad_at_end(windows: Ints) -> _PaddedWindows:
+    """Move the known steps of (n, width) windows to the front, so that no padding comes before what an LSTM reads."""
+    _, width = windows.shape
+    missing = np.count_nonzero(windows == NOWHERE, axis=1)
     columns = np.minimum(np.arange(width) + missing[:, None], width - 1)
-    return np.take_along_axis(windows, columns, axis=1).astype(np.int32), (width - missing).astype(np.int32)
+    locations = np.take_along_axis(windows, columns, axis=1)
+    return _PaddedWindows(locations=locations.astype(np.int32), length=(width - missing).astype(np.int32))
