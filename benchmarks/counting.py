@@ -35,7 +35,7 @@ def markov(quick: bool) -> list[Row]:
         zero, model = np.zeros(len(frame), np.int8), create("pmm", domain)
         traces = Traces.from_rows(user, zero, zero, step, location, zero)
         model.fit(traces, Run())
-        return best(model, Queries.of(traces, traces.offsets[1:] - 1), 1)[0][:, 0]
+        return best(model, Queries.of(traces, traces.offsets[1:] - 1), 1).locations[:, 0]
 
     own, ours = timed(with_pmm)
     other, theirs = timed(lambda: NextLocationPredictor(order=1).fit(frame).predict())

@@ -43,7 +43,8 @@ def training(quick: bool) -> list[Row]:
         for epochs in [0.1] if quick else 2.0 ** np.arange(-3, 4):
             model = create(name, domain, {"max_epochs": epochs})
             ours = timed(partial(model.fit, traces, Run(name)))[1]
-            reached = (best(model, Queries.of(traces, held_out), 1)[0][:, 0] == traces.location[held_out + 1]).mean()
+            predicted = best(model, Queries.of(traces, held_out), 1).locations[:, 0]
+            reached = (predicted == traces.location[held_out + 1]).mean()
             if reached >= target:
                 break
         work = f"Train {name} to {target:.4f} ({reached:.4f} in {epochs:g} epochs), "
@@ -114,7 +115,7 @@ def paper_sizes(quick: bool) -> list[Row]:
     def answer(model: Any) -> np.ndarray:
         if isinstance(model, Predictor):
             return model.probabilities(Queries.of(traces, np.arange(8)))
-        return model.translate(pairs[:8].sources)[1]
+        return model.translate(pairs[:8].sources).probabilities
 
     def exercise(name: str) -> tuple[int, bool]:
         model = create(name, domain, settings)

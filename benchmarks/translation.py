@@ -141,9 +141,9 @@ def encdec(quick: bool) -> list[Row]:
 
     window, previous = keras.Input((1 + HORIZON,), dtype="int32"), keras.Input((), dtype="int32")
     before = [keras.Input((model.settings.units,)) for _ in range(2)]
-    output, after = model.decoder.cell(model.embeddings[1](previous), before)
+    output, after = model.decoder.cell(model.target_embedding(previous), before)
     softmax = keras.layers.Dense(model.domain.size, activation="softmax")
-    encoder = keras.Model(window, model.encoder(model.embeddings[0](window))[1:])
+    encoder = keras.Model(window, model.encoder(model.source_embedding(window))[1:])
     decoder = keras.Model([previous, *before], [softmax(output), *after])
     softmax.set_weights([model.softmax.kernel.numpy().T, model.softmax.bias.numpy()])
 

@@ -33,5 +33,6 @@ def test_a_network_learns_on_two_logical_devices():
 
 
 def test_running_out_of_memory_names_the_setting():
-    with pytest.raises(SettingsError, match=r"batch_size \(now 512\)"), runtime.memory_advice("lstm", 512):
+    advice = runtime.memory_advice("lstm", 512, "models.lstm.")
+    with pytest.raises(SettingsError, match=r"models\.lstm\.batch_size \(now 512\)"), advice:
         raise tf.errors.ResourceExhaustedError(None, None, "OOM")

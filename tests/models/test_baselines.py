@@ -78,7 +78,7 @@ def test_top_and_rank_agree_with_a_stable_sort(seed):
     random = np.random.default_rng(seed)
     probabilities = random.integers(0, 4, (50, 21)).astype(np.float32)
     order, before = np.argsort(-probabilities, axis=1, kind="stable"), probabilities.copy()
-    assert np.array_equal(top(probabilities, 99)[0], order)
+    assert np.array_equal(top(probabilities, 99).locations, order)
     assert np.array_equal(probabilities, before)
     for place in (0, 7, 20):
         assert (rank_of(probabilities, order[:, place]) == place + 1).all()

@@ -39,6 +39,12 @@ def fitted(request):
 
 
 @pytest.fixture
+def model(fitted):
+    _, _, model = fitted
+    return model
+
+
+@pytest.fixture
 def queries():
     seen = wanderers(6, seed=1, size=SIZE)
     seen = replace(seen, group=np.append(NOWHERE, seen.group[1:]))
@@ -46,22 +52,22 @@ def queries():
     return Queries(seen, np.arange(len(seen)), 1 + np.arange(len(seen)) % 3)
 
 
-def test_it_ranks_all_locations_from_any_history(fitted, queries):
-    probabilities = fitted[2].probabilities(queries)
+def test_it_ranks_all_locations_from_any_history(model, queries):
+    probabilities = model.probabilities(queries)
     assert probabilities.shape == (len(queries), SIZE)
     assert probabilities.dtype == np.float32
     assert (probabilities > 0).all()
     assert probabilities.sum(axis=1) == pytest.approx(1, abs=1e-4)
 
 
-def test_queries_with_one_key_have_one_answer(fitted, queries):
-    probabilities = fitted[2].probabilities(queries)
-    first, kind = distinct(fitted[2].keys(queries))
-    np.testing.assert_allclose(probabilities[first][kind], probabilities, atol=1e-5)
+def test_queries_with_one_key_have_one_answer(model, queries):
+    probabilities = model.probabilities(queries)
+    keys = distinct(model.keys(queries))
+    np.testing.assert_allclose(probabilities[keys.first][keys.inverse], probabilities, atol=1e-5)
 
 
-def test_it_answers_no_queries(fitted, queries):
-    assert best(fitted[2], queries[:0], 3)[0].shape == (0, 3)
+def test_it_answers_no_queries(model, queries):
+    assert best(model, queries[:0], 3).locations.shape == (0, 3)
 
 
 def test_it_is_the_same_after_saving_without_pickle(fitted, queries, tmp_path):
@@ -73,14 +79,13 @@ def test_it_is_the_same_after_saving_without_pickle(fitted, queries, tmp_path):
 
 
 @pytest.mark.parametrize("size", [1, 7])
-def test_the_batch_changes_nothing(fitted, queries, size):
-    model = fitted[2]
+def test_the_batch_changes_nothing(model, queries, size):
     pieces = [model.probabilities(queries[start : start + size]) for start in range(0, len(queries), size)]
     np.testing.assert_allclose(np.concatenate(pieces), model.probabilities(queries), atol=1e-5)
 
 
-def test_neither_the_answer_nor_anything_later_changes_a_prediction(fitted, queries):
-    model, seen = fitted[2], queries.traces
+def test_neither_the_answer_nor_anything_later_changes_a_prediction(model, queries):
+    seen = queries.traces
     for row in range(0, len(seen), 4):
         later = np.arange(len(seen)) > row
         changed = replace(seen, location=(seen.location + later) % SIZE, step=seen.step + 5 * later)
@@ -93,5 +98,6 @@ def test_neither_the_answer_nor_anything_later_changes_a_prediction(fitted, quer
 
 
 def test_it_refuses_an_unknown_setting_by_name(fitted):
-    with pytest.raises(SettingsError, match=f"models.{fitted[0]}.unit_count is not a setting"):
-        create(fitted[0], line(3), {"unit_count": 3})
+    name, _, _ = fitted
+    with pytest.raises(SettingsError, match=f"models.{name}.unit_count is not a setting"):
+        create(name, line(3), {"unit_count": 3})

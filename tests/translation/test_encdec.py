@@ -4,6 +4,7 @@ from keras import ops
 
 from mobility_core.evaluation.translation import evaluate_translation
 from mobility_core.models.networks import encdec
+from mobility_core.models.networks.top_k import BLOCK, top_k
 from mobility_core.models.paired import train_translator
 from mobility_core.traces.split import TEST
 from tests.translation.worlds import PAIR, fitted, linked, pairs_of, wanderers
@@ -17,7 +18,7 @@ def planted(count, seed):
 
 def test_it_learns_a_planted_rule():
     model, test = fitted("encdec", 12, planted(2000, 0), planted(200, 1), {"max_epochs": 12}), planted(500, 2)
-    assert (model.translate(test.sources)[0] == test.target[:, 1:]).mean() > 0.95
+    assert (model.translate(test.sources).locations == test.target[:, 1:]).mean() > 0.95
 
 
 @pytest.fixture(scope="module")
@@ -37,7 +38,9 @@ def test_it_gains_nothing_against_random_partners_when_the_groups_are_independen
 
 
 def test_greedy_decoding_is_the_network_fed_its_own_outputs(independent):
-    model, source = independent[2]["encdec"].model, independent[1].read(PAIR, TEST).source[:100]
+    _, links, models = independent
+    model = models["encdec"].model
+    source = links.read(PAIR, TEST).source[:100]
     paths, chances = model.decode(source, 1)
     again, losses = model.fed_the_truth(pairs_of(source, np.column_stack([source[:, 0], paths])))
     assert (again == paths).all()
@@ -45,9 +48,11 @@ def test_greedy_decoding_is_the_network_fed_its_own_outputs(independent):
 
 
 def test_beams_add_up_all_the_paths_to_a_location(independent):
-    model, window = independent[2]["encdec"].model, [0, 1, 1, 2]
+    _, _, models = independent
+    model = models["encdec"].model
+    window = [0, 1, 1, 2]
     targets = [[0, first, second, 0] for first in range(6) for second in range(6)]
-    losses = model.fed_the_truth(pairs_of([window] * 36, targets))[1]
+    losses = model.fed_the_truth(pairs_of([window] * 36, targets)).losses
     second = np.exp(-losses[:, :2].sum(axis=1)).reshape(6, 6).sum(axis=0)
     paths, chances = model.decode(np.array([window]), 6)
     assert (paths[0, 1], chances[0, 1]) == (second.argmax(), pytest.approx(second.max(), abs=1e-5))
@@ -55,10 +60,10 @@ def test_beams_add_up_all_the_paths_to_a_location(independent):
 
 @pytest.mark.parametrize("k", [1, 3, 8])
 def test_the_search_by_blocks_is_exact(k):
-    values = np.random.default_rng(k).random((50, 5 * encdec._BLOCK), np.float32)
-    best, index = (ops.convert_to_numpy(part) for part in encdec._top(ops.convert_to_tensor(values), k))
-    assert (index == np.argsort(-values, axis=1)[:, :k]).all()
-    assert (best == -np.sort(-values, axis=1)[:, :k]).all()
+    values = np.random.default_rng(k).random((50, 5 * BLOCK), np.float32)
+    found = top_k(ops.convert_to_tensor(values), k)
+    assert (ops.convert_to_numpy(found.indices) == np.argsort(-values, axis=1)[:, :k]).all()
+    assert (ops.convert_to_numpy(found.values) == -np.sort(-values, axis=1)[:, :k]).all()
 
 
 def test_the_preset_gives_the_size_in_the_paper():

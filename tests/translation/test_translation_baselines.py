@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from mobility_core.models.baselines import hs, viterbi
+from mobility_core.models.baselines import similarity, viterbi
 from mobility_core.models.baselines.hmm import MAX_DENSE_STATES
 from mobility_core.models.paired import train_translator
 from mobility_core.traces.split import TEST, TRAIN, VALIDATION
@@ -51,13 +51,13 @@ def test_hs_answers_with_the_target_of_the_most_similar_source():
 
 @pytest.mark.parametrize(("size", "width", "asked"), [(3, 4, 4), (8, 7, 7), (60, 7, 7), (900, 3, 3), (8, 7, 4)])
 def test_hs_finds_what_comparing_every_pair_finds(monkeypatch, size, width, asked):
-    monkeypatch.setattr(hs, "_BATCH_CANDIDATES", 500)
+    monkeypatch.setattr(similarity, "_BATCH_CANDIDATES", 500)
     random = np.random.default_rng(size)
     paths, queries = (random.zipf(1.2, (300, steps)) % size for steps in (width, asked))
     paths = random.permutation(np.unique(paths, axis=0))
     same = queries[:, None] == paths[:, :asked]
     expected = np.where(same.any(axis=(1, 2)), (2 * same.sum(axis=2) + same[..., 0]).argmax(axis=1), -1)
-    assert hs.Search(paths, size).most_similar(queries).tolist() == expected.tolist()
+    assert similarity.SimilarityIndex(paths, size).most_similar(queries).tolist() == expected.tolist()
 
 
 def test_hmm_is_counted_from_the_pairs():

@@ -32,12 +32,14 @@ def models(request, world, tmp_path_factory):
 
 @pytest.fixture
 def model(models):
-    return models[0].model
+    saved, _ = models
+    return saved.model
 
 
 @pytest.fixture
 def pairs(world):
-    return world[1].read(PAIR, TEST)[:40]
+    _, links = world
+    return links.read(PAIR, TEST)[:40]
 
 
 def assert_valid(answer, count, horizon):
@@ -57,9 +59,9 @@ def test_it_translates_and_leaves_its_input_alone(model, pairs):
     before = pairs.source.copy()
     answer = model.translate(pairs.sources)
     assert_valid(answer, 40, 3)
-    assert not np.shares_memory(answer[0], pairs.source)
+    assert not np.shares_memory(answer.locations, pairs.source)
     assert (pairs.source == before).all()
-    assert model.knows(pairs.source[:, 0]).all()
+    assert model.knows(pairs.sources.start).all()
 
 
 def test_it_reloads_from_its_folder(models, pairs):
@@ -68,10 +70,11 @@ def test_it_reloads_from_its_folder(models, pairs):
 
 
 def test_a_start_that_nobody_visited_does_not_crash_it(models, pairs):
-    saved, sources = models[0], replace(pairs.sources, locations=69 - pairs.source)
+    saved, _ = models
+    sources = replace(pairs.sources, locations=69 - pairs.source)
     assert_valid(saved.model.translate(sources), 40, 3)
     if saved.entry.per_pair and saved.name != "cp":
-        assert not saved.model.knows(sources.locations[:, 0]).any()
+        assert not saved.model.knows(sources.start).any()
 
 
 def test_no_sources_give_no_translations(model, pairs):

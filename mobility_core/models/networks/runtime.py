@@ -115,12 +115,26 @@ def _signature(arrays: Any) -> Any:
 
 
 def prefetched(batches: Iterator[Any]) -> Any:
-    """Batches of one shape for `fit`, each made while the network works on the one before."""
+    """Batches for `fit`, each made while the network works on the one before. They have one shape, and never run out.
+
+    `Dataset.from_generator` would be shorter, but it changes the settings of the process's memory allocator for good.
+    """
     tf = _tensorflow()
     if tf is None:
         return batches
     first = next(batches)
-    dataset = tf.data.Dataset.from_generator(lambda: chain([first], batches), output_signature=_signature(first))
+    specs = keras.tree.flatten(_signature(first))
+    upcoming = chain([first], batches)
+
+    def next_arrays() -> Any:
+        return keras.tree.flatten(next(upcoming))
+
+    def next_tensors(_: Tensor) -> Any:
+        tensors = tf.numpy_function(next_arrays, [], [spec.dtype for spec in specs])
+        shaped = [tf.ensure_shape(tensor, spec.shape) for tensor, spec in zip(tensors, specs, strict=True)]
+        return keras.tree.pack_sequence_as(first, shaped)
+
+    dataset = tf.data.Dataset.counter().map(tf.autograph.experimental.do_not_convert(next_tensors))
     # With tuning, the end of `fit` waits for the tuner to wake, for up to as long as the fit has taken.
     options = tf.data.Options()
     options.autotune.enabled = False

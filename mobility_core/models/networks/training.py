@@ -7,7 +7,7 @@ import math
 import time
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from itertools import count, islice
+from itertools import count
 from typing import Any, ClassVar, Literal
 
 import keras
@@ -36,7 +36,6 @@ from mobility_core.traces.traces import Queries, Traces
 Batch = tuple[Any, Floats]  # a network's inputs, and the (items, steps) weight of each loss that the network returns
 
 _MAX_VALIDATION_EXAMPLES = 30_000  # enough to tell two rounds apart
-_LOOK_AHEAD_BATCHES = 2  # that `fit` may read beyond the end of a round
 _EPSILON = 1e-12  # keeps the logarithm of a probability finite
 
 
@@ -156,7 +155,7 @@ def _shuffled_batches(data: TrainingData, batch_size: int, seed: int, first: int
 def _fit_round(network: keras.Model, batches: Iterator[Batch], steps: int, rate: float, bar: ProgressBar) -> float:
     """Make so many updates at one learning rate, and return their mean loss."""
     network.optimizer.learning_rate = rate
-    feed = runtime.prefetched(islice(batches, steps + _LOOK_AHEAD_BATCHES))
+    feed = runtime.prefetched(batches)
     advance_bar = keras.callbacks.LambdaCallback(on_train_batch_end=lambda batch, logs: bar.update())
     fitted = network.fit(feed, steps_per_epoch=steps, shuffle=False, verbose=0, callbacks=[advance_bar])
     return float(fitted.history["loss"][-1])
