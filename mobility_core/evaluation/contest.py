@@ -1,13 +1,13 @@
 """Models of any age scored afresh, on the validation examples that none of them trained on."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple, Self
 
-import numpy as np
-
-from mobility_core.arrays import Floats
+from mobility_core.arrays import Ints
+from mobility_core.evaluation.bootstrap import rounded
 from mobility_core.execution.shards import map_shards
 from mobility_core.models.ranking import best
 from mobility_core.models.store import SavedModel
@@ -15,35 +15,62 @@ from mobility_core.traces.crosswalk import Crosswalk
 from mobility_core.traces.dataset import Dataset, read_traces
 from mobility_core.traces.domain import Domain
 from mobility_core.traces.split import TRAIN, VALIDATION
-from mobility_core.traces.traces import Queries
+from mobility_core.traces.traces import Queries, Traces
+
+
+class ShardHits(NamedTuple):
+    """How the models did on one shard."""
+
+    examples: int
+    hits: dict[str, float]  # by model. A translation counts for the share of its steps that are right
 
 
 @dataclass(frozen=True)
 class Contest:
-    accuracy: dict[str, float]  # empty if there is no example
+    """The accuracy of several models on the same validation examples."""
+
+    accuracy: dict[str, float]  # by model, and empty if there is no example
     examples: int
 
     @classmethod
-    def of(cls, names: list[str], sums: Floats) -> "Contest":
-        """From the number of examples, followed by each model's total accuracy."""
-        accuracy = zip(names, sums[1:] / sums[0], strict=True) if sums[0] else ()
-        return cls({name: round(float(value), 6) for name, value in accuracy}, int(sums[0]))
+    def of(cls, names: Iterable[str], shards: Iterable[ShardHits]) -> Self:
+        shards = list(shards)
+        examples = sum(shard.examples for shard in shards)
+        if not examples:
+            return cls(accuracy={}, examples=0)
+        accuracy = {}
+        for name in names:
+            hits = sum(shard.hits[name] for shard in shards)
+            accuracy[name] = rounded(hits / examples)
+        return cls(accuracy=accuracy, examples=examples)
 
 
 def next_location_contest(dataset: Dataset, models: Mapping[str, SavedModel]) -> Contest:
-    """A model with other locations answers with the data set's nearest one. All have steps of the same length."""
-    sums = map_shards(partial(_count_hits, dataset.domain, list(models.values())), dataset.shards)
-    return Contest.of(list(models), np.sum(list(sums), axis=0))
+    """The models must all have steps of the data set's length, but may have other locations."""
+    return Contest.of(models, map_shards(partial(_count_hits, dataset.domain, models), dataset.shards))
 
 
-def _count_hits(domain: Domain, models: list[SavedModel], shard: Path) -> list[int]:
-    traces = read_traces(shard, domain, any(saved.model.reads_within for saved in models))
+def read_traces_for(models: Iterable[SavedModel], shard: Path, domain: Domain) -> Traces:
+    """A shard's traces, with what happened within their steps only if one of the models reads that."""
+    return read_traces(shard, domain, within=any(saved.model.reads_within for saved in models))
+
+
+def _count_hits(domain: Domain, models: Mapping[str, SavedModel], shard: Path) -> ShardHits:
+    traces = read_traces_for(models.values(), shard, domain)
     last = traces.examples(domain.window, VALIDATION)
-    for saved in models:
-        last = last[saved.splitter(traces.user[traces.trip(last)], traces.step[last + 1]) != TRAIN]
-    hits = []
-    for saved in models:
-        crosswalk = Crosswalk.between(domain, saved.domain)
-        first = best(saved.model, Queries.of(crosswalk.traces(traces), last), 1)[0][:, 0]
-        hits.append(int((crosswalk.to_data[first] == traces.location[last + 1]).sum()))
-    return [len(last), *hits]
+    for saved in models.values():
+        split_in_training = saved.splitter(traces.user[traces.trip(last)], traces.step[last + 1])
+        last = last[split_in_training != TRAIN]
+    answers = traces.location[last + 1]
+    hits = {}
+    for name, saved in models.items():
+        is_right = _first_answers(saved, domain, traces, last) == answers
+        hits[name] = float(is_right.sum())
+    return ShardHits(examples=len(last), hits=hits)
+
+
+def _first_answers(saved: SavedModel, domain: Domain, traces: Traces, last: Ints) -> Ints:
+    """(queries,) the likeliest next location. A model with other locations answers with the data set's nearest one."""
+    crosswalk = Crosswalk.between(domain, saved.domain)
+    ranked = best(saved.model, Queries.of(crosswalk.traces(traces), last), k=1)
+    return crosswalk.to_data[ranked.locations.ravel()]

@@ -4,34 +4,58 @@ import numpy as np
 import pandas as pd
 
 from mobility_core.arrays import Bools, Floats
+from mobility_core.evaluation.bootstrap import rounded
 from mobility_core.evaluation.strata import binned
 
 CONFIDENCE_BINS = 10
-_MULTIPLES = (1, 2.5, 5, 10, 25, 50)  # of the resolution: 2 to 100 km in the paper's setting
+
+# The edges of the bins, as multiples of the resolution. At the paper's 2 km they are those of its figures 6 and 7.
+_ERROR_EDGES = (2.5, 5, 10, 25, 50)
+_DIFFERENCE_EDGES = (-50, -10, -2.5, 2.5, 10, 50)
 
 
 def calibration(model: str, confidence: Floats, hit: Bools) -> pd.DataFrame:
-    """By the probability of the first answer: the examples, their total probability, and the hits."""
+    """By the probability of the first answer: the `examples`, their total `confidence`, and the `hits`."""
     bins = np.minimum(confidence * CONFIDENCE_BINS, CONFIDENCE_BINS - 1).astype(int)
-    sums = {"examples": None, "confidence": confidence, "hits": hit}
-    table = pd.DataFrame({name: np.bincount(bins, weights, CONFIDENCE_BINS) for name, weights in sums.items()})
-    return table.assign(model=model, bin=range(CONFIDENCE_BINS)).set_index(["model", "bin"])
+    table = pd.DataFrame(
+        {
+            "model": model,
+            "bin": range(CONFIDENCE_BINS),
+            "examples": np.bincount(bins, minlength=CONFIDENCE_BINS),
+            "confidence": np.bincount(bins, weights=confidence, minlength=CONFIDENCE_BINS),
+            "hits": np.bincount(bins, weights=hit, minlength=CONFIDENCE_BINS),
+        }
+    )
+    return table.set_index(["model", "bin"])
 
 
 def calibration_error(bins: pd.DataFrame) -> float:
-    """The expected gap between the first answer's probability and how often it is right."""
-    return round(float((bins["confidence"] - bins["hits"]).abs().sum() / bins["examples"].sum()), 6)
+    """The expected gap between the first answer's probability and how often that answer is right."""
+    gaps = (bins["confidence"] - bins["hits"]).abs()
+    return rounded(gaps.sum() / bins["examples"].sum())
 
 
-def shared_misses(model: str, rival: str, top: int, km: Floats, rival_km: Floats, resolution_km: float) -> pd.DataFrame:
-    """Of the examples that both miss: how far off each one is, and by how much the rival is farther off."""
-    both = (km > 0) & (rival_km > 0)
-    edges = [resolution_km * multiple for multiple in _MULTIPLES]
-    series = {
-        "model": binned(km[both], edges[1:], " km"),
-        "rival": binned(rival_km[both], edges[1:], " km"),
-        "difference": binned((rival_km - km)[both], [*(-edge for edge in edges[::-2]), *edges[1::2]], " km"),
+def shared_misses(
+    model: str, baseline: str, top: int, model_km: Floats, baseline_km: Floats, resolution_km: float
+) -> pd.DataFrame:
+    """Three histograms of the examples that both miss, from each one's error in its `top` answers.
+
+    The series `model` and `rival` are the errors of the model and of the baseline. The series `difference` is by how
+    much the baseline is farther off.
+    """
+    both_miss = (model_km > 0) & (baseline_km > 0)
+    model_km = model_km[both_miss]
+    baseline_km = baseline_km[both_miss]
+    error_edges = [resolution_km * multiple for multiple in _ERROR_EDGES]
+    difference_edges = [resolution_km * multiple for multiple in _DIFFERENCE_EDGES]
+    histograms = {
+        "model": binned(model_km, error_edges, " km"),
+        "rival": binned(baseline_km, error_edges, " km"),
+        "difference": binned(baseline_km - model_km, difference_edges, " km"),
     }
-    counts = [(name, *row) for name, labels in series.items() for row in labels.value_counts().items()]
-    table = pd.DataFrame(counts, columns=["series", "bin", "examples"]).assign(model=model, rival=rival, top=top)
+    rows = []
+    for series, bins in histograms.items():
+        for label, examples in bins.value_counts().items():
+            rows.append({"series": series, "bin": label, "examples": examples})
+    table = pd.DataFrame(rows).assign(model=model, rival=baseline, top=top)
     return table.set_index(["model", "rival", "top", "series", "bin"])

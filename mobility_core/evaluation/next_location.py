@@ -2,103 +2,156 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
+from operator import add
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from mobility_core.arrays import Array, Floats, Ints, distinct, hash_integers
 from mobility_core.evaluation import errors, strata
-from mobility_core.evaluation.contest import next_location_contest
+from mobility_core.evaluation.bootstrap import MetricSums, MetricValues
+from mobility_core.evaluation.contest import next_location_contest, read_traces_for
 from mobility_core.evaluation.novelty import TrainingWindows, training_windows
-from mobility_core.evaluation.tally import Measure, Tally, with_interval
+from mobility_core.evaluation.result import Evaluation
+from mobility_core.evaluation.selection import best_baseline
+from mobility_core.evaluation.strata import MOVES, Strata
 from mobility_core.execution.shards import map_shards
 from mobility_core.models.base import Predictor
 from mobility_core.models.ranking import predict, rank_of, top
 from mobility_core.models.store import SavedModel
 from mobility_core.places import geometry
-from mobility_core.traces.dataset import Dataset, read_traces
+from mobility_core.traces.dataset import Dataset
 from mobility_core.traces.split import TEST
-from mobility_core.traces.traces import Queries
+from mobility_core.traces.traces import Queries, Traces
 
-MOVES = ("movement", "moves")
+_TOP = 3  # the answers that count for the metrics that end in `_top3`
+_ERROR_METRICS = {1: "error_km", _TOP: "error_km_top3"}  # by the number of answers that count
+_SUM_DECIMALS = 3  # in the tables of sums
+
+
+class ExampleScores(NamedTuple):
+    """How one model did on each example."""
+
+    metrics: dict[str, Array]  # metric -> (examples,)
+    confidence: Floats  # (examples,) the probability of the first answer
 
 
 @dataclass(frozen=True)
-class Evaluation:
-    summary: dict[str, dict[str, Any]]  # model -> metric -> value
-    tables: dict[str, pd.DataFrame]  # strata, calibration, misses
+class _TestSums:
+    """All that is kept of a shard's test examples. Those of the shards add up to those of the whole."""
+
+    metrics: MetricSums
+    tables: dict[str, pd.DataFrame]  # `calibration`, and `misses` if there are both a network and a baseline
+
+    def __add__(self, other: "_TestSums") -> "_TestSums":
+        tables = {name: table + other.tables[name] for name, table in self.tables.items()}
+        return _TestSums(self.metrics + other.metrics, tables)
 
 
 def evaluate(dataset: Dataset, models: Mapping[str, SavedModel], min_count: int) -> Evaluation:
     """`gain` is a model's accuracy less that of the baseline that did best on the validation examples."""
     dataset.require_examples()
-    validation = next_location_contest(dataset, models).accuracy
-    baselines = [name for name in models if not models[name].entry.network]
-    rival = max(baselines, key=validation.__getitem__, default=None)
+    validation_accuracy = next_location_contest(dataset, models).accuracy
+    baseline = best_baseline(validation_accuracy, {name: saved.entry for name, saved in models.items()})
     with training_windows(dataset) as trained_on:
-        results = map_shards(partial(_evaluate_shard, dataset, models, rival, trained_on), dataset.shards)
-        tally, tables = next(results)
-        for more, more_tables in results:
-            tally, tables = tally + more, {name: tables[name] + more_tables[name] for name in tables}
+        evaluate_shard = partial(_evaluate_shard, dataset, models, baseline, trained_on)
+        sums = reduce(add, map_shards(evaluate_shard, dataset.shards))
 
     summary = {}
     for name in models:
-        summary[name] = tally.summary(name) | with_interval("accuracy_moves", tally.mean((name, "accuracy"), MOVES))
-        summary[name]["calibration_error"] = errors.calibration_error(tables["calibration"].loc[[name]])
-        summary[name]["accuracy_validation"] = validation[name]
-        if rival:
-            summary[name] |= with_interval("gain", tally.mean((name, "accuracy"), minus=(rival, "accuracy")))
-    flat = {name: table.round(3).reset_index() for name, table in tables.items()}
-    return Evaluation(summary, {"strata": tally.table(min_count), **flat})
+        figures = sums.metrics.summary(name)
+        figures |= sums.metrics.mean(name, "accuracy", MOVES).named("accuracy_moves")
+        figures["calibration_error"] = errors.calibration_error(sums.tables["calibration"].loc[[name]])
+        figures["accuracy_validation"] = validation_accuracy[name]
+        if baseline:
+            figures |= sums.metrics.gain(name, baseline, "accuracy").named("gain")
+        summary[name] = figures
+
+    tables = {"strata": sums.metrics.table(min_count)}
+    for name, table in sums.tables.items():
+        tables[name] = table.round(_SUM_DECIMALS).reset_index()
+    return Evaluation(summary, tables)
 
 
-def measure(model: Predictor[Any], queries: Queries, answers: Ints, points: Floats) -> tuple[dict[str, Array], Floats]:
-    """Each example's value of each metric, and the probability of its first answer."""
-    first, kind = distinct(hash_integers(model.keys(queries)) + answers.astype(np.uint64))
-    queries, answers = queries[first], answers[first]
-    best = np.empty((len(queries), min(3, len(points))), np.int32)
-    confidence, rank = np.empty(best.shape), np.empty(len(queries), np.int32)
+def measure(model: Predictor[Any], queries: Queries, answers: Ints, points: Floats) -> ExampleScores:
+    """Score a model against the (queries,) true locations. `points` are the (locations, 3) positions."""
+    # Examples with the same probabilities and the same answer score alike, so only the first of each is worked out.
+    alike = distinct(hash_integers(model.keys(queries)) + answers.astype(np.uint64))
+    scores = _score(model, queries[alike.first], answers[alike.first], points)
+    metrics = {name: values[alike.inverse] for name, values in scores.metrics.items()}
+    return ExampleScores(metrics, scores.confidence[alike.inverse])
+
+
+def _score(model: Predictor[Any], queries: Queries, answers: Ints, points: Floats) -> ExampleScores:
+    top_locations = np.empty((len(queries), min(_TOP, len(points))), np.int32)
+    confidence = np.empty(len(queries))
+    rank = np.empty(len(queries), np.int32)
     for batch, probabilities in predict(model, queries):
-        best[batch], confidence[batch] = top(probabilities, 3)
+        ranked = top(probabilities, _TOP)
+        top_locations[batch] = ranked.locations
+        confidence[batch] = ranked.probabilities.max(axis=1)
         rank[batch] = rank_of(probabilities, answers[batch])
-    km = geometry.distance_km(points[best], points[answers, None])
-    metrics = {"accuracy": rank == 1, "accuracy_top3": rank <= 3, "mrr": 1 / rank}
-    metrics |= {"error_km": km[:, 0], "error_km_top3": km.min(axis=1)}
-    return {name: values[kind] for name, values in metrics.items()}, confidence[kind, 0]
+    km_by_rank = geometry.distance_km(points[top_locations], points[answers, None])
+    metrics = {
+        "accuracy": rank == 1,
+        "accuracy_top3": rank <= _TOP,
+        "mrr": 1 / rank,
+        "error_km": km_by_rank[:, 0],
+        "error_km_top3": km_by_rank.min(axis=1),
+    }
+    return ExampleScores(metrics, confidence)
 
 
 def _evaluate_shard(
-    dataset: Dataset, models: Mapping[str, SavedModel], rival: str | None, trained_on: TrainingWindows, shard: Path
-) -> tuple[Tally, dict[str, pd.DataFrame]]:
-    domain, events = dataset.domain, dataset.locations["events"].to_numpy()
-    traces = read_traces(shard, domain, any(saved.model.reads_within for saved in models.values()))
+    dataset: Dataset, models: Mapping[str, SavedModel], baseline: str | None, trained_on: TrainingWindows, shard: Path
+) -> _TestSums:
+    domain = dataset.domain
+    traces = read_traces_for(models.values(), shard, domain)
     last = traces.examples(domain.window, TEST)
-    windows, answers = traces.windows(last, domain.window), traces.location[last + 1]
-    dimensions = {
+    queries = Queries.of(traces, last)
+    answers = traces.location[last + 1]
+    dimensions = _stratify(dataset, traces, last, trained_on)
+
+    values = {}
+    calibrations = []
+    for name, saved in models.items():
+        scores = measure(saved.model, queries, answers, domain.points)
+        values[name] = scores.metrics
+        calibrations.append(errors.calibration(name, scores.confidence, scores.metrics["accuracy"]))
+    tables = {"calibration": pd.concat(calibrations)}
+
+    networks = [name for name, saved in models.items() if saved.entry.network]
+    if baseline and networks:
+        tables["misses"] = _misses(values, networks, baseline, dataset.settings.discretize.resolution_km)
+    user = traces.user[traces.trip(last)]
+    return _TestSums(MetricSums.of(user, dimensions, values), tables)
+
+
+def _stratify(dataset: Dataset, traces: Traces, last: Ints, trained_on: TrainingWindows) -> dict[str, Strata]:
+    """In each dimension, the stratum of each example whose window ends at one of the rows `last`."""
+    domain = dataset.domain
+    windows = traces.windows(last, domain.window)
+    answers = traces.location[last + 1]
+    events = dataset.locations["events"].to_numpy()
+    return {
         "travelled_distance": strata.travelled_distance(geometry.travelled_km(domain.points[windows])),
         "radius_of_gyration": strata.radius_of_gyration(geometry.radius_of_gyration_km(domain.points, windows)),
-        "hour": strata.counted(domain.clock.hour(traces.step[last + 1]), 24),
+        "hour": strata.hour_of_day(domain.clock.hour(traces.step[last + 1])),
         "location_frequency": strata.location_frequency(events[answers] / events.sum()),
-        "movement": strata.flagged(answers != windows[:, -1], "stays", "moves"),
-        "window": strata.flagged(trained_on.contain(windows), "not seen in training", "seen in training"),
+        MOVES.dimension: strata.flagged(answers != traces.location[last], no="stays", yes=MOVES.label),
+        "window": strata.flagged(trained_on.contain(windows), no="not seen in training", yes="seen in training"),
     }
 
-    values: dict[Measure, Array] = {}
-    calibration = []
-    for name, saved in models.items():
-        metrics, confidence = measure(saved.model, Queries.of(traces, last), answers, domain.points)
-        values |= {(name, metric): value for metric, value in metrics.items()}
-        calibration.append(errors.calibration(name, confidence, metrics["accuracy"]))
-    tables = {"calibration": pd.concat(calibration)}
 
-    resolution_km = dataset.settings.discretize.resolution_km
-    if rival and (networks := [name for name in models if models[name].entry.network]):
-        tables["misses"] = pd.concat(
-            errors.shared_misses(name, rival, k, values[name, metric], values[rival, metric], resolution_km)
-            for name in networks
-            for k, metric in ((1, "error_km"), (3, "error_km_top3"))
-        )
-    return Tally.of(traces.user[traces.trip(last)], dimensions, values), tables
+def _misses(values: MetricValues, networks: list[str], baseline: str, resolution_km: float) -> pd.DataFrame:
+    """Each network against the baseline, by the first answer and by the top three."""
+    tables = []
+    for network in networks:
+        for answers, metric in _ERROR_METRICS.items():
+            network_km = values[network][metric]
+            baseline_km = values[baseline][metric]
+            tables.append(errors.shared_misses(network, baseline, answers, network_km, baseline_km, resolution_km))
+    return pd.concat(tables)

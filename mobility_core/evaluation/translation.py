@@ -4,14 +4,16 @@ from collections.abc import Mapping
 from functools import partial, reduce
 from operator import add
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from mobility_core.arrays import Array, Floats, Ints
+from mobility_core.arrays import Bools, Floats, Ints
 from mobility_core.evaluation import strata
-from mobility_core.evaluation.contest import Contest
-from mobility_core.evaluation.next_location import Evaluation
-from mobility_core.evaluation.tally import Measure, Tally, with_interval
+from mobility_core.evaluation.bootstrap import MetricSums
+from mobility_core.evaluation.contest import Contest, ShardHits
+from mobility_core.evaluation.result import Evaluation
+from mobility_core.evaluation.selection import best_baseline
 from mobility_core.execution.shards import map_shards
 from mobility_core.models.store import SavedModel
 from mobility_core.places import geometry
@@ -31,67 +33,101 @@ def evaluate_translation(
 
     The strata describe the target. Intervals come from resampling the sources' users.
     """
-    validation = translation_contest(dataset, links, pair, models).accuracy
-    baselines = [name for name in validation if not models[name].entry.network]
-    rival = max(baselines, key=validation.__getitem__, default=None)
-    tally = reduce(add, map_shards(partial(_evaluate_shard, dataset.domain, links, pair, models), links.shards(pair)))
+    validation_accuracy = translation_contest(dataset, links, pair, models).accuracy
+    baseline = best_baseline(validation_accuracy, {name: saved.entry for name, saved in models.items()})
+    evaluate_shard = partial(_evaluate_shard, dataset.domain, links, pair, models)
+    sums = reduce(add, map_shards(evaluate_shard, links.shards(pair)))
 
     summary = {}
     for name in models:
-        summary[name] = tally.summary(name) | {"accuracy_validation": validation.get(name)}
-        if rival:
-            for gain, metric in (("gain", "accuracy"), ("gain_random_partner", "accuracy_random_partner")):
-                summary[name] |= with_interval(gain, tally.mean((name, metric), minus=(rival, metric)))
-    return Evaluation(summary, {"strata": tally.table(min_count)})
+        figures = sums.summary(name)
+        figures["accuracy_validation"] = validation_accuracy.get(name)
+        if baseline:
+            figures |= sums.gain(name, baseline, "accuracy").named("gain")
+            figures |= sums.gain(name, baseline, "accuracy_random_partner").named("gain_random_partner")
+        summary[name] = figures
+    return Evaluation(summary, {"strata": sums.table(min_count)})
 
 
 def translation_contest(dataset: Dataset, links: Links, pair: Pair, models: Mapping[str, SavedModel]) -> Contest:
     """Models of any age, on the validation pairs of which none has trained on either window."""
-    sums = map_shards(partial(_count_hits, dataset.domain, links, pair, list(models.values())), links.shards(pair))
-    return Contest.of(list(models), np.sum(list(sums), axis=0))
+    count_hits = partial(_count_hits, dataset.domain, links, pair, models)
+    return Contest.of(models, map_shards(count_hits, links.shards(pair)))
 
 
 def accuracies(paths: Ints, pairs: Pairs) -> dict[str, Floats]:
-    """For each pair, the share of the (pairs, horizon) translated steps that are right. The start counts for none."""
-    target = pairs.target[:, 1:]
-    exact, near, ever = paths == target, paths == target, np.zeros(paths.shape, bool)
-    near[:, 1:] |= paths[:, 1:] == target[:, :-1]
-    near[:, :-1] |= paths[:, :-1] == target[:, 1:]
-    for location in target.T:
-        ever |= paths == location[:, None]
-    hits = {"accuracy": exact, "accuracy_1h": near, "accuracy_any_time": ever}
-    hits["accuracy_random_partner"] = paths == pairs.random[:, 1:]
-    return {metric: hit.mean(axis=1) for metric, hit in hits.items()}
+    """For each pair, the share of the (pairs, horizon) translated steps that are right, by four rules."""
+    target = _after_start(pairs.target)
+    hits = {
+        "accuracy": paths == target,
+        "accuracy_1h": _right_within_a_step(paths, target),
+        "accuracy_any_time": _right_at_any_time(paths, target),
+        "accuracy_random_partner": paths == _after_start(pairs.random),
+    }
+    return {metric: is_right.mean(axis=1) for metric, is_right in hits.items()}
+
+
+def summarize_translations(model: str, paths: Ints, pairs: Pairs) -> dict[str, Any]:
+    """The `accuracies` of one model's translations over all the pairs, with their intervals."""
+    sums = MetricSums.of(pairs.user, dimensions={}, values={model: accuracies(paths, pairs)})
+    return sums.summary(model)
+
+
+def _after_start(windows: Ints) -> Ints:
+    """(n, horizon) the steps that are translated. The start is given, so it counts for no metric."""
+    return windows[:, 1:]
+
+
+def _right_within_a_step(paths: Ints, target: Ints) -> Bools:
+    is_right: Bools = paths == target
+    is_right[:, 1:] |= paths[:, 1:] == target[:, :-1]  # a step late
+    is_right[:, :-1] |= paths[:, :-1] == target[:, 1:]  # a step early
+    return is_right
+
+
+def _right_at_any_time(paths: Ints, target: Ints) -> Bools:
+    is_right = np.zeros(paths.shape, bool)
+    for locations_at_step in target.T:
+        is_right |= paths == locations_at_step[:, None]
+    return is_right
 
 
 def _translate(saved: SavedModel, domain: Domain, pairs: Pairs) -> Ints:
-    """A model with other locations answers with the data set's nearest."""
-    crosswalk, sources = Crosswalk.between(domain, saved.domain), pairs.sources
-    locations, to_group = crosswalk.to_model[sources.locations], int(crosswalk.groups[sources.to_group])
-    paths, _ = saved.model.translate(Sources(locations, sources.step, crosswalk.groups[sources.group], to_group))
-    answers: Ints = crosswalk.to_data[paths]
-    return answers
+    """(pairs, horizon) the translations. A model with other locations answers with the data set's nearest."""
+    crosswalk = Crosswalk.between(domain, saved.domain)
+    sources = pairs.sources
+    in_models_terms = Sources(
+        locations=crosswalk.to_model[sources.locations],
+        step=sources.step,
+        group=crosswalk.groups[sources.group],
+        to_group=int(crosswalk.groups[sources.to_group]),
+    )
+    paths: Ints = crosswalk.to_data[saved.model.translate(in_models_terms).locations]
+    return paths
 
 
-def _count_hits(domain: Domain, links: Links, pair: Pair, models: list[SavedModel], shard: Path) -> list[int | float]:
+def _count_hits(domain: Domain, links: Links, pair: Pair, models: Mapping[str, SavedModel], shard: Path) -> ShardHits:
     pairs = links.read(pair, VALIDATION, shard)
-    for saved in models:
-        pairs = pairs[
-            (saved.splitter(pairs.user, pairs.step) != TRAIN) & (saved.splitter(pairs.partner, pairs.step) != TRAIN)
-        ]
-    hits = ((_translate(saved, domain, pairs) == pairs.target[:, 1:]).sum() for saved in models)
-    return [len(pairs), *(count / links.horizon for count in hits)]
-
-
-def _evaluate_shard(domain: Domain, links: Links, pair: Pair, models: Mapping[str, SavedModel], shard: Path) -> Tally:
-    pairs = links.read(pair, TEST, shard)
-    dimensions = {
-        "location_changes": strata.counted((np.diff(pairs.target) != 0).sum(axis=1), links.horizon + 1),
-        "radius_of_gyration": strata.radius_of_gyration(geometry.radius_of_gyration_km(domain.points, pairs.target)),
-        "hour": strata.counted(domain.clock.hour(pairs.step), 24),
-    }
-    values: dict[Measure, Array] = {}
+    for saved in models.values():
+        source_is_new = saved.splitter(pairs.user, pairs.step) != TRAIN
+        target_is_new = saved.splitter(pairs.partner, pairs.step) != TRAIN
+        pairs = pairs[source_is_new & target_is_new]
+    hits = {}
     for name, saved in models.items():
-        metrics = accuracies(_translate(saved, domain, pairs), pairs)
-        values |= {(name, metric): value for metric, value in metrics.items()}
-    return Tally.of(pairs.user, dimensions, values)
+        is_right = _translate(saved, domain, pairs) == _after_start(pairs.target)
+        hits[name] = float(is_right.sum() / links.horizon)
+    return ShardHits(examples=len(pairs), hits=hits)
+
+
+def _evaluate_shard(
+    domain: Domain, links: Links, pair: Pair, models: Mapping[str, SavedModel], shard: Path
+) -> MetricSums:
+    pairs = links.read(pair, TEST, shard)
+    location_changes = np.count_nonzero(np.diff(pairs.target), axis=1)
+    dimensions = {
+        "location_changes": strata.counted(location_changes, links.horizon + 1),
+        "radius_of_gyration": strata.radius_of_gyration(geometry.radius_of_gyration_km(domain.points, pairs.target)),
+        "hour": strata.hour_of_day(domain.clock.hour(pairs.step)),
+    }
+    values = {name: accuracies(_translate(saved, domain, pairs), pairs) for name, saved in models.items()}
+    return MetricSums.of(pairs.user, dimensions, values)

@@ -1,27 +1,30 @@
-"""Translation from start locations where, as far as the models know, the two groups never met."""
+"""A study of translation from start locations where, as far as the models know, the two groups never met."""
 
 import json
 import tempfile
 from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from mobility_core.arrays import Ints
+from mobility_core.arrays import Bools, Ints
 from mobility_core.errors import DataError
-from mobility_core.evaluation.tally import Tally
-from mobility_core.evaluation.translation import accuracies
+from mobility_core.evaluation.translation import summarize_translations
+from mobility_core.models.base import Predictor, Run
 from mobility_core.models.catalog import entry
 from mobility_core.models.paired import Corpus, fit_translator, read_corpus
 from mobility_core.models.store import fit_and_save
 from mobility_core.privacy import suppress
 from mobility_core.traces.dataset import Dataset
 from mobility_core.traces.linking import Links, Pair
+from mobility_core.traces.pairs import Pairs
 from mobility_core.traces.split import TEST
 
-_EVERY = 4  # one start location in this many is withheld
+_WITHHOLD_EVERY = 4  # one start location in this many is withheld, so that busy and rare ones are both among them
 
 
 def withheld_starts(
@@ -37,37 +40,63 @@ def withheld_starts(
     Each is fitted afresh. One that learns from linked pairs gets none from those starts. One that learns from traces
     gets no step of the source group there, so it cannot find the meetings either. The target group's own steps stay.
     """
-    corpus, test = read_corpus(dataset, links, pair), links.read(pair, TEST)
-    starts = (
-        pd.Series(corpus.train.source[:, 0]).value_counts().sort_index().sort_values(ascending=False, kind="stable")
-    )
-    withheld: Ints = starts.index.to_numpy()[1::_EVERY]  # from busy ones to rare ones
-    train, validation = (pairs[~np.isin(pairs.source[:, 0], withheld)] for pairs in (corpus.train, corpus.validation))
-    test = test[np.isin(test.source[:, 0], withheld)]
-    if not (len(test) and len(validation)):
+    whole_corpus = read_corpus(dataset, links, pair)
+    starts = _starts_by_frequency(whole_corpus.train)
+    withheld = starts[1::_WITHHOLD_EVERY]  # the busiest start always stays
+    corpus = _without_starts(whole_corpus, withheld)
+    all_test_pairs = links.read(pair, TEST)
+    test = all_test_pairs[_starts_at(all_test_pairs, withheld)]
+    source_group, target_group = pair
+    if not len(test) or not len(corpus.validation):
         raise DataError(
-            f"{pair[0]} and {pair[1]} meet at {len(starts):,} locations in training, too few to withhold some and "
-            "still validate and test. Add data, or remove the study."
+            f"{source_group} and {target_group} meet at {len(starts):,} locations in training, too few to withhold "
+            "some and still validate and test. Add data, or remove the study."
         )
 
-    def fit_to_traces(model: Any, run: Any) -> None:
-        traces = dataset.training_traces()
-        hidden = np.repeat(traces.group == test.groups[0], traces.lengths) & np.isin(traces.location, withheld)
-        model.fit(traces.where(~hidden), run)
-
-    rows, users = [], len(np.unique(test.user))
+    fit_to_traces = partial(_fit_without_steps_at, dataset, source_group, withheld)
+    translators = {name: settings for name, settings in model_settings.items() if entry(name).translates}
+    rows = []
     work.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".withheld-", dir=work) as folder:
-        for name in filter(lambda name: entry(name).translates, model_settings):
-            settings, out = model_settings[name], Path(folder) / name
+        for name, settings in translators.items():
             if entry(name).per_pair:
-                saved = fit_translator(name, dataset, Corpus(train, validation, corpus.travelled), pair, settings, out)
+                saved = fit_translator(name, dataset, corpus, pair, settings, Path(folder) / name)
             else:
-                saved = fit_and_save(name, dataset, settings, out, fit_to_traces)
-            metrics = accuracies(saved.model.translate(test.sources)[0], test)
-            tally = Tally.of(test.user, {}, {(name, metric): value for metric, value in metrics.items()})
-            rows.append({"model": name, **tally.summary(name)})
-    table = pd.DataFrame(rows).assign(users=users)
-    table = suppress(table, "users", min_count, also=list(table.columns.difference(["model", "users"])))
-    figures = json.loads(table.to_json(orient="records"))
-    return {"pair": list(pair), "starts": len(starts), "withheld_starts": len(withheld), "rows": figures}
+                saved = fit_and_save(name, dataset, settings, Path(folder) / name, fit_to_traces)
+            paths = saved.model.translate(test.sources).locations
+            rows.append({"model": name, **summarize_translations(name, paths, test)})
+    published = _published(rows, users=len(np.unique(test.user)), min_count=min_count)
+    return {"pair": list(pair), "starts": len(starts), "withheld_starts": len(withheld), "rows": published}
+
+
+def _starts_by_frequency(pairs: Pairs) -> Ints:
+    """The locations at which the pairs start, the busiest first."""
+    starts, counts = np.unique(pairs.sources.start, return_counts=True)
+    return starts[np.argsort(-counts, kind="stable")]
+
+
+def _starts_at(pairs: Pairs, locations: Ints) -> Bools:
+    return np.isin(pairs.sources.start, locations)
+
+
+def _without_starts(corpus: Corpus, locations: Ints) -> Corpus:
+    train = corpus.train[~_starts_at(corpus.train, locations)]
+    validation = corpus.validation[~_starts_at(corpus.validation, locations)]
+    return replace(corpus, train=train, validation=validation)
+
+
+def _fit_without_steps_at(dataset: Dataset, group: str, locations: Ints, model: Predictor[Any], run: Run) -> None:
+    """Fit a model to the training traces, less the steps that the group spent at the locations."""
+    traces = dataset.training_traces()
+    trip_is_of_group = traces.group == dataset.domain.groups.index(group)
+    is_hidden = np.repeat(trip_is_of_group, traces.lengths) & np.isin(traces.location, locations)
+    model.fit(traces.where(~is_hidden), run)
+
+
+def _published(rows: list[dict[str, Any]], users: int, min_count: int) -> list[dict[str, Any]]:
+    """The rows with their number of `users`. If those are too few, every figure is None."""
+    table = pd.DataFrame(rows)
+    figures = [column for column in table.columns if column != "model"]
+    table = suppress(table.assign(users=users), "users", min_count, also=figures)
+    published: list[dict[str, Any]] = json.loads(table.to_json(orient="records"))
+    return published

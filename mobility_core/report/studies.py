@@ -64,7 +64,7 @@ def _withheld(task: Results, study: dict[str, Any], accuracies: list[Column]) ->
 
 
 def _audit(task: Results, audit: dict[str, Any], accuracies: list[Column]) -> Exhibit:
-    from mobility_core.evaluation.audit import TRUTH
+    from mobility_core.evaluation.audit import FED_THE_TRUTH as TRUTH
 
     columns = [
         *accuracies,

@@ -7,13 +7,16 @@ import pandas as pd
 import pytest
 
 from mobility_core.evaluation import errors, strata
+from mobility_core.evaluation.bootstrap import MetricSums
 from mobility_core.evaluation.next_location import measure
-from mobility_core.evaluation.tally import Tally
 from mobility_core.places import geometry
 from mobility_core.traces.traces import Queries
 from tests.toys import line, traces
 
-HIT = ("m", "accuracy")
+
+def sums_of(user, hits, dimensions=None):
+    """Of one model, `m`."""
+    return MetricSums.of(user, dimensions or {}, {"m": {"accuracy": hits}})
 
 
 def test_each_metric():
@@ -57,22 +60,24 @@ def test_the_papers_bins():
 
 
 def test_the_interval_resamples_users_and_not_examples():
-    user = np.repeat(np.arange(100), 50)  # half of the users are always right: a standard error of 0.05
-    assert Tally.of(user, {}, {HIT: user % 2}).mean(HIT) == pytest.approx([0.5, 0.402, 0.598], abs=0.015)
-    assert Tally.of(user, {}, {HIT: np.arange(5000) % 2}).mean(HIT) == [0.5, 0.5, 0.5]
+    user = np.repeat(np.arange(100), 50)
+    half_of_the_users = sums_of(user, user % 2)  # a standard error of 0.05
+    half_of_each_user = sums_of(user, np.arange(5000) % 2)
+    assert half_of_the_users.mean("m", "accuracy") == pytest.approx((0.5, 0.402, 0.598), abs=0.015)
+    assert half_of_each_user.mean("m", "accuracy") == (0.5, 0.5, 0.5)
 
 
 def test_a_difference_is_paired():
     user = np.arange(100)
-    tally = Tally.of(user, {}, {HIT: user % 2 + 0.25, ("rival", "accuracy"): user % 2})
-    assert tally.mean(HIT, minus=("rival", "accuracy")) == [0.25, 0.25, 0.25]
+    sums = MetricSums.of(user, {}, {"m": {"accuracy": user % 2 + 0.25}, "baseline": {"accuracy": user % 2}})
+    assert sums.gain("m", "baseline", "accuracy") == (0.25, 0.25, 0.25)
 
 
 def test_strata_add_up_over_shards_and_small_ones_are_withheld():
-    def tally(user, hour, hit):
-        return Tally.of(np.array(user, int), {"hour": strata.counted(np.array(hour, int), 3)}, {HIT: np.array(hit)})
+    def shard(user, hour, hit):
+        return sums_of(np.array(user, int), np.array(hit), {"hour": strata.counted(np.array(hour, int), 3)})
 
-    total = tally([1, 1, 1], [0, 0, 1], [1, 0, 1]) + tally([2, 2], [0, 0], [1, 1]) + tally([], [], [])
+    total = shard([1, 1, 1], [0, 0, 1], [1, 0, 1]) + shard([2, 2], [0, 0], [1, 1]) + shard([], [], [])
     table = total.table(min_count=2).set_index("stratum")
     assert table.loc["0", ["value", "examples", "users"]].tolist() == [0.75, 4, 2]
     assert table.loc[["1", "2"], ["value", "low", "high", "examples", "users"]].isna().all(axis=None)

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from mobility_core.evaluation.audit import OWN, TRUTH, audit
+from mobility_core.evaluation.audit import FED_OWN_OUTPUTS, FED_THE_TRUTH, audit
 from mobility_core.evaluation.translation import accuracies, evaluate_translation, translation_contest
 from mobility_core.models.paired import train_translator
 from mobility_core.models.store import train_predictor
@@ -85,7 +85,7 @@ def test_the_audit_shows_both_leaks_and_leaves_no_model(world, tmp_path):
     rows = pd.DataFrame(result["rows"]).query("model == 'encdec'").set_index(["split", "fed"])
     assert result["label"].startswith("AUDIT")
     assert rows["leaks"].tolist() == [False, True, True, True]
-    assert rows.loc[("by user", OWN), "targets_seen_in_training"] == 0
-    assert rows.loc[("random pairs", OWN), "targets_seen_in_training"] > 0.3
-    assert rows.loc[("by user", TRUTH), "accuracy"] > rows.loc[("by user", OWN), "accuracy"] + 0.03
+    assert rows.loc[("by user", FED_OWN_OUTPUTS), "targets_seen_in_training"] == 0
+    assert rows.loc[("random pairs", FED_OWN_OUTPUTS), "targets_seen_in_training"] > 0.3
+    assert rows.loc[("by user", FED_THE_TRUTH), "accuracy"] > rows.loc[("by user", FED_OWN_OUTPUTS), "accuracy"] + 0.03
     assert not list((tmp_path / "work").iterdir())

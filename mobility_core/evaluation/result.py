@@ -1,0 +1,12 @@
+"""What comparing the models of one task gives."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    summary: dict[str, dict[str, Any]]  # model -> metric -> value
+    tables: dict[str, pd.DataFrame]  # `strata`, and for next location also `calibration` and `misses`
