@@ -1,48 +1,62 @@
 """Write the report and the headline figures for `dvc metrics`, and attach the page to its MLflow runs."""
 
 import logging
+from pathlib import Path
 
 from flows.registry import store
 from flows.workspace.paths import Workspace
-from flows.workspace.tasks import Task, tasks
+from flows.workspace.tasks import Task
 from mobility_core.files import atomic_write, read_json, write_json
-from mobility_core.models.catalog import CATALOG
-from mobility_core.report.findings import Findings, Results
+from mobility_core.report.details import read_details
+from mobility_core.report.inputs import ReportInputs, TaskResults
 from mobility_core.report.page import write_report
 from mobility_core.traces.dataset import Dataset
 
-_HEADLINE = ("accuracy", "accuracy_top3", "accuracy_moves", "gain", "examples")
+_HEADLINE_METRICS = ("accuracy", "accuracy_top3", "accuracy_moves", "gain", "examples")
 
 
 def run(workspace: Workspace) -> None:
-    found = findings(workspace)
-    page = write_report(found, workspace.reports)
-    with atomic_write(workspace.reports / "metrics") as draft:
-        for task in found.tasks:
-            for name, figures in task.summary.items():  # DVC shows a row for each file
-                headline = {metric: figures[metric] for metric in _HEADLINE if figures.get(metric) is not None}
-                write_json(draft / task.slug / f"{name}.json", headline)
+    inputs = read_inputs(workspace)
+    page = write_report(inputs, workspace.reports)
+    _write_metrics(inputs.tasks, workspace.reports / "metrics")
     client = store.connect(workspace)
-    for task in found.tasks:
-        client.log_artifact(task.registry["runs"][task.featured], page, "report")
+    for task in inputs.tasks:
+        run_id = task.registry["runs"][task.featured]
+        client.log_artifact(run_id, page, "report")
     logging.getLogger(__name__).info(f"The report is {page}")
 
 
-def findings(workspace: Workspace) -> Findings:
+def read_inputs(workspace: Workspace) -> ReportInputs:
     params = workspace.params
-    return Findings(
-        Dataset(workspace.data),
-        read_json(workspace.reports / "validation.json"),
-        [_results(task) for task in tasks(workspace)],
-        {name: read_json(workspace.details / f"{name}.json") for name in params.studies},
-        params.translation.horizon,
-        params.privacy.min_count,
+    return ReportInputs(
+        dataset=Dataset(workspace.data),
+        validation=read_json(workspace.reports / "validation.json"),
+        next_location=_read_results(Task(workspace)),
+        translations=[_read_results(Task(workspace, pair)) for pair in params.translation.pairs],
+        studies={name: read_json(workspace.details / f"{name}.json") for name in params.studies},
+        horizon=params.translation.horizon,
+        min_count=params.privacy.min_count,
     )
 
 
-def _results(task: Task) -> Results:
-    """A model that both predicts and translates is trained once, so its history is under next location."""
-    models = task.models.items()
-    histories = {name: saved.training["history"] for name, saved in models if CATALOG[name].per_pair == bool(task.pair)}
-    registry = read_json(task.workspace.reports / "registry.json")[task.name]
-    return Results(task.slug, task.title, task.pair, task.summary, task.details, histories, registry)
+def _read_results(task: Task) -> TaskResults:
+    # A model that both predicts and translates is trained once, so its history is under next location.
+    histories = {name: saved.training["history"] for name, saved in task.models.items() if saved.pair == task.pair}
+    return TaskResults(
+        slug=task.slug,
+        title=task.title,
+        pair=task.pair,
+        summary=task.summary,
+        tables=read_details(task.details),
+        histories=histories,
+        registry=read_json(task.workspace.reports / "registry.json")[task.name],
+    )
+
+
+def _write_metrics(tasks: list[TaskResults], folder: Path) -> None:
+    """A file for each task and model, since DVC shows a row for each file."""
+    with atomic_write(folder) as draft:
+        for task in tasks:
+            for model, figures in task.summary.items():
+                headline = {metric: figures[metric] for metric in _HEADLINE_METRICS if figures.get(metric) is not None}
+                write_json(draft / task.slug / f"{model}.json", headline)

@@ -1,1 +1,1 @@
-"""Figures and the HTML page."""
+"""The HTML report with its tables and figures. `page.write_report` makes it from `inputs.ReportInputs`."""

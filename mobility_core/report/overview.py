@@ -1,95 +1,139 @@
 """The first screen: which model serves and why, how good it is, and on what data."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
 
+from mobility_core.evaluation.selection import best_of
 from mobility_core.models.catalog import CATALOG
-from mobility_core.report.exhibit import EMPTY, count, duration, percent, points
-from mobility_core.report.findings import Findings, Results
+from mobility_core.report.formats import DASH, count, day, duration, percent, points
+from mobility_core.report.inputs import ReportInputs, TaskResults
 
 
-@dataclass(frozen=True)
-class Verdict:
-    """On one task, in words."""
+@dataclass(frozen=True, kw_only=True)
+class TaskOverview:
+    """The figures of one task's featured model, in words."""
 
-    task: Results
+    task: TaskResults
     accuracy: str
     accuracy_interval: str
     gain: str  # in points
-    gain_interval: str
+    gain_interval: str  # empty if there is no other baseline to gain over
     why: str
 
 
-def verdict(task: Results) -> Verdict:
-    figures = task.summary[task.featured]
-    compared = task.rival not in (None, task.featured)
-    return Verdict(
-        task,
-        percent(figures["accuracy"]),
-        f"{percent(figures['accuracy_low'])} to {percent(figures['accuracy_high'])}",
-        points(figures["gain"]) if compared else EMPTY,
-        f"{points(figures['gain_low'])} to {points(figures['gain_high'])}" if compared else "",
-        _why(task),
+@dataclass(frozen=True, kw_only=True)
+class Overview:
+    """What the page shows before its chapters, in words."""
+
+    next_location: TaskOverview
+    translations: list[TaskOverview]
+    step: str
+    dates: str
+    days: str
+    visitors: str
+    events: str
+    locations: str
+
+
+def overview(inputs: ReportInputs) -> Overview:
+    validation = inputs.validation
+    clock = inputs.dataset.domain.clock
+    first_day = pd.Timestamp(validation["first_time"]).tz_convert(clock.timezone).date()
+    last_day = pd.Timestamp(validation["last_time"]).tz_convert(clock.timezone).date()
+    days = (last_day - first_day).days + 1
+    return Overview(
+        next_location=task_overview(inputs.next_location),
+        translations=[task_overview(task) for task in inputs.translations],
+        step=duration(clock.step_minutes),
+        dates=f"{day(first_day)} to {day(last_day)}",
+        days="1 day" if days == 1 else f"{count(days)} days",
+        visitors=count(validation["users"]),
+        events=count(validation["rows_kept"]),
+        locations=count(inputs.dataset.domain.size),
     )
 
 
-def overview(findings: Findings) -> dict[str, Any]:
-    """What the template shows before the chapters."""
-    validation, clock = findings.validation, findings.dataset.domain.clock
-    first, last = (pd.Timestamp(validation[end]).tz_convert(clock.timezone) for end in ("first_time", "last_time"))
-    main, *pairs = map(verdict, findings.tasks)
-    return {
-        "main": main,
-        "pairs": pairs,
-        "step": duration(clock.step_minutes),
-        "dates": f"{first.day} {first:%b %Y} to {last.day} {last:%b %Y}",
-        "days": count((last.date() - first.date()).days + 1),
-        "visitors": count(validation["users"]),
-        "events": count(validation["rows_kept"]),
-        "locations": count(findings.dataset.domain.size),
-    }
+def task_overview(task: TaskResults) -> TaskOverview:
+    figures = task.summary[task.featured]
+    has_gain = task.baseline is not None and task.baseline != task.featured
+    return TaskOverview(
+        task=task,
+        accuracy=percent(figures["accuracy"]),
+        accuracy_interval=f"{percent(figures['accuracy_low'])} to {percent(figures['accuracy_high'])}",
+        gain=points(figures["gain"]) if has_gain else DASH,
+        gain_interval=_gain_interval(figures) if has_gain else "",
+        why=explain_choice(task),
+    )
 
 
-def _why(task: Results) -> str:
-    name, rival, champion = task.featured, task.rival, task.registry["champion"]
-    who = f"The champion, {name}," if task.champion_is_fresh else "It"
-    figures, said = task.summary[name], []
-    if task.registry["pinned"]:
-        said.append("The champion was chosen by hand, and is pinned.")
-    if not task.champion_is_fresh:
-        stays = "" if task.registry["pinned"] else ", and no newer model has beaten both it and the baselines"
-        said.append(
-            f"The champion, version {champion['version']} ({champion['model']}), is from another run{stays}. "
-            f"The figures here are of {name}, this run's best model that can serve."
+def explain_choice(task: TaskResults) -> str:
+    """A paragraph on why the champion serves, and on how the featured model compares with the best baseline."""
+    sentences = _about_the_champion(task)
+    if task.baseline == task.featured:
+        sentences += _as_the_best_baseline(task)
+    elif task.baseline is not None:
+        sentences += _against_the_best_baseline(task, task.baseline)
+    return " ".join(sentences)
+
+
+def _about_the_champion(task: TaskResults) -> list[str]:
+    is_pinned = task.registry["pinned"]
+    sentences = ["The champion was chosen by hand, and is pinned."] if is_pinned else []
+    if not task.champion_is_of_this_run:
+        champion = task.registry["champion"]
+        reason = "" if is_pinned else ", and no newer model has beaten both it and the baselines"
+        sentences += [
+            f"The champion, version {champion['version']} ({champion['model']}), is from another run{reason}.",
+            f"The figures here are of {task.featured}, this run's best model that can serve.",
+        ]
+    return sentences
+
+
+def _as_the_best_baseline(task: TaskResults) -> list[str]:
+    sentences = [f"{_subject(task)} is itself the best baseline on the validation examples."]
+    network = best_of(task.networks, task.validation_accuracy)
+    if network:
+        figures = task.summary[network]
+        sentences.append(
+            f"On the test examples the best network, {network}, differs from it by {points(figures['gain'])} points "
+            f"({_gain_interval(figures)})."
         )
-    if rival is None:
-        return " ".join(said)
+    return sentences
 
-    if name == rival:
-        networks = [model for model in task.summary if CATALOG[model].network]
-        said.append(f"{who} is itself the best baseline on the validation examples.")
-        if network := task.best(networks):
-            other = task.summary[network]
-            said.append(
-                f"On the test examples the best network, {network}, differs from it by {points(other['gain'])} points "
-                f"({points(other['gain_low'])} to {points(other['gain_high'])})."
-            )
-        return " ".join(said)
 
-    own, theirs = figures["accuracy_validation"], task.summary[rival]["accuracy_validation"]
-    scores = f"the best baseline, {rival}, on the validation examples: {percent(own)} against {percent(theirs)}."
-    said.append(f"{who} {'beat' if own > theirs else 'did not beat'} {scores}")
-    if own <= theirs:
-        if not CATALOG[rival].servable:
-            said.append(f"But {rival} stores visitors' traces, so it is not allowed to serve.")
-        if not CATALOG[name].network:
-            said.append("A network takes over only when it beats every baseline.")
-    elif figures["gain_low"] > 0:
-        said.append("The lead holds on the test examples, which had no part in the choice.")
-    elif figures["gain_high"] < 0:
-        said.append("On the test examples it does worse than that baseline.")
-    else:
-        said.append("On the test examples the difference could be chance.")
-    return " ".join(said)
+def _against_the_best_baseline(task: TaskResults, baseline: str) -> list[str]:
+    own_accuracy = task.validation_accuracy[task.featured]
+    baseline_accuracy = task.validation_accuracy[baseline]
+    comparison = (
+        f"the best baseline, {baseline}, on the validation examples: "
+        f"{percent(own_accuracy)} against {percent(baseline_accuracy)}."
+    )
+    if own_accuracy > baseline_accuracy:
+        return [f"{_subject(task)} beat {comparison}", _whether_the_lead_holds(task.summary[task.featured])]
+
+    sentences = [f"{_subject(task)} did not beat {comparison}"]
+    if not CATALOG[baseline].servable:
+        sentences.append(f"But {baseline} stores visitors' traces, so it is not allowed to serve.")
+    if not CATALOG[task.featured].network:
+        sentences.append("A network takes over only when it beats every baseline.")
+    return sentences
+
+
+def _whether_the_lead_holds(figures: Mapping[str, Any]) -> str:
+    if figures["gain_low"] > 0:
+        return "The lead holds on the test examples, which had no part in the choice."
+    if figures["gain_high"] < 0:
+        return "On the test examples it does worse than that baseline."
+    return "On the test examples the difference could be chance."
+
+
+def _subject(task: TaskResults) -> str:
+    """The featured model, to begin a sentence. If it is not the champion, the sentence before has named it."""
+    return f"The champion, {task.featured}," if task.champion_is_of_this_run else "It"
+
+
+def _gain_interval(figures: Mapping[str, Any]) -> str:
+    return f"{points(figures['gain_low'])} to {points(figures['gain_high'])}"

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 import shapely
 
-from mobility_core.report.basemap import Basemap, Plane
+from mobility_core.report.maps.basemap import Basemap
+from mobility_core.report.maps.projection import MapProjection
 
 
 def around(*places):
@@ -11,7 +12,7 @@ def around(*places):
 
 
 def is_land(basemap, lat, lon):
-    x, y = basemap.plane.xy(np.array([lat]), np.array([lon]))[0]
+    x, y = basemap.projection.xy(np.array([lat]), np.array([lon]))[0]
     land, lakes = (
         any(shapely.contains_xy(shapely.Polygon(ring), x, y) for ring in rings)
         for rings in (basemap.land, basemap.lakes)
@@ -35,17 +36,17 @@ def test_land_and_water_are_where_they_belong(land, water):
     assert (is_land(basemap, *land), is_land(basemap, *water)) == (True, False)
 
 
-def test_a_plane_takes_the_short_way_round():
+def test_a_projection_takes_the_short_way_round():
     lat, lon = np.array([60.0, 60.0]), np.array([179.0, -179.0])
-    assert Plane.around(lat, lon).xy(lat, lon) == pytest.approx(np.array([[-55.6, 0], [55.6, 0]]), abs=0.01)
+    assert MapProjection.around(lat, lon).xy(lat, lon) == pytest.approx(np.array([[-55.6, 0], [55.6, 0]]), abs=0.01)
 
 
 def test_a_place_is_named_after_a_city_and_not_its_district():
     basemap = around((43.779, 11.246), (43.779, 11.271), (43.779 - 0.027, 11.246))
-    assert basemap.names == ["Florence", "2.0 km E of Florence", "3.0 km S of Florence"]
+    assert basemap.place_names == ["Florence", "2.0 km E of Florence", "3.0 km S of Florence"]
     assert basemap.towns["name"].iloc[0] == "Florence"
 
 
 def test_one_place_far_from_everything_has_its_coordinates():
     basemap = around((-40.5, -130.25))
-    assert (basemap.names, basemap.land) == (["40.5°S, 130.25°W"], [])
+    assert (basemap.place_names, basemap.land) == (["40.5°S, 130.25°W"], [])

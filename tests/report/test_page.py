@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from mobility_core.report.page import write_report
-from tests.report.worlds import findings, prepare
+from tests.report.worlds import prepare, report_inputs
 from tests.toys import events
 
 SCRIPT, FORMULA = "</script><img src=x onerror=alert(1)>", '=1+$\\bad{$"한\x07'
@@ -49,7 +49,7 @@ def data(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def folder(data):
-    return write_report(findings(data, 4, STUDIES), data.folder / "report").parent
+    return write_report(report_inputs(data, 4, STUDIES), data.folder / "report").parent
 
 
 def table(folder, name):
@@ -126,7 +126,7 @@ def test_tables_show_their_figures_and_their_empty_strata(folder, visit):
 
 
 def test_a_world_with_too_few_visitors_for_any_map(data, tmp_path, visit):
-    page = write_report(findings(data, 1000), tmp_path / "report")
+    page = write_report(report_inputs(data, 1000), tmp_path / "report")
     assert table(page.parent, "crowds").empty
     assert visit(page).locator("#exhibit-locations .empty, #exhibit-crowds .empty, #exhibit-days .empty").count() == 3
 
@@ -134,7 +134,7 @@ def test_a_world_with_too_few_visitors_for_any_map(data, tmp_path, visit):
 def test_long_steps_years_apart_with_no_group_no_move_and_nothing_withheld(tmp_path):
     rows = [(f"u{user}", 24 * 400 * (user % 8) + 3 * step, 0) for user in range(60) for step in range(4)]
     data = prepare(events(*rows), tmp_path, discretize={"step_minutes": 180}, visitors={"drop_stationary": False})
-    folder = write_report(findings(data, 0), tmp_path / "report").parent
+    folder = write_report(report_inputs(data, 0), tmp_path / "report").parent
     assert table(folder, "crowds").dropna(axis=1).iloc[:, 4:].to_dict("records") == [
         {"00:00": 60, "03:00": 60, "06:00": 60, "09:00": 60}
     ]

@@ -3,9 +3,8 @@
 import numpy as np
 import pytest
 
-from mobility_core.report.findings import Findings
-from mobility_core.report.visitors import count_visitors
-from tests.report.worlds import prepare
+from mobility_core.report.maps.counts import count_visitors
+from tests.report.worlds import inputs_without_results, prepare
 from tests.toys import events
 
 
@@ -17,20 +16,26 @@ def cells(table):
     return {tuple(map(int, cell)): int(table[tuple(cell)]) for cell in np.argwhere(table)}
 
 
+def by_hour_with_others(counts):
+    """The others come after the groups."""
+    return np.stack([*counts.by_hour, counts.others_by_hour])
+
+
 def test_a_visitor_counts_once_and_small_groups_are_pooled_or_withheld(tmp_path):
     rows = crowd("NL", 4, (9, 0), (10, 10), (33, 0), (57, 0))  # at 0 km at 09:00 on three days
     rows += crowd("DE", 2, (9, 0), (10, 10)) + crowd("FR", 1, (9, 0), (11, 10))
     visitors = count_visitors(prepare(events(*rows), tmp_path).dataset, [], 2, min_count=3)
     assert visitors.groups == ["NL", "DE", "FR"]
     # At 09:00 DE and FR make three together. At 10:00 the two DE are in no figure, so no total gives them away.
-    assert cells(visitors.by_hour) == {(0, 9, 0): 4, (3, 9, 0): 3, (0, 10, 1): 4}
+    assert cells(by_hour_with_others(visitors)) == {(0, 9, 0): 4, (3, 9, 0): 3, (0, 10, 1): 4}
 
 
 def test_two_trips_under_two_labels_are_one_person(tmp_path):
     rows = [
         ("a", day + hours, km, group) for day, group in ((0, "NL"), (480, "DE")) for hours, km in ((9, 0), (10, 10))
     ]
-    assert not count_visitors(prepare(events(*rows), tmp_path).dataset, [], 2, min_count=2).by_hour.any()
+    visitors = count_visitors(prepare(events(*rows), tmp_path).dataset, [], 2, min_count=2)
+    assert not by_hour_with_others(visitors).any()
 
 
 @pytest.mark.parametrize("shards", [1, 7])
@@ -45,7 +50,7 @@ def test_counts_agree_with_pandas(tmp_path, shards):
     visitors, steps = count_visitors(dataset, ["NL", "DE"], 3, min_count=0), dataset.sequences()
     steps["slot"] = steps["group"].map(visitors.groups.index, na_action="ignore").fillna(2).astype(int)
     assert (
-        cells(visitors.by_hour)
+        cells(by_hour_with_others(visitors))
         == steps.groupby(["slot", steps["time"].dt.hour, "location"])["user"].nunique().to_dict()
     )
 
@@ -59,4 +64,5 @@ def test_counts_agree_with_pandas(tmp_path, shards):
 def test_group_sizes_do_not_give_a_small_remainder_away(tmp_path, rare, shown):
     sizes = {"NL": 11, "DE": 5} | dict.fromkeys(rare, 1)
     rows = [row for group, size in sizes.items() for row in crowd(group, size, (9, 0), (10, 10))]
-    assert Findings(prepare(events(*rows), tmp_path).dataset, {}, [], {}, 2, 4).groups.to_dict() == shown
+    inputs = inputs_without_results(prepare(events(*rows), tmp_path).dataset, min_count=4)
+    assert inputs.group_sizes.to_dict() == shown

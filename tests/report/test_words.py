@@ -1,14 +1,11 @@
 """Colours, and what the first screen says."""
 
-from pathlib import Path
-
 import pytest
 
 from mobility_core.models.catalog import CATALOG, Entry
-from mobility_core.report.findings import Findings, Results
-from mobility_core.report.looks import looks
-from mobility_core.report.overview import verdict
-from tests.report.worlds import registry
+from mobility_core.report.overview import task_overview
+from mobility_core.report.palette import model_styles
+from tests.report.worlds import inputs_without_results, registry, task_results
 
 
 def judged(champion, lstm=(0.5, 0.1, 0.08, 0.12), **held):
@@ -20,7 +17,7 @@ def judged(champion, lstm=(0.5, 0.1, 0.08, 0.12), **held):
         for name, values in figures.items()
     }
     entry = registry(champion, versions={"gmm": 1, "lstm": 2}, **held)
-    return verdict(Results("next-location", "", None, summary, Path(), {}, entry))
+    return task_overview(task_results(summary=summary, registry=entry))
 
 
 def test_a_clear_lead():
@@ -57,12 +54,15 @@ def test_this_runs_figures_are_not_passed_off_as_an_older_champions():
     ],
 )
 def test_simulated_data_is_labelled(names, label):
-    assert Findings(None, {"files": [{"name": name} for name in names]}, [], {}, 6, 16).simulated == label
+    inputs = inputs_without_results(validation={"files": [{"name": name} for name in names]})
+    assert inputs.simulation_label == label
 
 
 def test_a_new_model_gets_a_colour_of_its_own_and_changes_no_other(monkeypatch):
-    before = looks()
+    before = model_styles()
     monkeypatch.setitem(CATALOG, "new", Entry("new:New", predicts=True, translates=True))
-    after = looks()
+    after = model_styles()
     assert {name: after[name] for name in before} == before
-    assert len({look.colour for look in after.values()}) == len({look.marker for look in after.values()}) == len(after)
+    assert (
+        len({style.colour for style in after.values()}) == len({style.marker for style in after.values()}) == len(after)
+    )

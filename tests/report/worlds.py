@@ -1,12 +1,12 @@
-"""Findings of small data sets, made with the library alone."""
+"""The report's inputs for small data sets, made with the library alone."""
 
 import mobility_core
 from mobility_core.api import Data
 from mobility_core.evaluation.next_location import evaluate
 from mobility_core.evaluation.translation import evaluate_translation
 from mobility_core.records.reader import Snapshot, read_records
-from mobility_core.report.findings import Findings, Results
-from mobility_core.scoring.output import write_table
+from mobility_core.report.details import read_details, write_details
+from mobility_core.report.inputs import ReportInputs, TaskResults
 from mobility_core.settings import Settings
 from mobility_core.traces.discretize import discretize
 from mobility_core.traces.linking import link
@@ -22,21 +22,49 @@ def prepare(events, folder, shards=None, **changes):
     return Data(folder, settings, validation, dataset, link(dataset, settings.translation, folder / "links"))
 
 
-def findings(data, min_count, studies=None):
+def report_inputs(data, min_count, studies=None):
     """`gmm` is the champion of next location, and `cp` of each pair."""
+
+    def results(slug, title, pair, evaluation, champion):
+        write_details(evaluation.tables, data.folder / slug)
+        tables = read_details(data.folder / slug)
+        return task_results(
+            slug=slug, title=title, pair=pair, summary=evaluation.summary, tables=tables, registry=registry(champion)
+        )
+
     saved = {name: mobility_core.train(name, data).saved for name in ("stay", "gmm")}
-    evaluations = {None: (evaluate(data.dataset, saved, min_count), "gmm")}
+    next_location = results("next-location", "Next location", None, evaluate(data.dataset, saved, min_count), "gmm")
+    translations = []
     for pair in data.settings.translation.pairs:
         saved = {name: mobility_core.train(name, data, pair).saved for name in ("marginal", "cp")}
-        evaluations[pair] = evaluate_translation(data.dataset, data.links, pair, saved, min_count), "cp"
-    tasks = []
-    for pair, (evaluation, champion) in evaluations.items():
-        slug, title = ("translation", " to ".join(pair)) if pair else ("next-location", "Next location")
-        for name, table in evaluation.tables.items():
-            write_table(table, data.folder / slug / f"{name}.csv")
-        tasks.append(Results(slug, title, pair, evaluation.summary, data.folder / slug, {}, registry(champion)))
-    horizon = data.settings.translation.horizon
-    return Findings(data.dataset, data.validation.to_json(min_count), tasks, studies or {}, horizon, min_count)
+        evaluation = evaluate_translation(data.dataset, data.links, pair, saved, min_count)
+        translations.append(results("translation", " to ".join(pair), pair, evaluation, "cp"))
+    return ReportInputs(
+        dataset=data.dataset,
+        validation=data.validation.to_json(min_count),
+        next_location=next_location,
+        translations=translations,
+        studies=studies or {},
+        horizon=data.settings.translation.horizon,
+        min_count=min_count,
+    )
+
+
+def inputs_without_results(dataset=None, validation=None, min_count=16):
+    return ReportInputs(
+        dataset=dataset,
+        validation=validation,
+        next_location=None,
+        translations=[],
+        studies={},
+        horizon=2,
+        min_count=min_count,
+    )
+
+
+def task_results(**fields):
+    defaults = {"slug": "next-location", "title": "", "pair": None, "tables": {}, "histories": {}}
+    return TaskResults(**defaults | fields)
 
 
 def registry(champion, version=1, pinned=False, versions=None):
