@@ -2,27 +2,58 @@
 
 import logging
 
+from flows.workspace.params import load
 from flows.workspace.paths import Workspace
 from flows.workspace.snapshots import snapshot_folders
-from mobility_core.errors import DataError
+from mobility_core.errors import DataError, SettingsError
 from mobility_core.files import atomic_write, remove, write_json
-from mobility_core.records.expectations import gate_records
+from mobility_core.records.expectations import Expectations, check_expectations, gate_records
 from mobility_core.records.reader import Snapshot, read_records
+
+log = logging.getLogger(__name__)
+
+EXPECTATIONS = "expectations.yaml"
 
 
 def run(workspace: Workspace) -> None:
     params = workspace.params
+    expectations = _read_expectations(workspace)
     snapshots = [
-        Snapshot(folder.name, list(folder.glob("events")), list(folder.glob("cells*")))
+        Snapshot(folder.name, events=list(folder.glob("events")), cells=list(folder.glob("cells*")))
         for folder in snapshot_folders(workspace)
     ]
     with atomic_write(workspace.records) as draft:
         validation = read_records(snapshots, draft, params.input, params.clean, cache=workspace.work / "parsed")
-    write_json(workspace.reports / "validation.json", validation.to_json(params.privacy.min_count))
+    min_count = params.privacy.min_count
+    write_json(workspace.reports / "validation.json", validation.to_json(min_count))
     rejected = "".join(f", {count:,} {reason}" for reason, count in validation.rejected.items())
-    logging.getLogger(__name__).info(f"{validation.rows_read:,} rows: {validation.rows_kept:,} kept{rejected}")
+    log.info(f"{validation.rows_read:,} rows: {validation.rows_kept:,} kept{rejected}")
+
+    page = workspace.reports / "validation.html"
     try:
-        gate_records(validation, params.clean, workspace.reports / "validation.html")
+        gate_records(validation, params.clean, page, expectations=expectations, min_count=min_count)
     except DataError as error:
         remove(workspace.records / "events")
-        raise DataError(f"{error}\nSee reports/validation.html, and the rows in data/records/rejected.") from None
+        raise DataError(f"{error}\n{_where_to_look(str(error))}") from None
+
+
+def _read_expectations(workspace: Workspace) -> Expectations | None:
+    path = workspace.root / EXPECTATIONS
+    if not path.exists():
+        return None
+    expectations: Expectations | None = load(path)
+    try:
+        check_expectations(expectations)
+    except SettingsError as error:
+        raise SettingsError(f"{EXPECTATIONS}: {error}") from None
+    return expectations
+
+
+def _where_to_look(message: str) -> str:
+    """What the library's message leaves out, because it is true only of a workspace."""
+    advice = ["See reports/validation.html, and the tables in data/records/summaries and data/records/rejected."]
+    if "input." in message or "clean." in message:
+        advice.append("The settings are in params.yaml.")
+    if "(unknown_cell)" in message:
+        advice.append("A cell table is added with `mobility add --cells FILE`.")
+    return " ".join(advice)

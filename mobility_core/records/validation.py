@@ -1,10 +1,10 @@
 """The account of a reading: every row is kept, or counted under a reason."""
 
 from collections import Counter
-from collections.abc import Iterable
-from dataclasses import asdict, dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass, field
 from datetime import date, datetime
-from typing import Any
+from typing import Any, TypeAlias
 
 import pandas as pd
 
@@ -21,12 +21,20 @@ REASONS = (
     "implausible_time",
     "bad_position",
     "missing_cell",
+    "placeholder_position",
     "duplicate",
     "unknown_cell",
     "conflicting_cell",
     "too_fast",
 )
-"""A row gets the first that applies."""
+"""Why a row can be rejected. A row gets the first that applies."""
+UNUSABLE = tuple(reason for reason in REASONS if reason != "duplicate")
+"""The reasons for which an event is lost. A duplicate's event is kept once."""
+UNPLACED = ("unknown_cell", "conflicting_cell")
+"""The reasons of rows whose cell has no position."""
+
+Summaries: TypeAlias = Mapping[str, pd.DataFrame]
+"""The summary tables by name. `summaries.COLUMNS` lists them."""
 
 
 @dataclass(frozen=True)
@@ -34,34 +42,43 @@ class EventFile:
     name: str
     snapshot: str
     rows_read: int
-    rejected: dict[str, int]
+    rejected: dict[str, int]  # rows by reason
     header: list[str]
-    columns: dict[str, list[str]]
-    """The file's names for each role."""
+    columns: dict[str, list[str]]  # the file's names for each role
 
 
 @dataclass(frozen=True)
 class Day:
-    day: date
-    """In `input.timezone`."""
+    day: date  # in `input.timezone`
     events: int
     users: int
 
 
 @dataclass(frozen=True)
+class CellCoverage:
+    """What the cell tables hold together, for telling why events do not find their cells."""
+
+    example: str | None  # one of the ids
+    valid_from: datetime | None  # the earliest start in UTC, or None if any is open
+    valid_to: datetime | None  # the latest end in UTC, or None if any is open
+
+
+@dataclass(frozen=True)
 class Validation:
+    """What was read, what was kept and what was rejected."""
+
     files: tuple[EventFile, ...]
     cell_files: tuple[CellFile, ...]
-    snapshots: tuple[str, ...]
-    """The names of those that were given events."""
+    snapshots: tuple[str, ...]  # the names of those that were given events
     cells: int
     conflicting_cells: int
+    cell_coverage: CellCoverage
     users: int
-    days: tuple[Day, ...]
+    days: tuple[Day, ...]  # those with clean events
     first_time: datetime | None
     last_time: datetime | None
-    input: Input
-    """The settings, with the date order and the kind of group that the files showed. Scoring should read with these."""
+    input: Input  # with the time zone, date order and kind of group that the files showed. Scoring reads with these
+    summaries: Summaries = field(compare=False, repr=False)
 
     @property
     def rows_read(self) -> int:
@@ -73,36 +90,42 @@ class Validation:
 
     @property
     def rejected(self) -> dict[str, int]:
-        return dict(account(self.files)["rejected"])
+        """Rows by reason."""
+        return rejected_rows(self.files)
 
     def files_of(self, snapshot: str) -> list[EventFile]:
         return [file for file in self.files if file.snapshot == snapshot]
 
     def to_json(self, min_count: int | None = None) -> dict[str, Any]:
         """With no user id, and no count of fewer than `min_count` people (default: that of `privacy`)."""
-        rows = [("all", 0, self.users), *((day.day.isoformat(), day.events, day.users) for day in self.days)]
-        counts = pd.DataFrame(rows, columns=["day", "events", "users"]).astype({"events": "Int64", "users": "Int64"})
-        least = Privacy().min_count if min_count is None else min_count
-        everyone, *days = suppress(counts, "users", least, also=["events"]).to_dict("records")
+        min_count = Privacy().min_count if min_count is None else min_count
+        everyone = suppress(pd.DataFrame({"users": [self.users]}, dtype="Int64"), "users", min_count)
+        days = pd.DataFrame([asdict(day) for day in self.days], columns=["day", "events", "users"])
+        days = days.astype({"day": "str", "events": "Int64", "users": "Int64"})
         return {
-            **account(self.files),
-            "users": everyone["users"],
-            "first_time": self.first_time and self.first_time.isoformat(),
-            "last_time": self.last_time and self.last_time.isoformat(),
+            **_account(self.files),
+            "users": everyone.to_dict("records")[0]["users"],
+            "first_time": self.first_time.isoformat() if self.first_time else None,
+            "last_time": self.last_time.isoformat() if self.last_time else None,
             "cells": self.cells,
             "conflicting_cells": self.conflicting_cells,
             "input": self.input.model_dump(mode="json"),
-            "snapshots": {name: account(self.files_of(name)) for name in self.snapshots},
-            "files": [{"name": file.name, "snapshot": file.snapshot, **account([file])} for file in self.files],
+            "snapshots": {name: _account(self.files_of(name)) for name in self.snapshots},
+            "files": [{"name": file.name, "snapshot": file.snapshot, **_account([file])} for file in self.files],
             "cell_files": [asdict(file) for file in self.cell_files],
-            "days": days,
+            "days": suppress(days, "users", min_count, also=["events"]).to_dict("records"),
         }
 
 
-def account(files: Iterable[EventFile]) -> dict[str, Any]:
-    """`rows_read`, `rows_kept` and `rejected` of some files together."""
-    read, rejected = 0, Counter[str]()
+def rejected_rows(files: Iterable[EventFile]) -> dict[str, int]:
+    """The rejected rows of some files together, by reason in alphabetical order."""
+    rejected = Counter[str]()
     for file in files:
-        read += file.rows_read
         rejected.update(file.rejected)
-    return {"rows_read": read, "rows_kept": read - rejected.total(), "rejected": dict(sorted(rejected.items()))}
+    return dict(sorted(rejected.items()))
+
+
+def _account(files: Sequence[EventFile]) -> dict[str, Any]:
+    rows_read = sum(file.rows_read for file in files)
+    rejected = rejected_rows(files)
+    return {"rows_read": rows_read, "rows_kept": rows_read - sum(rejected.values()), "rejected": rejected}

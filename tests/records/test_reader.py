@@ -9,7 +9,7 @@ import pytest
 
 from mobility_core.errors import DataError, SettingsError
 from mobility_core.execution.shards import shard_files
-from mobility_core.records import cleaning, parsing, reader
+from mobility_core.records import gathering, parsing, reader, speed
 from mobility_core.records.settings import Clean
 
 SHARED = Path(__file__).parents[3] / "shared" / "data"
@@ -35,7 +35,8 @@ def messy(seed, rows=1500):
 
 def test_the_layout_of_the_output(read):
     reading = read(messy(0), CELLS, shards=3)
-    assert sorted(path.name for path in reading.out.iterdir()) == ["cells.parquet", "events", "input.json", "rejected"]
+    names = sorted(path.name for path in reading.out.iterdir())
+    assert names == ["cells.parquet", "events", "input.json", "rejected", "summaries"]
     for name in ("events", "rejected"):
         assert len(shard_files(reading.out / name)) == 3
         for shard, part in enumerate(shard_files(reading.out / name)):
@@ -103,7 +104,7 @@ def test_an_overlapping_snapshot_counts_once(read):
         pytest.param([0, 1, 60], [0, 1, 0], [], id="slow on the way back"),
         pytest.param([0, 60, 61, 62], [0, 7, 7, 7], [], id="a flight"),
         pytest.param([0, 30, 60, 61], [0, 3.5, 7, 7], [], id="seen during a flight"),
-        pytest.param([0, 1, 2, 3], [0, 1, 1, 0], [], id="not lone"),
+        pytest.param([0, 1, 2, 3], [0, 1, 1, 0], [1, 2], id="a burst of two"),
         pytest.param([0, 1, 2, 3, 4], [0, 1, 0, 1, 0], [1, 3], id="home between two hops"),
         pytest.param([0, 1, 2], [0, 5, 0.2], [1], id="a hop from a fast train"),
     ],
@@ -124,7 +125,7 @@ def test_the_speed_filter(read, minutes, degrees_north, dropped):
 
 def test_a_hop_needs_one_user():
     lat, user = np.array([38.0, 45, 38]), np.array([1, 2, 3])
-    assert not len(cleaning.lone_hops(user, np.arange(3), lat, lat * 0, 400))
+    assert not len(speed.impossible_events(speed.Tracks(user, np.arange(3), lat, lat * 0), 400))
 
 
 def test_a_busy_device_is_read_and_an_absurd_one_refused(read, monkeypatch):
@@ -132,7 +133,7 @@ def test_a_busy_device_is_read_and_an_absurd_one_refused(read, monkeypatch):
         {"user_id": "SECRET", "timestamp": 1_700_000_000 + np.arange(1_000_000), "lat": 45.0, "lon": 11.0}
     )
     assert read(frame).validation.rows_kept == 1_000_000
-    monkeypatch.setattr(cleaning, "MAX_EVENTS_A_USER", 3000)
+    monkeypatch.setattr(gathering, "MAX_EVENTS_A_USER", 3000)
     with pytest.raises(DataError, match="one user has over 3,000 events") as error:
         read([frame[:2000], frame[2000:4000]])
     assert "SECRET" not in str(error.value)

@@ -1,0 +1,1 @@
+"""The parts of the gates in `records.expectations`: the checks, their judging, their messages and their page."""
