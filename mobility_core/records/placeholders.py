@@ -32,7 +32,7 @@ SQUARES = 181 * SQUARES_A_ROW
 NO_POSITIONS: Array = np.empty(0, complex)
 
 
-def find_placeholders(chunks: Sequence[Chunk], cells: CellIndex, shards: Sequence[Shard]) -> Array:
+def find_placeholder_fixes(chunks: Sequence[Chunk], cells: CellIndex, shards: Sequence[Shard]) -> Array:
     """The placeholders among the events' own positions, sorted, for `is_placeholder`."""
     suspects = _isolated_positions(chunks, cells)
     if not len(suspects):

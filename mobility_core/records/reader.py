@@ -32,7 +32,7 @@ from mobility_core.records.countries import settle_codes
 from mobility_core.records.gathering import Chunk, Shard
 from mobility_core.records.layouts import cell_layout
 from mobility_core.records.parsing import Parsed, Parser, Tally, prune
-from mobility_core.records.placeholders import find_placeholders
+from mobility_core.records.placeholders import find_placeholder_fixes
 from mobility_core.records.settings import Clean, DateOrder, GroupCodes, Input
 from mobility_core.records.sources import File, Source, list_files
 from mobility_core.records.summaries import summarize, write_summaries
@@ -256,7 +256,7 @@ def _clean(
     cleaner = Cleaner(
         chunks=chunks,
         cells=cells,
-        placeholders=find_placeholders(chunks, cells, all_shards),
+        placeholders=find_placeholder_fixes(chunks, cells, all_shards),
         group_codes=input.group_codes or "label",
         timezone=input.zone,
         max_speed_kmh=clean.max_speed_kmh,

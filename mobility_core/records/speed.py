@@ -9,13 +9,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mobility_core.arrays import Bools, Floats, Ints, expand_ranges, run_starts
+from mobility_core.arrays import Bools, Floats, Ints, expand_ranges
 from mobility_core.places.geometry import KM_PER_DEGREE, distance_km, points
 from mobility_core.records import times
 
 MIN_JUMP_KM = 10  # a device can switch between antennas this far apart without moving
 AIRLINER_KMH = 1000  # from take-off to landing, with a good tailwind
 TURNAROUND_HOURS = 0.5  # the least time on the ground between a flight out and the flight back
+MAX_BURST_EVENTS = 60  # a minute of the densest GPS track
 MAX_JUMPS_IN_BURST = 10  # between the wrong positions of one burst, which may be scattered
 
 
@@ -52,8 +53,8 @@ def impossible_events(tracks: Tracks, max_speed_kmh: float) -> Ints:
     if not len(landings):
         return landings
     candidates = _candidates(tracks, landings, max_speed_kmh)
-    bursts = _choose(tracks, landings, candidates)
-    return np.unique(expand_ranges(bursts.first, bursts.last + 1).member)
+    bursts = _choose(landings, candidates)
+    return np.sort(expand_ranges(bursts.first, bursts.last + 1).member)
 
 
 def _landings(tracks: Tracks, max_speed_kmh: float) -> Ints:
@@ -74,10 +75,10 @@ def _candidates(tracks: Tracks, landings: Ints, max_speed_kmh: float) -> _Bursts
         open_jumps = open_jumps[open_jumps + jumps_inside + 1 < len(landings)]
         first = landings[open_jumps]
         last = landings[open_jumps + jumps_inside + 1] - 1
-        is_one_user = tracks.user[first] == tracks.user[last]
-        open_jumps = open_jumps[is_one_user]
-        first = first[is_one_user]
-        last = last[is_one_user]
+        is_in_reach = (tracks.user[first] == tracks.user[last]) & _is_short(tracks, first, last)
+        open_jumps = open_jumps[is_in_reach]
+        first = first[is_in_reach]
+        last = last[is_in_reach]
 
         is_burst = _is_burst(tracks, first, last, max_speed_kmh)
         firsts.append(first[is_burst])
@@ -87,7 +88,11 @@ def _candidates(tracks: Tracks, landings: Ints, max_speed_kmh: float) -> _Bursts
 
 
 def _is_burst(tracks: Tracks, first: Ints, last: Ints, max_speed_kmh: float) -> Bools:
-    """Whether the events from `first` to `last`, which lie between two jumps, cannot be true."""
+    """Whether the events from `first` to `last`, which lie between two jumps, cannot be true.
+
+    A lone event is wrong if the device comes back, or needs no jump without it. Several events may be a real visit,
+    so they are wrong only if not even flights could have made it in the time.
+    """
     before = first - 1
     after = last + 1
     out_km = tracks.km(before, first)
@@ -112,28 +117,41 @@ def _stays_away(tracks: Tracks, first: Ints, last: Ints) -> Bools:
     return np.asarray(np.bincount(burst[nearest_km <= MIN_JUMP_KM], minlength=len(first)) == 0)
 
 
-def _choose(tracks: Tracks, landings: Ints, candidates: _Bursts) -> _Bursts:
-    """The candidates to reject. The true events between two bursts look like a burst too, so the events vote.
+def _is_short(tracks: Tracks, first: Ints, last: Ints) -> Bools:
+    """Whether the events from `first` to `last` are few, and no more than their user's other events."""
+    user = tracks.user[first]
+    users_events = np.searchsorted(tracks.user, user, side="right") - np.searchsorted(tracks.user, user, side="left")
+    events = last - first + 1
+    return np.asarray((events <= MAX_BURST_EVENTS) & (2 * events <= users_events))
 
-    A candidate's witnesses are the events on both sides of it, up to the next jumps. The candidates that are most
-    outnumbered by their witnesses go first, and those witnesses are then safe.
+
+def _choose(landings: Ints, candidates: _Bursts) -> _Bursts:
+    """The bursts that explain the most jumps, with the fewest events. No two may share a jump.
+
+    A choice is needed because the true events between two bursts look like a burst too. This is weighted interval
+    scheduling: `best[n]` is the greatest worth that the `n` candidates that end first can give.
     """
-    first, last = candidates
-    edges = np.union1d(landings, np.append(run_starts(tracks.user), len(tracks.user)))
-    stretch_sizes = np.diff(edges)  # a stretch is a user's events between two jumps
-    first_stretch = np.searchsorted(edges, first)
-    stretch_after = np.searchsorted(edges, last + 1)
-    witnesses = stretch_sizes[first_stretch - 1] + stretch_sizes[stretch_after]
-    margin = witnesses - (last - first + 1)
+    order = np.lexsort((candidates.first, candidates.last))
+    first = candidates.first[order]
+    last = candidates.last[order]
+    first_jump = np.searchsorted(landings, first)
+    last_jump = np.searchsorted(landings, last + 1)
+    events = last - first + 1
+    jump_worth = int(events.sum()) + 1  # more than any number of events
+    worth = ((last_jump - first_jump + 1) * jump_worth - events).tolist()
+    ended_before = np.searchsorted(last_jump, first_jump).tolist()  # how many candidates end before each begins
 
-    rejected: set[int] = set()
-    safe: set[int] = set()
-    is_chosen = np.zeros(len(first), bool)
-    for candidate in np.lexsort((first, -margin)).tolist():
-        inside = range(first_stretch[candidate], stretch_after[candidate])
-        sides = (inside.start - 1, inside.stop)
-        if margin[candidate] >= 0 and safe.isdisjoint(inside) and rejected.isdisjoint(sides):
-            is_chosen[candidate] = True
-            rejected.update(inside)
-            safe.update(sides)
-    return _Bursts(first[is_chosen], last[is_chosen])
+    best = [0]
+    for candidate in range(len(order)):
+        best.append(max(best[candidate], best[ended_before[candidate]] + worth[candidate]))
+
+    chosen = []
+    remaining = len(order)
+    while remaining:
+        candidate = remaining - 1
+        if best[remaining] > best[candidate]:
+            chosen.append(candidate)
+            remaining = ended_before[candidate]
+        else:
+            remaining = candidate
+    return _Bursts(first[chosen], last[chosen])
