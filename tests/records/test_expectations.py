@@ -31,7 +31,11 @@ def test_a_quarter_may_be_unusable_and_duplicates_never_count(read, tmp_path, ca
 @pytest.mark.parametrize(
     ("second", "clean", "said"),
     [
-        (events(2, 1, day=14), {}, r"s1/events.csv, column cell_id: 1 of 3 rows .*newer cell table.*clean.max_rejected_share"),
+        (
+            events(2, 1, day=14),
+            {},
+            r"s1/events.csv, column cell_id: 1 of 3 rows .*newer cell table.*clean.max_rejected_share",
+        ),
         (events(6, 1, 2, day=14), {}, r"s1/events.csv, column timestamp: 2 of 9 rows .*input.time_format.*33.3%"),
         (events(9, 1, day=14), {"max_unknown_cell_share": 0.05}, "clean.max_unknown_cell_share"),
         (events(), {}, r"no events in snapshot s1 \(s1/events.csv\)"),

@@ -30,7 +30,7 @@ class Disclosure:
         for people in SUBSETS_OF_USERS:
             if people in rows:
                 shown = self._suppress(shown, people, also=[])
-        return self._suppress(shown, "users", also=[name for name in rows if name not in ("users", *CALENDAR)])
+        return self._suppress(shown, "users", also=[name for name in rows.columns if name not in ("users", *CALENDAR)])
 
     def allows(self, table: str, observed: Any) -> bool:
         """Whether a figure or a list that was worked out from a whole table can be shown."""

@@ -29,7 +29,7 @@ RESERVED = (  # arguments that are about running an expectation, which is the ga
     "windows",
 )
 NEEDS_A_DATABASE = ("No provider found", "does not currently support")  # in the errors of Great Expectations
-TRIAL_VALUES = {
+TRIAL_VALUES: dict[str, list[Any]] = {
     "str": ["a", "b", "c"],
     "int64": [1, 2, 4],
     "float64": [0.1, 0.2, 0.4],
@@ -141,7 +141,7 @@ def _try_out(checks: Sequence[Check]) -> None:
         trials.append(replace(check, arguments=arguments))
         if condition:
             any_column = next(iter(COLUMNS[check.table]))
-            trial = {"column": any_column, **condition}
+            trial: dict[str, Any] = {"column": any_column, **condition}
             trials.append(replace(check, type="expect_column_values_to_not_be_null", arguments=trial))
     tables = {}
     for name, columns in COLUMNS.items():
