@@ -5,12 +5,14 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from mobility_core.arrays import Floats
+from mobility_core.arrays import Bools, Floats, Ints
 
 if TYPE_CHECKING:
     from pyproj import Transformer
 
 WGS_84 = "EPSG:4326"
+_AREA_MARGIN = 10
+"""Degrees. A country often uses one UTM zone well beyond that zone's bounds."""
 
 
 class Positions(NamedTuple):
@@ -22,6 +24,13 @@ class Positions(NamedTuple):
     def swapped(self) -> "Positions":
         return Positions(lat=self.lon, lon=self.lat)
 
+    def take(self, rows: Bools | Ints) -> "Positions":
+        return Positions(lat=self.lat[rows], lon=self.lon[rows])
+
+    def replaced(self, rows: Bools, other: "Positions") -> "Positions":
+        """These positions, with those of `other` in some rows."""
+        return Positions(lat=np.where(rows, other.lat, self.lat), lon=np.where(rows, other.lon, self.lon))
+
 
 def to_wgs84(positions: Positions, crs: str) -> Positions:
     """Convert positions from a CRS. One that the CRS cannot hold becomes NaN."""
@@ -30,6 +39,7 @@ def to_wgs84(positions: Positions, crs: str) -> Positions:
     return Positions(lat=np.where(is_held, lat, np.nan), lon=np.where(is_held, lon, np.nan))
 
 
+@lru_cache
 def is_map_crs(crs: str) -> bool:
     """Whether PROJ knows the text as a geographic or projected system on the Earth."""
     from pyproj import CRS
@@ -42,10 +52,27 @@ def is_map_crs(crs: str) -> bool:
     return CRS(crs).is_geographic or CRS(crs).is_projected
 
 
+@lru_cache
 def is_projected(crs: str) -> bool:
     from pyproj import CRS
 
     return CRS(crs).is_projected
+
+
+def is_in_area_of_use(positions: Positions, crs: str) -> Bools:
+    """Whether positions in WGS 84 lie in or near the part of the world that a CRS is meant for."""
+    from pyproj import CRS
+
+    area = CRS(crs).area_of_use
+    if area is None:
+        return ~np.isnan(positions.lat)
+    width = area.east - area.west
+    if width < 0:  # the area crosses the antimeridian
+        width += 360
+    degrees_east = (positions.lon - (area.west - _AREA_MARGIN)) % 360
+    fits_lon = degrees_east <= width + 2 * _AREA_MARGIN
+    fits_lat = (positions.lat >= area.south - _AREA_MARGIN) & (positions.lat <= area.north + _AREA_MARGIN)
+    return np.asarray(fits_lon & fits_lat)
 
 
 @lru_cache

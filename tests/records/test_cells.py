@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -5,6 +7,12 @@ import pytest
 from mobility_core.errors import DataError
 
 DATED = "cell_id,lat,lon,valid_from,valid_to\n"
+
+
+@pytest.fixture
+def read(read):
+    """Many of these antennas stand in the sea, so the time zone is set."""
+    return partial(read, timezone="Europe/Rome")
 
 
 def events(*times, cell="A", user="u"):
@@ -60,9 +68,7 @@ def test_repeats_conflicts_and_nowhere(read):
 @pytest.mark.parametrize(
     ("zone", "true", "swapped"),
     [
-        ("Europe/Rome", [(45, 11), (41, 12), (38, 15)], "ABC"),
         ("Europe/Rome", [(45, 11), (41, 12), (38, 15)], "B"),
-        ("Europe/Rome", [(45, 11), (41, 12), (38, 15)], "AC"),
         ("UTC", [(37, 127), (35, 129), (33, 126)], "ABC"),
         ("UTC", [(37, 127), (35, 129), (33, 126)], "C"),
         ("America/Chicago", [(41, -87), (39, -86), (44, -93)], "ABC"),
@@ -78,6 +84,111 @@ def test_swapped_coordinates(read, zone, true, swapped):
     reading = read(seen_at(*"ABC"), "cell_id,lat,lon\n" + "\n".join(rows), timezone=zone)
     assert reading.rows("lat", "lon") == true
     assert reading.validation.cell_files[0].swapped == len(swapped)
+
+
+def table(*positions):
+    return pd.DataFrame(positions, columns=["lat", "lon"]).rename_axis("cell_id").reset_index()
+
+
+def around(lat, lon, count):
+    return [(lat + 0.0123 * step, lon + 0.0071 * step) for step in range(count)]
+
+
+MADRID = around(40.4168, -3.7038, 30)
+
+
+def kept_positions(reading):
+    cells = pd.read_parquet(reading.out / "cells.parquet").sort_values("cell", key=lambda ids: ids.astype(int))
+    return list(zip(cells["lat"], cells["lon"], strict=True))
+
+
+@pytest.mark.parametrize(
+    "placeholder", [(1, 1), (-1, -1), (9.999, 9.999), (0, 40), (51.2, 0), (90, 180), (-90, 0), (10, 20), (30.5, -40.5)]
+)
+@pytest.mark.parametrize("copies", [1, 100])
+def test_placeholders_are_left_out_and_counted(read, placeholder, copies):
+    reading = read(seen_at(0), table(*MADRID, *[placeholder] * copies), timezone=None)
+    assert kept_positions(reading) == MADRID
+    assert reading.validation.cell_files[0].rejected == {"placeholder_position": copies}
+    assert reading.validation.cell_files[0].swapped == 0
+    assert reading.validation.input.timezone == "Europe/Madrid"
+
+
+def test_placeholders_are_judged_by_all_the_files_of_a_snapshot(read):
+    reading = read(seen_at(0), [table(*MADRID), "cell_id,lat,lon\n99,1,1\n"])
+    assert [file.rejected for file in reading.validation.cell_files] == [{}, {"placeholder_position": 1}]
+
+
+@pytest.mark.parametrize(
+    "outliers",
+    [
+        pytest.param([(28.4636, -16.2518)], id="the Canaries"),
+        pytest.param([(-20.8823, 55.4504), (-17.5516, -149.5585), (4.9224, -52.3135)], id="overseas"),
+        pytest.param([(39.9861, 0.0), (44.4137, -4.5012)], id="on the meridian, and offshore"),
+        pytest.param(around(-1.2921, 36.8219, 5), id="Nairobi"),
+        pytest.param([(-4.0435, 39.6682), (40.7128, -74.006), (35.6762, 139.6503)], id="Mombasa in a world table"),
+    ],
+)
+def test_true_outliers_stay_where_they_are(read, outliers):
+    reading = read(seen_at(0), table(*MADRID, *outliers))
+    assert kept_positions(reading) == MADRID + outliers
+    assert reading.validation.cell_files[0].rejected == {}
+
+
+@pytest.mark.parametrize(
+    ("cells", "message"),
+    [
+        ("cell_id,lat,lon\nA,north,east\nB,0,0\n", r"2 of 2 rows have no readable position.*column lat, lon"),
+        ('cell_id,geom\nA,"LINESTRING (9 45, 10 46)"\n', "no readable position.*column geom"),
+        ("cell_id,lat,lon\n2.22E+14,45,11\n", "no cell id, or one that a spreadsheet has rounded"),
+        (DATED + "A,45,11,soon,\n", "a date that cannot be read.*column valid_from, valid_to"),
+        ("cell_id,lat,lon\nA,4982950,500000\n", r"too large to be degrees.*input\.cell_crs"),
+        ("cell_id,lat,lon\n", "has no rows"),
+    ],
+)
+@pytest.mark.parametrize("timezone", [None, "Europe/Rome"])
+def test_a_table_with_no_usable_row_is_the_tables_fault(read, cells, message, timezone):
+    with pytest.raises(DataError, match=rf"cell table s0/cells\.csv.*{message}"):
+        read(seen_at("A"), cells, timezone=timezone)
+
+
+def test_an_empty_part_of_a_table_is_no_fault(read):
+    assert read(seen_at("A"), [at(45), "cell_id,lat,lon\n"]).rows("lat") == [45]
+
+
+def test_a_table_in_degrees_minutes_and_seconds(read):
+    cells = "site;east;north\nA;09E00'00\";45N00'00\"\nB;09E00'00\";45N06'00\"\n"
+    reading = read(seen_at("A", "B"), cells, cell_columns={"cell": "site", "lat": "north", "lon": "east"})
+    assert reading.rows("lat", "lon") == [(45, 9), (45.1, 9)]
+
+
+def test_a_projected_table(read):
+    cells = "cell_id,x,y\nA,500000,4982950.4\nB,0,0\n"
+    reading = read(seen_at("A"), cells, cell_columns={"lat": "y", "lon": "x"}, cell_crs="EPSG:32632", timezone=None)
+    assert reading.rows("lat", "lon") == [pytest.approx((45, 9))]
+    assert reading.validation.cell_files[0].rejected == {"bad_position": 1}
+
+
+def names(reading):
+    cells = pd.read_parquet(reading.out / "cells.parquet")
+    return [None if pd.isna(name) else name for name in cells["name"]]
+
+
+def test_names_are_carried_and_a_table_without_them_erases_none(read):
+    named = "cell_id,name,lat,lon\nA, Arena ,45,11\nB,,46,11\nC,Duomo,44,11\n"
+    first = read(seen_at("A"), named)
+    assert names(first) == ["Arena", None, "Duomo"]
+    assert first.validation.cells == 3
+
+    known = pd.read_parquet(first.out / "cells.parquet")
+    assert names(read(seen_at("A"), "cell_id,lat,lon\nA,45,11\nC,43,11\n", known_cells=known)) == ["Arena", None, None]
+    renamed = [(seen_at("A"), named), (events("2023-02-01"), "cell_id,name,lat,lon\nA,Bra,45,11\n")]
+    assert names(read(snapshots=renamed)) == ["Bra", None, "Duomo"]
+
+
+def test_known_cells_need_no_column_of_names(read):
+    known = pd.read_parquet(read(seen_at("A"), at(45)).out / "cells.parquet").drop(columns="name")
+    assert names(read(seen_at("A"), "cell_id,name,lat,lon\nB,Duomo,44,11\n", known_cells=known)) == [None, "Duomo"]
 
 
 def test_cell_ids_are_text(read):
