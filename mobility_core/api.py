@@ -6,7 +6,6 @@ import weakref
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import count
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -39,11 +38,11 @@ TableLike: TypeAlias = pd.DataFrame | Path | str | Sequence[Source | str]  # a f
 class Data:
     """Validated and discretized records."""
 
-    folder: Path
-    settings: Settings
-    validation: Validation
-    dataset: Dataset
-    links: Links
+    folder: Path  # the working files, which hold user ids
+    settings: Settings  # with what the reader found, such as the time zone
+    validation: Validation  # the account of every row that was read
+    dataset: Dataset  # the sequences of locations
+    links: Links  # the linked windows of each pair of groups
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,14 +54,19 @@ class Fitted:
 
     @cached_property
     def bundle(self) -> Bundle:
+        """The model packed for scoring, among the data's working files."""
         return self.save(self.saved.folder.with_name("bundle"))
 
     def save(self, folder: Path | str) -> Bundle:
         """Write a new folder that `load` reads. It holds no record, trace or user id."""
-        if Path(folder).exists():
-            raise SettingsError(f"{folder} is already there. Name a new folder.")
-        data, cells = self.data, self.data.folder / "records" / "cells.parquet"
-        return write_bundle(Path(folder), self.saved, data.dataset, cells, data.settings, self.saved.info["pair"])
+        return write_bundle(
+            folder=_new_folder(folder),
+            saved=self.saved,
+            dataset=self.data.dataset,
+            cells=self.data.folder / "records" / "cells.parquet",
+            settings=self.data.settings,
+            pair=self.saved.info["pair"],
+        )
 
 
 def prepare(
@@ -72,33 +76,27 @@ def prepare(
 
     Working files go to the new `folder`, or else to a temporary one that lasts as long as the result.
     """
-    from mobility_core.records.expectations import gate_records
-
     parsed = Settings.parse(settings)
-    if folder is not None and Path(folder).exists():
-        raise SettingsError(f"{folder} is already there. Name a new folder.")
-    work = Path(tempfile.mkdtemp(prefix="mobility-") if folder is None else folder).absolute()
+    work = Path(tempfile.mkdtemp(prefix="mobility-")) if folder is None else _new_folder(folder)
     try:
         snapshot = Snapshot("input", _sources(events), _sources(cells))
-        validation = read_records([snapshot], work / "records", parsed.input, parsed.clean)
-        gate_records(validation, parsed.clean)
-        dataset = discretize(work / "records" / "events", work, parsed)
-        links = link(dataset, parsed.translation, work / "links")
+        data = _prepare_in(work.absolute(), snapshot, parsed)
     except BaseException:
         remove(work)
         raise
-    data = Data(work, parsed.model_copy(update={"input": validation.input}), validation, dataset, links)
     if folder is None:
-        weakref.finalize(data, shutil.rmtree, work, ignore_errors=True)
+        weakref.finalize(data, shutil.rmtree, data.folder, ignore_errors=True)
     return data
 
 
 def train(name: str, data: Data, pair: Sequence[str] | None = None, **settings: Any) -> Fitted:
     """Fit a model, such as `train("lstm", data, units=64)`. One that is fitted to a pair of groups needs `pair`."""
-    folder = next(path for number in count() if not (path := data.folder / "models" / str(number)).exists()) / "model"
+    folder = _unused_model_folder(data)
     if entry(name).per_pair:
-        return Fitted(train_translator(name, data.dataset, data.links, _pair(data, pair), settings, folder), data)
-    return Fitted(train_predictor(name, data.dataset, settings, folder), data)
+        saved = train_translator(name, data.dataset, data.links, _linked_pair(data, pair), settings, folder)
+    else:
+        saved = train_predictor(name, data.dataset, settings, folder)
+    return Fitted(saved=saved, data=data)
 
 
 def evaluate(models: Iterable[Fitted], pair: Sequence[str] | None = None) -> pd.DataFrame:
@@ -107,22 +105,16 @@ def evaluate(models: Iterable[Fitted], pair: Sequence[str] | None = None) -> pd.
     The tables by stratum are in the result's `attrs`.
     """
     fitted = list(models)
-    if len({model.data for model in fitted}) != 1:
-        raise SettingsError("Give one model or more, all trained on the same result of `prepare`.")
-    data, named = fitted[0].data, dict[str, SavedModel]()
-    chosen = _pair(data, pair) if pair else None
-    for saved in (model.saved for model in fitted):
-        own = saved.info["pair"]
-        if not (saved.entry.translates and (not own or tuple(own) == chosen) if chosen else saved.entry.predicts):
-            raise SettingsError(
-                f"This {saved.name} is not a model of {f'the pair {chosen}' if chosen else 'next location'}."
-            )
-        named[saved.name if saved.name not in named else f"{saved.name} ({len(named) + 1})"] = saved
+    data = _shared_data(fitted)
     min_count = data.settings.privacy.min_count
-    if chosen:
-        result = translation.evaluate_translation(data.dataset, data.links, chosen, named, min_count)
+    models_by_name = _by_distinct_name(model.saved for model in fitted)
+    if pair:
+        linked_pair = _linked_pair(data, pair)
+        _require_translators(models_by_name.values(), linked_pair)
+        result = translation.evaluate_translation(data.dataset, data.links, linked_pair, models_by_name, min_count)
     else:
-        result = next_location.evaluate(data.dataset, named, min_count)
+        _require_predictors(models_by_name.values())
+        result = next_location.evaluate(data.dataset, models_by_name, min_count)
     table = pd.DataFrame.from_dict(result.summary, orient="index").rename_axis("model")
     table.attrs = {name: rows.to_dict("list") for name, rows in result.tables.items()}
     return table
@@ -131,7 +123,7 @@ def evaluate(models: Iterable[Fitted], pair: Sequence[str] | None = None) -> pd.
 def load(folder: Path | str) -> Bundle:
     """A model that `Fitted.save` wrote."""
     bundle = Bundle(Path(folder))
-    _ = bundle.saved.info
+    _ = bundle.saved.info  # so that a folder that holds no readable bundle is refused now
     return bundle
 
 
@@ -139,7 +131,9 @@ def score(
     model: Fitted | Bundle, events: TableLike, cells: TableLike | None = None, top: int = 3, horizon: int = 1
 ) -> pd.DataFrame:
     """Where each user goes next. The result's `attrs` hold the users by status, and notes on drift."""
-    return _answers(lambda out: predictions.score(_bundle(model), _records(events, cells), out, top, horizon))
+    bundle = _bundle(model)
+    records = _records(events, cells)
+    return _as_frame(lambda out: predictions.score(bundle, records, out, top=top, horizon=horizon))
 
 
 def translate(
@@ -151,9 +145,9 @@ def translate(
     from_group: str | None = None,
 ) -> pd.DataFrame:
     """Each user's latest whole window, as `to_group` would travel it."""
-    return _answers(
-        lambda out: translations.translate(_bundle(model), _records(events, cells), out, to_group, from_group)
-    )
+    bundle = _bundle(model)
+    records = _records(events, cells)
+    return _as_frame(lambda out: translations.translate(bundle, records, out, to_group=to_group, from_group=from_group))
 
 
 def forecast(
@@ -165,27 +159,91 @@ def forecast(
     zones: Path | str | None = None,
 ) -> pd.DataFrame:
     """The expected devices by location or zone, in each of the `horizon` steps after the latest in the records."""
-    from mobility_core.forecast.crowds import forecast
+    from mobility_core.forecast import crowds  # slow to import, and only this function needs it
 
-    area = None if zones is None else Path(zones)
-    return _answers(lambda out: forecast(_bundle(model), _records(events, cells), out, horizon, by_group, area))
-
-
-def _answers(write: Callable[[Path], Outcome]) -> pd.DataFrame:
-    with tempfile.TemporaryDirectory(prefix="mobility-") as folder:
-        outcome = write(Path(folder) / "answers.parquet")
-        table = pd.read_parquet(Path(folder) / "answers.parquet")
-    table.attrs = {"users": outcome.users, "drift": outcome.drift}
-    return table
+    bundle = _bundle(model)
+    records = _records(events, cells)
+    zone_file = None if zones is None else Path(zones)
+    return _as_frame(
+        lambda out: crowds.forecast(bundle, records, out, horizon=horizon, by_group=by_group, zones=zone_file)
+    )
 
 
-def _pair(data: Data, pair: Sequence[str] | None) -> tuple[str, str]:
-    for listed in data.settings.translation.pairs:
-        if pair and listed == tuple(pair):
-            return listed
+def _new_folder(folder: Path | str) -> Path:
+    """The folder's path. Refuses one that exists, so that nothing is overwritten."""
+    if Path(folder).exists():
+        raise SettingsError(f"{folder} is already there. Name a new folder.")
+    return Path(folder)
+
+
+def _prepare_in(work: Path, snapshot: Snapshot, settings: Settings) -> Data:
+    from mobility_core.records.expectations import gate_records  # slow to import, and only `prepare` needs it
+
+    validation = read_records([snapshot], work / "records", settings.input, settings.clean)
+    gate_records(validation, settings.clean)
+    dataset = discretize(work / "records" / "events", work, settings)
+    links = link(dataset, settings.translation, work / "links")
+    settled = settings.model_copy(update={"input": validation.input})
+    return Data(folder=work, settings=settled, validation=validation, dataset=dataset, links=links)
+
+
+def _unused_model_folder(data: Data) -> Path:
+    """`models/N/model` among the working files, with the first free N. The model's bundle will lie beside it."""
+    number = 0
+    while (data.folder / "models" / str(number)).exists():
+        number += 1
+    return data.folder / "models" / str(number) / "model"
+
+
+def _linked_pair(data: Data, pair: Sequence[str] | None) -> tuple[str, str]:
+    """The pair, if `prepare` linked its windows."""
+    for linked in data.settings.translation.pairs:
+        if pair and linked == tuple(pair):
+            return linked
     raise SettingsError(
         f"pair must be one of those given to `prepare`, as in translation={{'pairs': [('NL', 'KR')]}}, and not {pair}."
     )
+
+
+def _shared_data(models: Iterable[Fitted]) -> Data:
+    """The data that all the models were fitted to."""
+    distinct_data = {model.data for model in models}
+    if len(distinct_data) != 1:
+        raise SettingsError("Give one model or more, all trained on the same result of `prepare`.")
+    return distinct_data.pop()
+
+
+def _by_distinct_name(models: Iterable[SavedModel]) -> dict[str, SavedModel]:
+    """The models by name. A name that comes again gets the model's place in the list, as in `lstm (2)`."""
+    by_name: dict[str, SavedModel] = {}
+    for place, saved in enumerate(models, start=1):
+        name = f"{saved.name} ({place})" if saved.name in by_name else saved.name
+        by_name[name] = saved
+    return by_name
+
+
+def _require_predictors(models: Iterable[SavedModel]) -> None:
+    for saved in models:
+        if not saved.entry.predicts:
+            raise SettingsError(f"This {saved.name} is not a model of next location.")
+
+
+def _require_translators(models: Iterable[SavedModel], pair: tuple[str, str]) -> None:
+    for saved in models:
+        own_pair = saved.info["pair"]  # None for a model that translates between any groups
+        is_of_another_pair = own_pair is not None and tuple(own_pair) != pair
+        if not saved.entry.translates or is_of_another_pair:
+            raise SettingsError(f"This {saved.name} is not a model of the pair {pair}.")
+
+
+def _as_frame(write: Callable[[Path], Outcome]) -> pd.DataFrame:
+    """What `write` puts in a file, as a frame with the outcome in its `attrs`."""
+    with tempfile.TemporaryDirectory(prefix="mobility-") as folder:
+        file = Path(folder) / "answers.parquet"
+        outcome = write(file)
+        table = pd.read_parquet(file)
+    table.attrs = {"users": outcome.users, "drift": outcome.drift}
+    return table
 
 
 def _bundle(model: Fitted | Bundle) -> Bundle:
@@ -193,9 +251,12 @@ def _bundle(model: Fitted | Bundle) -> Bundle:
 
 
 def _records(events: TableLike, cells: TableLike | None) -> Records:
-    return Records(_sources(events), _sources(cells))
+    return Records(events=_sources(events), cells=_sources(cells))
 
 
 def _sources(table: TableLike | None) -> list[Source]:
-    given = [] if table is None else [table] if isinstance(table, pd.DataFrame | Path | str) else table
+    """None, one or several tables as a list, with every name of a file as a path."""
+    if table is None:
+        return []
+    given = [table] if isinstance(table, pd.DataFrame | Path | str) else table
     return [Path(source) if isinstance(source, str) else source for source in given]

@@ -7,7 +7,7 @@ from mobility_core.errors import SettingsError
 from mobility_core.files import atomic_write, write_json
 from mobility_core.forecast.presence import presence_of
 from mobility_core.models.store import SavedModel
-from mobility_core.scoring.bundle import FORMAT, Bundle
+from mobility_core.scoring.bundle import CELLS_FILE, FORMAT, INFO_FILE, MODEL_FOLDER, Bundle
 from mobility_core.scoring.drift import training_mix
 from mobility_core.settings import Settings
 from mobility_core.traces.dataset import Dataset
@@ -21,14 +21,19 @@ def write_bundle(
     settings: Settings,
     pair: tuple[str, str] | None = None,
 ) -> Bundle:
-    """Pack a model with the cell table and the settings of its data. With `pair`, it is that pair's translator."""
+    """Pack a model with the cell table and the settings of its data. With `pair`, the bundle translates that pair."""
     if not saved.entry.servable:
         raise SettingsError(f"{saved.name} stores visitors' traces, so it can be evaluated but not packed or served.")
     with atomic_write(folder) as draft:
-        shutil.copytree(saved.folder, draft / "model", ignore=shutil.ignore_patterns("training.json"))
-        shutil.copyfile(cells, draft / "cells.parquet")
+        shutil.copytree(saved.folder, draft / MODEL_FOLDER, ignore=shutil.ignore_patterns("training.json"))
+        shutil.copyfile(cells, draft / CELLS_FILE)
         if saved.entry.predicts:
             presence_of(dataset).write(draft / "presence.npz")
-        info = {"format": FORMAT, "pair": pair, "settings": settings.model_dump(mode="json")}
-        write_json(draft / "bundle.json", info | {"mix": training_mix(dataset, settings.privacy.min_count)})
+        info = {
+            "format": FORMAT,
+            "pair": pair,
+            "settings": settings.model_dump(mode="json"),
+            "mix": training_mix(dataset, settings.privacy.min_count),
+        }
+        write_json(draft / INFO_FILE, info)
     return Bundle(folder)

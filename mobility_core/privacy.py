@@ -12,10 +12,13 @@ if TYPE_CHECKING:
 
 
 class Privacy(Section):
+    """A figure is published only if at least `min_count` people stand behind it."""
+
     min_count: int = Field(16, ge=0)
 
 
 def suppress(table: "pd.DataFrame", people: str, min_count: int, also: Sequence[str] = ()) -> "pd.DataFrame":
     """Blank the column `people`, and the columns `also`, in rows that stand for fewer than `min_count` people."""
-    shown = table[people] >= min_count
-    return table.assign(**{column: table[column].where(shown) for column in (people, *also)})
+    is_shown = table[people] >= min_count
+    blanked = {column: table[column].where(is_shown) for column in (people, *also)}
+    return table.assign(**blanked)

@@ -9,6 +9,8 @@ from mobility_core.traces.settings import MAX_WINDOW, Discretize, Split, Transla
 
 
 class Settings(Section):
+    """How records are read, cleaned, turned into examples and published."""
+
     input: Input = Field(default_factory=Input)
     clean: Clean = Field(default_factory=Clean)
     visitors: Visitors = Field(default_factory=Visitors)

@@ -21,14 +21,17 @@ def shard_name(number: int) -> str:
 def map_shards(function: Callable[[Shard], Result], shards: Sequence[Shard], threads: bool = True) -> Iterator[Result]:
     """The results in the order of the shards, from this process or from the cluster at DASK_SCHEDULER_ADDRESS.
 
-    So that it can run on another machine, `function` is a module's function or a `partial` of one, takes absolute
-    paths and small tables, returns a small result, and may safely run twice. This machine works on a shard
-    for each core, or with `threads=False`, for a function that uses them all itself, on one at a time.
+    `function` may run on another machine. So it must be a module's function or a `partial` of one, take absolute
+    paths and small tables, return a small result, and be safe to run twice.
+
+    Without a cluster, each thread works on a shard. Pass `threads=False` for a function that uses every core itself,
+    and the shards are worked on one at a time.
     """
-    if address := os.environ.get("DASK_SCHEDULER_ADDRESS"):
+    scheduler_address = os.environ.get("DASK_SCHEDULER_ADDRESS")
+    if scheduler_address:
         from mobility_core.execution.cluster import map_on_cluster
 
-        return map_on_cluster(address, function, shards)
+        return map_on_cluster(scheduler_address, function, shards)
     if threads:
         from mobility_core.execution.threads import in_threads
 

@@ -10,10 +10,14 @@ from typing import TYPE_CHECKING
 
 import duckdb
 
+from mobility_core.execution.threads import requested_threads
+
 if TYPE_CHECKING:
     import pandas as pd
 
 Connection = duckdb.DuckDBPyConnection
+
+_DEFAULT_MEMORY_LIMIT = "2GB"  # of each connection
 
 
 @contextmanager
@@ -23,10 +27,11 @@ def connect(scratch: Path) -> Iterator[Connection]:
     with tempfile.TemporaryDirectory(prefix=".spill-", dir=scratch) as spill:
         config: dict[str, str | bool | int | float | list[str]] = {
             "autoinstall_known_extensions": False,
-            "memory_limit": os.environ.get("MOBILITY_MEMORY", "2GB"),
+            "memory_limit": os.environ.get("MOBILITY_MEMORY", _DEFAULT_MEMORY_LIMIT),
             "temp_directory": spill,
         }
-        if threads := os.environ.get("MOBILITY_THREADS"):
+        threads = requested_threads()
+        if threads is not None:  # otherwise DuckDB uses every core
             config["threads"] = threads
         with duckdb.connect(config=config) as connection:
             connection.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
@@ -51,4 +56,5 @@ def identifier(name: str) -> str:
 
 def parquet(*paths: Path) -> str:
     """A scan of exactly these files, whatever characters their paths hold."""
-    return f"read_parquet([{', '.join(literal(glob.escape(str(path))) for path in paths)}], hive_partitioning = false)"
+    files = ", ".join(literal(glob.escape(str(path))) for path in paths)
+    return f"read_parquet([{files}], hive_partitioning = false)"

@@ -8,13 +8,27 @@ from typing import TypeVar
 
 import pyarrow as pa
 
+from mobility_core.errors import SettingsError
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+_MAX_DEFAULT_THREADS = 8  # each thread holds a chunk or a shard in memory
+
+
+def requested_threads() -> int | None:
+    """The number in `MOBILITY_THREADS`, if that is set."""
+    text = os.environ.get("MOBILITY_THREADS", "").strip()
+    if not text:
+        return None
+    if not text.isdecimal() or int(text) < 1:
+        raise SettingsError(f"MOBILITY_THREADS cannot be {text!r}. Set it to a whole number from 1, or unset it.")
+    return int(text)
+
 
 def thread_count() -> int:
-    """Each thread holds a chunk or a shard, so there are at most eight unless `MOBILITY_THREADS` says so."""
-    return max(1, int(os.environ.get("MOBILITY_THREADS") or min(pa.cpu_count(), 8)))
+    """How many chunks or shards are worked on at once."""
+    return requested_threads() or min(pa.cpu_count(), _MAX_DEFAULT_THREADS)
 
 
 def in_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:

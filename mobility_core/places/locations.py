@@ -1,34 +1,42 @@
-"""Antenna positions merged into locations."""
+"""The positions of antennas and GPS fixes, merged into locations.
+
+Nearly every GPS fix has a position of its own, so fixes are first pooled in small squares. An antenna is never pooled.
+"""
 
 import numpy as np
 import pandas as pd
 from scipy.spatial import KDTree
 
-from mobility_core.arrays import Ints
+from mobility_core.arrays import Floats, Ints
 from mobility_core.errors import SettingsError
 from mobility_core.execution.sql import Connection, frame
 from mobility_core.places import geometry
 
-_UNITS = 10**9  # of a degree. Integer sums are exact, so a mean does not depend on the order of its terms.
-_MAX_CENTRES = 2_000_000
+_SQUARES_PER_RESOLUTION = 10  # a square of fixes is this many times narrower than the resolution
+_NANODEGREES_PER_DEGREE = 10**9  # offsets are summed as integers, so a mean does not depend on the order of its terms
+_MEAN_DECIMALS = 8  # of a degree, which is about a millimetre
+_MAX_CENTRES = 2_000_000  # before the rare ones are dropped. It stops a hopeless search early
 
 
 def count_positions(db: Connection, positions: pd.DataFrame, resolution_km: float) -> pd.DataFrame:
-    """The events at each antenna, and in each square of GPS fixes a tenth of the resolution wide."""
+    """The events at each antenna and in each square of GPS fixes, from `lat, lon, is_fix, events`.
+
+    The columns are `is_fix, grid_lat, grid_lon, lat_offsets, lon_offsets, events`. The grid point is the antenna or
+    the middle of the square, and the offsets are those of all its events from there, summed, in nanodegrees.
+    """
     db.register("positions", positions)
-    side = f"{resolution_km / 10 / geometry.KM_PER_DEGREE!s}::DOUBLE"
-    return frame(
-        db,
-        f"""
+    side_degrees = resolution_km / _SQUARES_PER_RESOLUTION / geometry.KM_PER_DEGREE
+    side = f"{side_degrees!s}::DOUBLE"
+    query = f"""
         SELECT is_fix,
-               CASE WHEN is_fix THEN round(lat / {side}) * {side} ELSE lat END AS y,
-               CASE WHEN is_fix THEN round(lon / {side}) * {side} ELSE lon END AS x,
-               sum(round((lat - y) * {_UNITS})::BIGINT * events)::BIGINT AS dy,
-               sum(round((lon - x) * {_UNITS})::BIGINT * events)::BIGINT AS dx,
+               CASE WHEN is_fix THEN round(lat / {side}) * {side} ELSE lat END AS grid_lat,
+               CASE WHEN is_fix THEN round(lon / {side}) * {side} ELSE lon END AS grid_lon,
+               sum(round((lat - grid_lat) * {_NANODEGREES_PER_DEGREE})::BIGINT * events)::BIGINT AS lat_offsets,
+               sum(round((lon - grid_lon) * {_NANODEGREES_PER_DEGREE})::BIGINT * events)::BIGINT AS lon_offsets,
                sum(events)::BIGINT AS events
-        FROM positions WHERE events > 0 GROUP BY is_fix, y, x
-    """,
-    )
+        FROM positions WHERE events > 0 GROUP BY is_fix, grid_lat, grid_lon
+    """
+    return frame(db, query)
 
 
 def choose_centres(counts: pd.DataFrame, resolution_km: float) -> pd.DataFrame:
@@ -36,25 +44,10 @@ def choose_centres(counts: pd.DataFrame, resolution_km: float) -> pd.DataFrame:
 
     The busiest position comes first, and each becomes a location unless one already lies within the resolution.
     """
-    squares = counts.groupby(["is_fix", "y", "x"], as_index=False).sum()
-    for axis, corner, shift in (("lat", "y", "dy"), ("lon", "x", "dx")):  # a square stands at the mean of its fixes
-        mean = squares[corner] + squares[shift] / squares["events"] / _UNITS
-        squares[axis] = mean.round(8).where(squares["is_fix"], squares[corner])
-    positions = squares.groupby(["lat", "lon"], as_index=False)[["events"]].sum()
-    positions = positions.sort_values(["events", "lat", "lon"], ascending=[False, True, True])
+    positions = _pooled_positions(counts).sort_values(["events", "lat", "lon"], ascending=[False, True, True])
     points = geometry.points(positions["lat"].to_numpy(), positions["lon"].to_numpy())
-    return positions.iloc[_spread(KDTree(points), resolution_km)][["lat", "lon"]].reset_index(drop=True)
-
-
-def _spread(tree: KDTree, resolution_km: float) -> Ints:
-    radius, covered, chosen = geometry.chord_km(resolution_km), np.zeros(tree.n, bool), []
-    for index in range(tree.n):
-        if not covered[index]:
-            chosen.append(index)
-            covered[tree.query_ball_point(tree.data[index], radius)] = True
-            if len(chosen) > _MAX_CENTRES:
-                raise too_many_locations(_MAX_CENTRES, resolution_km)
-    return np.array(chosen, np.int64)
+    centres = positions.iloc[_greedy_cover(points, resolution_km)]
+    return centres[["lat", "lon"]].reset_index(drop=True)
 
 
 def too_many_locations(limit: int, resolution_km: float) -> SettingsError:
@@ -62,3 +55,30 @@ def too_many_locations(limit: int, resolution_km: float) -> SettingsError:
         f"The data has over {limit:,} locations at discretize.resolution_km = {resolution_km}. "
         "Raise that, or discretize.min_events."
     )
+
+
+def _pooled_positions(counts: pd.DataFrame) -> pd.DataFrame:
+    """`lat, lon, events` over all the shards. A square stands at the mean of its fixes."""
+    totals = counts.groupby(["is_fix", "grid_lat", "grid_lon"], as_index=False).sum()
+    for axis in ("lat", "lon"):
+        grid_point = totals[f"grid_{axis}"]
+        mean_offset = totals[f"{axis}_offsets"] / totals["events"] / _NANODEGREES_PER_DEGREE
+        mean = (grid_point + mean_offset).round(_MEAN_DECIMALS)
+        totals[axis] = mean.where(totals["is_fix"], grid_point)
+    return totals.groupby(["lat", "lon"], as_index=False)[["events"]].sum()
+
+
+def _greedy_cover(points: Floats, resolution_km: float) -> Ints:
+    """Go through the points in order, and choose each that is not within the resolution of one already chosen."""
+    tree = KDTree(points)
+    radius = geometry.chord_km(resolution_km)
+    is_covered = np.zeros(len(points), bool)
+    chosen = []
+    for index in range(len(points)):
+        if is_covered[index]:
+            continue
+        chosen.append(index)
+        is_covered[tree.query_ball_point(points[index], radius)] = True
+        if len(chosen) > _MAX_CENTRES:
+            raise too_many_locations(_MAX_CENTRES, resolution_km)
+    return np.array(chosen, np.int64)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -12,7 +12,18 @@ from mobility_core.files import read_json
 from mobility_core.models.store import SavedModel
 from mobility_core.settings import Settings
 
-FORMAT = 1
+FORMAT = 1  # of the bundles that are written, and the newest that can be read
+INFO_FILE = "bundle.json"
+CELLS_FILE = "cells.parquet"
+MODEL_FOLDER = "model"
+
+
+class ReadingRules(NamedTuple):
+    """All that decides how a bundle reads and cleans records."""
+
+    cell_table: bytes
+    settings_json: str
+    timezone: str
 
 
 @dataclass(frozen=True)
@@ -24,9 +35,11 @@ class Bundle:
 
     @cached_property
     def info(self) -> dict[str, Any]:
-        if not (self.folder / "bundle.json").is_file():
-            raise SettingsError(f"{self.folder} is not a bundle: it has no bundle.json.")
-        info = dict(read_json(self.folder / "bundle.json"))
+        """`format`, `pair`, `settings` and the training data's `mix`. Refuses a format that is too new."""
+        file = self.folder / INFO_FILE
+        if not file.is_file():
+            raise SettingsError(f"{self.folder} is not a bundle: it has no {INFO_FILE}.")
+        info = dict(read_json(file))
         if info["format"] > FORMAT:
             raise SettingsError(
                 f"The bundle {self.label or self.folder} has format {info['format']}, and this mobility-core reads "
@@ -36,8 +49,8 @@ class Bundle:
 
     @cached_property
     def saved(self) -> SavedModel:
-        _ = self.info  # nothing else of a newer format is read
-        return SavedModel(self.folder.absolute() / "model")
+        _ = self.info  # checks the format before anything else is read
+        return SavedModel(self.folder.absolute() / MODEL_FOLDER)
 
     @cached_property
     def settings(self) -> Settings:
@@ -45,12 +58,17 @@ class Bundle:
 
     @property
     def cells(self) -> pd.DataFrame:
-        return pd.read_parquet(self.folder / "cells.parquet")
+        """The cell table of the training data."""
+        return pd.read_parquet(self.folder / CELLS_FILE)
 
     @cached_property
-    def reading(self) -> tuple[bytes, str]:
+    def reading_rules(self) -> ReadingRules:
         """Equal for two bundles that read and clean records alike."""
-        return (self.folder / "cells.parquet").read_bytes(), self.settings.model_dump_json(include={"input", "clean"})
+        return ReadingRules(
+            cell_table=(self.folder / CELLS_FILE).read_bytes(),
+            settings_json=self.settings.model_dump_json(include={"input", "clean"}),
+            timezone=self.saved.domain.clock.timezone,
+        )
 
     @property
     def title(self) -> str:

@@ -10,6 +10,10 @@ from mobility_core.files import atomic_write
 
 ENDINGS = (".csv", ".parquet", ".geojson")
 
+_FORMULA_START = r"^(\s*[-+=@]|[\t\r])"  # text that a spreadsheet would run
+_SIGNED_NUMBER = r"[-+][0-9]+(\.[0-9]+)?"  # such as a phone number, which begins like a formula and is harmless
+_FEATURES_PER_FETCH = 10_000  # held in memory while GeoJSON is written
+
 
 def check_target(out: Path) -> None:
     """Refuse an output that cannot be written, before the work is done."""
@@ -20,6 +24,7 @@ def check_target(out: Path) -> None:
 
 
 def write_table(table: pd.DataFrame, out: Path) -> None:
+    """As `write_query`, for a frame."""
     with connect(out.parent) as db:
         db.register("source", table)
         write_query(db, "FROM source", out)
@@ -31,45 +36,68 @@ def write_query(db: Connection, query: str, out: Path) -> None:
     GeoJSON takes its shapes from a column `geometry` of GeoJSON text, or else makes points of `lat` and `lon`.
     """
     check_target(out)
-    relation = db.sql(query)
-    types = {name: str(kind) for name, kind in zip(relation.columns, relation.types, strict=True)}
+    ending = out.suffix.lower()
     with atomic_write(out) as draft:
-        if out.suffix.lower() == ".geojson":
-            _write_geojson(db, query, types, draft)
-        elif out.suffix.lower() == ".csv":
-            columns = (f"{_inert(_readable(name, kind), kind)} AS {identifier(name)}" for name, kind in types.items())
-            db.execute(f"COPY (SELECT {', '.join(columns)} FROM ({query})) TO {literal(draft)} (FORMAT csv)")
+        if ending == ".geojson":
+            _write_geojson(db, query, draft)
+        elif ending == ".csv":
+            _write_csv(db, query, draft)
         else:
             db.execute(f"COPY ({query}) TO {literal(draft)} (FORMAT parquet)")
 
 
-def _readable(name: str, kind: str) -> str:
-    """Times in ISO 8601."""
-    if kind.startswith("TIMESTAMP"):
+def _write_csv(db: Connection, query: str, file: Path) -> None:
+    columns = []
+    for name, sql_type in _column_types(db, query).items():
+        value = _with_iso_times(name, sql_type)
+        if sql_type == "VARCHAR":
+            value = _escape_formulas(value)
+        columns.append(f"{value} AS {identifier(name)}")
+    db.execute(f"COPY (SELECT {', '.join(columns)} FROM ({query})) TO {literal(file)} (FORMAT csv)")
+
+
+def _write_geojson(db: Connection, query: str, file: Path) -> None:
+    feature = _geojson_feature(_column_types(db, query))
+    db.execute(f"SELECT {feature} FROM ({query})")
+    with file.open("w", encoding="utf-8") as sink:
+        sink.write('{"type": "FeatureCollection", "features": [')
+        separator = "\n"
+        while rows := db.fetchmany(_FEATURES_PER_FETCH):
+            sink.write(separator + ",\n".join(text for (text,) in rows))
+            separator = ",\n"
+        sink.write("\n]}\n")
+
+
+def _column_types(db: Connection, query: str) -> dict[str, str]:
+    """The SQL type of each column of a query."""
+    relation = db.sql(query)
+    return {name: str(sql_type) for name, sql_type in zip(relation.columns, relation.types, strict=True)}
+
+
+def _with_iso_times(name: str, sql_type: str) -> str:
+    """SQL for a column's value. A time becomes text in ISO 8601, in UTC."""
+    if sql_type.startswith("TIMESTAMP"):
         return f"strftime(make_timestamp(epoch_us({identifier(name)})), '%Y-%m-%dT%H:%M:%SZ')"
     return identifier(name)
 
 
-def _inert(value: str, kind: str) -> str:
-    """An apostrophe before text that a spreadsheet would run as a formula. A signed number is none."""
-    if kind != "VARCHAR":
-        return value
-    runs = (
-        rf"regexp_matches({value}, '^(\s*[-+=@]|[\t\r])') AND NOT regexp_full_match({value}, '[-+][0-9]+(\.[0-9]+)?')"
+def _escape_formulas(text: str) -> str:
+    """SQL that puts an apostrophe before text that a spreadsheet would run as a formula."""
+    starts_like_formula = f"regexp_matches({text}, {literal(_FORMULA_START)})"
+    is_signed_number = f"regexp_full_match({text}, {literal(_SIGNED_NUMBER)})"
+    apostrophe = literal("'")
+    return f"CASE WHEN {starts_like_formula} AND NOT {is_signed_number} THEN {apostrophe} || {text} ELSE {text} END"
+
+
+def _geojson_feature(column_types: dict[str, str]) -> str:
+    """SQL for a row as a GeoJSON feature."""
+    if "geometry" in column_types:
+        geometry = "geometry::JSON"
+    else:
+        geometry = "CASE WHEN lat IS NOT NULL THEN json_object('type', 'Point', 'coordinates', [lon, lat]) END"
+    properties = ", ".join(
+        f"{literal(name)}, {_with_iso_times(name, sql_type)}"
+        for name, sql_type in column_types.items()
+        if name != "geometry"
     )
-    return f"CASE WHEN {runs} THEN '''' || {value} ELSE {value} END"
-
-
-def _write_geojson(db: Connection, query: str, types: dict[str, str], draft: Path) -> None:
-    point = "CASE WHEN lat IS NOT NULL THEN json_object('type', 'Point', 'coordinates', [lon, lat]) END"
-    shape = "geometry::JSON" if "geometry" in types else point
-    values = (f"{literal(name)}, {_readable(name, kind)}" for name, kind in types.items() if name != "geometry")
-    feature = f"json_object('type', 'Feature', 'geometry', {shape}, 'properties', json_object({', '.join(values)}))"
-    db.execute(f"SELECT {feature} FROM ({query})")
-    with draft.open("w", encoding="utf-8") as file:
-        file.write('{"type": "FeatureCollection", "features": [')
-        separator = "\n"
-        while rows := db.fetchmany(10_000):
-            file.write(separator + ",\n".join(row[0] for row in rows))
-            separator = ",\n"
-        file.write("\n]}\n")
+    return f"json_object('type', 'Feature', 'geometry', {geometry}, 'properties', json_object({properties}))"

@@ -9,9 +9,10 @@ import pandas as pd
 from mobility_core.errors import SettingsError
 from mobility_core.models.ranking import best
 from mobility_core.models.store import SavedModel
-from mobility_core.scoring.answers import Outcome, answer_all
+from mobility_core.scoring.answers import Answers, Outcome, answer_all
 from mobility_core.scoring.bundle import Bundle
-from mobility_core.scoring.recent import OK, Recent, Records
+from mobility_core.scoring.recent import Recent, Records
+from mobility_core.scoring.status import OK
 from mobility_core.traces.settings import MAX_WINDOW
 from mobility_core.traces.traces import Queries
 
@@ -25,22 +26,28 @@ def score(bundle: Bundle, records: Records, out: Path, top: int = 3, horizon: in
 
 
 def require_predictor(bundle: Bundle, horizon: int) -> None:
+    """Refuse a bundle that predicts no next location, and a horizon that no model can reach."""
     if not bundle.saved.entry.predicts:
         raise SettingsError(f"{bundle.title} translates between groups and predicts no next location. Choose another.")
     if not 1 <= horizon <= MAX_WINDOW:
         raise SettingsError(f"horizon cannot be {horizon}: it must be from 1 to {MAX_WINDOW} steps.")
 
 
-def _predict(saved: SavedModel, top: int, horizon: int, seen: Recent) -> tuple["pd.Series[str]", pd.DataFrame]:
+def _predict(saved: SavedModel, top: int, horizon: int, seen: Recent) -> Answers:
+    """Ask the model about each step of the horizon, for each user who could be located."""
     located = seen.users[seen.users["status"] == OK]
-    last, ahead = np.repeat(located["last"].to_numpy(), horizon), np.tile(np.arange(1, horizon + 1), len(located))
-    locations, probabilities = best(saved.model, Queries(seen.traces, last, ahead), top)
-    top = locations.shape[1]
-    rows = {
-        "index": np.repeat(located.index, horizon * top),
-        "step": np.repeat(seen.traces.step[last] + ahead, top),
-        "rank": np.tile(np.arange(1, top + 1), len(last)),
+    queries = Queries(
+        traces=seen.traces,
+        last=np.repeat(located["last"].to_numpy(), horizon),
+        ahead=np.tile(np.arange(1, horizon + 1), len(located)),
+    )
+    locations, probabilities = best(saved.model, queries, top)  # both (queries, ranks)
+    ranks = min(top, saved.domain.size)
+    columns = {
+        "user_row": np.repeat(located.index, horizon * ranks),
+        "step": np.repeat(seen.traces.step[queries.last] + queries.ahead, ranks),
+        "rank": np.tile(np.arange(1, ranks + 1), len(queries)),
         "location": locations.ravel(),
         "probability": probabilities.ravel(),
     }
-    return seen.users["status"], pd.DataFrame(rows)
+    return Answers(status=seen.users["status"], rows=pd.DataFrame(columns))

@@ -6,22 +6,25 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from mobility_core.arrays import NOT_FOUND
 from mobility_core.execution.shards import shard_files
-from mobility_core.execution.sql import connect, frame, parquet
+from mobility_core.execution.sql import connect, frame, literal, parquet
 from mobility_core.records.reader import Snapshot, Source, read_records
 from mobility_core.records.settings import Input
 from mobility_core.scoring.bundle import Bundle
-from mobility_core.scoring.drift import Intake
+from mobility_core.scoring.drift import PLACED, Intake, count_labels
+from mobility_core.scoring.status import OK, OUTSIDE_AREA, UNKNOWN_CELL
+from mobility_core.traces.domain import Domain
+from mobility_core.traces.events import LocatedEvents, locate, read_events, users_at
 from mobility_core.traces.split import TEST
-from mobility_core.traces.steps import choose_steps, place, read_events, users_at
+from mobility_core.traces.steps import Steps, choose_steps
 from mobility_core.traces.traces import Traces
 from mobility_core.traces.within import Within
-
-OK = "ok"
 
 
 @dataclass(frozen=True)
@@ -34,68 +37,122 @@ class Records:
     scratch: Path | None = None  # where working files go; by default the system's temporary folder
 
 
+class CleanShards(NamedTuple):
+    """Records that have been read and cleaned."""
+
+    work: Path  # a working folder, which holds the shards and has room for more
+    shards: list[Path]
+
+
 @dataclass(frozen=True)
 class Recent:
     """One shard of users."""
 
     traces: Traces
-    users: pd.DataFrame  # user_id, group, status, and `last`: the user's last row in `traces`, if the status is ok
+    users: pd.DataFrame  # user_id, group, status, and `last`: the user's last row in `traces`, if the status is OK
     intake: Intake
 
 
+class _RejectedRows(NamedTuple):
+    users: pd.DataFrame  # those who have only rejected rows, with the columns of `Recent.users`
+    rows_by_reason: Counter[str]
+
+
 @contextmanager
-def read_shards(bundle: Bundle, records: Records) -> Iterator[tuple[Path, list[Path]]]:
-    """A working folder, and in it the shards of clean events. Both last until the block ends."""
+def read_shards(bundle: Bundle, records: Records) -> Iterator[CleanShards]:
+    """Read and clean the records by the bundle's rules. The files last until the block ends."""
     if records.scratch:
         records.scratch.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".scoring-", dir=records.scratch) as folder:
-        work, settings = Path(folder).absolute(), bundle.settings
+        work = Path(folder).absolute()
         snapshot = Snapshot("input", records.events, records.cells)
-        reading = records.input or settings.input
-        reading = reading.model_copy(update={"timezone": reading.timezone or settings.input.timezone})
-        if reading.columns == settings.input.columns:  # what the training files showed, a small file may not
-            shown = {
-                key: getattr(reading, key) or getattr(settings.input, key) for key in ("date_order", "group_codes")
-            }
-            reading = reading.model_copy(update=shown)
-        read_records([snapshot], work / "records", reading, settings.clean, known_cells=bundle.cells)
-        yield work, shard_files(work / "records" / "events")
+        input_settings = _input_settings(bundle, records)
+        read_records([snapshot], work / "records", input_settings, bundle.settings.clean, known_cells=bundle.cells)
+        yield CleanShards(work=work, shards=shard_files(work / "records" / "events"))
 
 
 def recent(bundle: Bundle, shard: Path) -> Recent:
     """Discretize a shard of `read_shards` by the bundle's rules."""
-    domain, settings = bundle.saved.domain, bundle.settings
-    events, trips, positions = read_events(shard, settings.visitors.new_trip_after_days)
-    placed = place(events, positions, domain.points, settings.discretize.resolution_km)
-    steps = choose_steps(placed, domain.clock)
+    domain = bundle.saved.domain
+    raw = read_events(shard, bundle.settings.visitors.new_trip_after_days)
+    located = locate(raw.events, raw.positions, domain.points, within_km=bundle.settings.discretize.resolution_km)
+    steps = choose_steps(located, domain.clock)
+
+    rejected = _read_rejected(shard, users_with_events=raw.trips[["user"]])
+    users = pd.concat([_users_with_events(raw.trips, located, steps), rejected.users], ignore_index=True)
+
+    clean_events = Counter({PLACED: len(located.time), OUTSIDE_AREA: len(raw.events.time) - len(located.time)})
+    intake = Intake(
+        events=rejected.rows_by_reason + clean_events,
+        users_by_location=_users_by_location(raw.trips, steps, domain),
+        users_by_group=count_labels(users["group"]),
+    )
+    return Recent(traces=_traces(raw.trips, steps, domain), users=users, intake=intake)
+
+
+def _input_settings(bundle: Bundle, records: Records) -> Input:
+    """How to read the records. What the settings leave open is as in training, since a small file may not show it."""
+    trained = bundle.settings.input
+    given = records.input or trained
+    settled = {"timezone": given.timezone or bundle.saved.domain.clock.timezone}
+    has_training_layout = given.columns == trained.columns
+    if not has_training_layout:
+        return given.model_copy(update=settled)
+    conventions = {
+        "date_order": given.date_order or trained.date_order,
+        "group_codes": given.group_codes or trained.group_codes,
+    }
+    return given.model_copy(update=settled | conventions)
+
+
+def _traces(trips: pd.DataFrame, steps: Steps, domain: Domain) -> Traces:
+    """The steps as traces. A group that the model does not know becomes NOWHERE."""
+    group_of_trip = pd.Index(domain.groups, dtype=str).get_indexer(pd.Index(trips["group"]))
+    return Traces.from_rows(
+        user=trips["user"].to_numpy()[steps.trip],
+        trip=steps.trip,
+        group=group_of_trip[steps.trip],
+        step=steps.step,
+        location=steps.location,
+        split=np.full(len(steps.step), TEST),
+        within=Within.compact(steps._asdict(), domain.size),
+    )
+
+
+def _users_with_events(trips: pd.DataFrame, located: LocatedEvents, steps: Steps) -> pd.DataFrame:
+    """The rows of `Recent.users` for users with clean events. The status is OK if the last event has a location."""
+    is_at_end_of_trip = located.time == trips["until"].to_numpy()[located.trip]
+    ends_at_a_location = np.zeros(len(trips), bool)
+    ends_at_a_location[located.trip[is_at_end_of_trip]] = True
+    last_step_row = np.searchsorted(steps.trip, trips.index, side="right") - 1
+    trips = trips.assign(
+        status=np.where(ends_at_a_location, OK, OUTSIDE_AREA),
+        last=np.where(ends_at_a_location, last_step_row, NOT_FOUND),
+    )
+    latest_trips = trips.drop_duplicates("user", keep="last")
+    return latest_trips[["user_id", "group", "status", "last"]]
+
+
+def _users_by_location(trips: pd.DataFrame, steps: Steps, domain: Domain) -> Counter[str]:
+    """The distinct users at each location that has any. The keys are text, as in a bundle's JSON."""
     user = trips["user"].to_numpy()[steps.trip]
-    group = pd.Index(domain.groups, dtype=str).get_indexer(pd.Index(trips["group"]))[steps.trip]
-    within = Within.compact(steps._asdict(), domain.size)
-    traces = Traces.from_rows(user, steps.trip, group, steps.step, steps.location, np.full(len(user), TEST), within)
-
-    located = np.zeros(len(trips), bool)
-    located[placed.trip[placed.time == trips["until"].to_numpy()[placed.trip]]] = True
-    trips["status"] = np.where(located, OK, "outside_area")
-    trips["last"] = np.where(located, np.searchsorted(steps.trip, trips.index, side="right") - 1, -1)
-    lost, fates = _rejected(shard, trips[["user"]])
-    users = pd.concat([trips.drop_duplicates("user", keep="last")[lost.columns], lost], ignore_index=True)
-
-    fates += Counter(placed=len(placed.time), outside_area=len(events.time) - len(placed.time))
-    places = {str(at): count for at, count in enumerate(users_at(steps.location, user, domain.size).tolist()) if count}
-    groups = {str(group): int(count) for group, count in users["group"].value_counts().items()}
-    return Recent(traces, users, Intake(fates, Counter(places), Counter(groups)))
+    counts = users_at(steps.location, user, domain.size).tolist()
+    return Counter({str(location): count for location, count in enumerate(counts) if count > 0})
 
 
-def _rejected(shard: Path, seen: pd.DataFrame) -> tuple[pd.DataFrame, Counter[str]]:
-    """The users who have only rejected rows, and all the rejected rows by reason."""
+def _read_rejected(shard: Path, users_with_events: pd.DataFrame) -> _RejectedRows:
+    """Of a user's several reasons, an unknown cell is given first, because a newer cell table can mend that."""
     rejected = parquet(shard.parent.with_name("rejected") / shard.name)
-    lost = f"""
+    users_query = f"""
         SELECT user_id, min("group") AS "group",
-               coalesce(min(reason) FILTER (reason = 'unknown_cell'), min(reason)) AS status, -1 AS last
-        FROM {rejected} ANTI JOIN seen USING (user) WHERE user_id IS NOT NULL GROUP BY user_id
+               coalesce(min(reason) FILTER (reason = {literal(UNKNOWN_CELL)}), min(reason)) AS status,
+               {NOT_FOUND} AS last
+        FROM {rejected} ANTI JOIN users_with_events USING (user)
+        WHERE user_id IS NOT NULL
+        GROUP BY user_id
     """
     with connect(shard.parent) as db:
-        db.register("seen", seen)
-        return frame(db, lost), Counter(
-            dict(db.sql(f"SELECT reason, count(*) FROM {rejected} GROUP BY ALL").fetchall())
-        )
+        db.register("users_with_events", users_with_events)
+        users = frame(db, users_query)
+        rows_by_reason = dict(db.sql(f"SELECT reason, count(*) FROM {rejected} GROUP BY reason").fetchall())
+    return _RejectedRows(users=users, rows_by_reason=Counter(rows_by_reason))

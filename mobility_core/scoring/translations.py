@@ -1,6 +1,6 @@
 """Each user's latest whole window, as another group would travel it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,16 +8,15 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from mobility_core.arrays import Ints
+from mobility_core.arrays import NOT_FOUND, Array, Ints
 from mobility_core.errors import SettingsError
-from mobility_core.execution.sql import connect, parquet
-from mobility_core.scoring.answers import Outcome, answer_all, answer_shards
-from mobility_core.scoring.bundle import Bundle
+from mobility_core.execution.sql import connect, literal, parquet
+from mobility_core.scoring.answers import Answers, Outcome, answer_all, answer_shards
+from mobility_core.scoring.bundle import Bundle, ReadingRules
 from mobility_core.scoring.output import check_target, write_query
-from mobility_core.scoring.recent import OK, Recent, Records, read_shards
-from mobility_core.traces.traces import Sources, Traces
-
-OTHER_GROUP = "other_group"
+from mobility_core.scoring.recent import CleanShards, Recent, Records, read_shards
+from mobility_core.scoring.status import NO_GROUP, NO_WHOLE_WINDOW, OK, OTHER_GROUP, UNKNOWN_GROUP, UNKNOWN_START
+from mobility_core.traces.traces import NOWHERE, Sources, Traces
 
 
 def translate(
@@ -34,36 +33,41 @@ def translate(
     With `from_group`, every user is taken to be of that group. The horizon is by default each bundle's own.
     """
     check_target(out)
-    bundles: dict[str | None, Bundle] = {None: bundle} if isinstance(bundle, Bundle) else dict(bundle)
-    if from_group is not None:
-        chosen = bundles.get(from_group) or bundles.get(None)
-        bundles = {from_group: chosen} if chosen else {}
+    bundles = _bundles_by_group(bundle, from_group)
     if not bundles:
         source = "any group" if from_group is None else from_group
         raise SettingsError(f"No model translates {source} into {to_group}. Add the pair to translation.pairs.")
-    named = tuple(group for group in bundles if group is not None)
-    jobs = []
-    for group, one in bundles.items():
-        only, steps = _source_group(one, group, to_group), horizon or one.settings.translation.horizon
-        jobs.append(_Job(one, from_group, to_group, steps, only, named))
-    if len(jobs) == 1:
-        return answer_all(jobs[0].bundle, records, jobs[0], out)
-
-    with ExitStack() as stack:
-        read: dict[tuple[bytes, str], tuple[Path, list[Path]]] = {}
-        files, outcomes = [], []
-        for number, job in enumerate(jobs):
-            if job.bundle.reading not in read:
-                read[job.bundle.reading] = stack.enter_context(read_shards(job.bundle, records))
-            work, shards = read[job.bundle.reading]
-            files.append(work / f"job-{number}.parquet")
-            outcomes.append(answer_shards(job.bundle, work, shards, job, files[-1]))
-        drift = list(dict.fromkeys(note for outcome in outcomes for note in outcome.drift))
-        return Outcome(_merge(files, out), drift)
+    groups_with_own_bundle = tuple(group for group in bundles if group is not None)
+    jobs = [
+        _TranslationJob(
+            bundle=serving,
+            from_group=from_group,
+            to_group=to_group,
+            horizon=horizon or serving.settings.translation.horizon,
+            served_group=_served_group(serving, group, to_group),
+            groups_with_own_bundle=groups_with_own_bundle,
+        )
+        for group, serving in bundles.items()
+    ]
+    if len(jobs) > 1:
+        return _run_and_merge(jobs, records, out)
+    [job] = jobs
+    return answer_all(job.bundle, records, job.answer, out)
 
 
-def _source_group(bundle: Bundle, group: str | None, to_group: str) -> str | None:
-    """The only group that the bundle is to serve, if there is one. Refuses what it cannot translate."""
+def _bundles_by_group(
+    bundle: Bundle | Mapping[str | None, Bundle], from_group: str | None
+) -> Mapping[str | None, Bundle]:
+    """The bundles that are needed, by the group that each serves. With `from_group` there is at most one."""
+    bundles: Mapping[str | None, Bundle] = {None: bundle} if isinstance(bundle, Bundle) else bundle
+    if from_group is None:
+        return bundles
+    chosen = bundles.get(from_group) or bundles.get(None)
+    return {} if chosen is None else {from_group: chosen}
+
+
+def _served_group(bundle: Bundle, group: str | None, to_group: str) -> str | None:
+    """The only group that the bundle is to serve, if there is one. Refuses what the bundle cannot translate."""
     saved = bundle.saved
     if not saved.entry.translates:
         raise SettingsError(f"{bundle.title} predicts next locations and translates nothing. Choose another model.")
@@ -82,66 +86,117 @@ def _source_group(bundle: Bundle, group: str | None, to_group: str) -> str | Non
 
 
 @dataclass(frozen=True)
-class _Job:
-    """One bundle's share of the users."""
+class _TranslationJob:
+    """One bundle, and the users whom it translates."""
 
     bundle: Bundle
     from_group: str | None
     to_group: str
     horizon: int
-    only: str | None  # the group that it serves, or None for all but `named`
-    named: tuple[str, ...]
+    served_group: str | None  # None: every group but those with their own bundle
+    groups_with_own_bundle: tuple[str, ...]
 
-    def __call__(self, seen: Recent) -> tuple["pd.Series[str]", pd.DataFrame]:
-        saved, horizon, traces = self.bundle.saved, self.horizon, seen.traces
-        labels, status = seen.users["group"].astype(object), seen.users["status"].to_numpy(object, copy=True)
-        if self.from_group is not None:
-            labels = pd.Series(self.from_group, labels.index, object)
-        mine = ~labels.isin(self.named) if self.only is None else labels == self.only
+    def answer(self, seen: Recent) -> Answers:
+        """Narrow the users down to those whom the model can translate, and give each of the others a status."""
+        saved = self.bundle.saved
+        traces = seen.traces
+        labels = self._group_labels(seen.users)
         group = pd.Index(saved.domain.groups).get_indexer(pd.Index(labels))
-        status[(status == OK) & (group < 0)] = "unknown_group"
-        status[(status == "unknown_group") & labels.isna()] = "no_group"
-        status[labels.notna() & ~mine] = OTHER_GROUP
+        status = self._status_by_group(seen.users, labels, group)
+        user_rows = np.flatnonzero(status == OK)
 
-        users = np.flatnonzero(status == OK)
-        last = _latest_window(traces, seen.users["last"].to_numpy()[users], horizon)
-        status[users[last < 0]] = "no_whole_window"
-        users, last = users[last >= 0], last[last >= 0]
-        known = saved.model.knows(traces.location[last - horizon])
-        status[users[~known]] = "unknown_start"
-        users, last = users[known], last[known]
+        window_ends = _latest_window_ends(traces, seen.users["last"].to_numpy()[user_rows], self.horizon)
+        has_window = window_ends != NOT_FOUND
+        status[user_rows[~has_window]] = NO_WHOLE_WINDOW
+        user_rows = user_rows[has_window]
+        window_ends = window_ends[has_window]
 
-        start, to_group = traces.step[last - horizon], saved.domain.groups.index(self.to_group)
-        sources = Sources(traces.windows(last, 1 + horizon), start, group[users], to_group)
-        locations, probabilities = saved.model.translate(sources)
-        rows = {
-            "index": np.repeat(seen.users.index[users], horizon),
-            "step": (start[:, None] + np.arange(1, horizon + 1)).ravel(),
+        sources = Sources(
+            locations=traces.windows(window_ends, 1 + self.horizon),
+            step=traces.step[window_ends - self.horizon],
+            group=group[user_rows],
+            to_group=saved.domain.groups.index(self.to_group),
+        )
+        has_known_start = saved.model.knows(sources.start)
+        status[user_rows[~has_known_start]] = UNKNOWN_START
+        rows = self._translated_rows(sources[has_known_start], user_rows[has_known_start])
+        return Answers(status=pd.Series(status, index=seen.users.index, dtype=str), rows=rows)
+
+    def _group_labels(self, users: pd.DataFrame) -> "pd.Series[str]":
+        """The group that each user is taken to be of."""
+        if self.from_group is None:
+            return users["group"].astype(object)
+        return pd.Series(self.from_group, index=users.index, dtype=object)
+
+    def _status_by_group(self, users: pd.DataFrame, labels: "pd.Series[str]", group: Ints) -> Array:
+        """The users' statuses, once those are turned away whose group this job cannot or must not translate."""
+        if self.served_group is None:
+            is_served = ~labels.isin(self.groups_with_own_bundle).to_numpy()
+        else:
+            is_served = (labels == self.served_group).to_numpy()
+        has_label = labels.notna().to_numpy()
+        status: Array = users["status"].to_numpy(object, copy=True)
+        was_ok = status == OK
+        status[was_ok & (group == NOWHERE)] = UNKNOWN_GROUP
+        status[was_ok & ~has_label] = NO_GROUP
+        status[has_label & ~is_served] = OTHER_GROUP
+        return status
+
+    def _translated_rows(self, sources: Sources, user_rows: Ints) -> pd.DataFrame:
+        """`Answers.rows`: a row for each step of each window's translation."""
+        locations, probabilities = self.bundle.saved.model.translate(sources)
+        steps = sources.step[:, None] + np.arange(1, self.horizon + 1)
+        columns = {
+            "user_row": np.repeat(user_rows, self.horizon),
+            "step": steps.ravel(),
             "rank": 1,
             "location": locations.ravel(),
             "probability": probabilities.ravel(),
         }
-        return pd.Series(status, seen.users.index, str), pd.DataFrame(rows)
+        return pd.DataFrame(columns)
 
 
-def _latest_window(traces: Traces, last: Ints, horizon: int) -> Ints:
-    """The last row of the latest whole window of each user whose last row is given, or -1."""
-    latest = np.maximum.accumulate(np.where(traces.run_length > horizon, np.arange(len(traces)), -1))[last]
-    return np.where(latest >= traces.offsets[traces.first_trip[traces.trip(last)]], latest, -1)
+def _latest_window_ends(traces: Traces, last_rows: Ints, horizon: int) -> Ints:
+    """For each user, given by their last row, the row that ends their latest whole window, or NOT_FOUND."""
+    ends_a_window = traces.run_length > horizon
+    latest_end_so_far = np.maximum.accumulate(np.where(ends_a_window, np.arange(len(traces)), NOT_FOUND))
+    window_ends = latest_end_so_far[last_rows]
+    is_users_own = window_ends >= traces.first_row_of_user(last_rows)
+    return np.where(is_users_own, window_ends, NOT_FOUND)
 
 
-def _merge(files: list[Path], out: Path) -> dict[str, int]:
+def _run_and_merge(jobs: Sequence[_TranslationJob], records: Records, out: Path) -> Outcome:
+    """Let every job answer for all the users, and keep one job's answer for each. Bundles that read alike read once."""
+    clean_by_rules: dict[ReadingRules, CleanShards] = {}
+    files: list[Path] = []
+    drift_notes: list[str] = []
+    with ExitStack() as stack:
+        for number, job in enumerate(jobs):
+            rules = job.bundle.reading_rules
+            if rules not in clean_by_rules:
+                clean_by_rules[rules] = stack.enter_context(read_shards(job.bundle, records))
+            clean = clean_by_rules[rules]
+            file = clean.work / f"job-{number}.parquet"
+            outcome = answer_shards(job.bundle, clean, job.answer, file)
+            files.append(file)
+            drift_notes += [note for note in outcome.drift if note not in drift_notes]
+        users = _merge(files, out, scratch=clean.work)
+    return Outcome(users=users, drift=drift_notes)
+
+
+def _merge(files: Sequence[Path], out: Path, scratch: Path) -> dict[str, int]:
     """Write each user's rows from the first file that serves their group. Returns the users by status."""
-    with connect(files[0].parent) as db:
-        answers = " UNION ALL ".join(f"SELECT *, {n} AS job FROM {parquet(file)}" for n, file in enumerate(files))
+    numbered_files = [f"SELECT *, {number} AS job FROM {parquet(file)}" for number, file in enumerate(files)]
+    with connect(scratch) as db:
         db.execute(f"""
-            CREATE TEMP VIEW answers AS {answers};
-            CREATE TEMP VIEW served AS FROM answers SEMI JOIN (
-                SELECT user_id, arg_min(job, (status = '{OTHER_GROUP}', job)) AS job FROM answers GROUP BY user_id
-            ) USING (user_id, job)
+            CREATE TEMP VIEW answers AS {" UNION ALL ".join(numbered_files)};
+            CREATE TEMP VIEW chosen_jobs AS
+                SELECT user_id, arg_min(job, (status = {literal(OTHER_GROUP)}, job)) AS job
+                FROM answers GROUP BY user_id;
+            CREATE TEMP VIEW served AS FROM answers SEMI JOIN chosen_jobs USING (user_id, job)
         """)
         write_query(db, "SELECT * EXCLUDE (job) FROM served ORDER BY user_id, time, rank", out)
-        counts = db.sql(
-            "SELECT status, count(DISTINCT user_id) AS n FROM served GROUP BY status ORDER BY n DESC, status"
-        )
-        return dict(counts.fetchall())
+        users_by_status = db.sql("""
+            SELECT status, count(DISTINCT user_id) AS users FROM served GROUP BY status ORDER BY users DESC, status
+        """)
+        return dict(users_by_status.fetchall())

@@ -13,15 +13,22 @@ from mobility_core.traces.traces import NOWHERE, Traces
 
 @dataclass(frozen=True, eq=False)
 class Crosswalk:
-    to_model: Ints  # (the data's locations,) the model's nearest
-    to_data: Ints  # (the model's locations,) the data's nearest
-    groups: Ints  # (the data's groups + 1,) the model's group; the last entry keeps NOWHERE as it is
+    """Tables that renumber locations and groups. A location stands for the nearest one on the other side."""
+
+    to_model: Ints  # (the data's locations,) the model's nearest location
+    to_data: Ints  # (the model's locations,) the data's nearest location
+    groups: Ints  # (the data's groups + 1,) the model's group, or NOWHERE
 
     @classmethod
     def between(cls, data: Domain, model: Domain) -> Self:
-        known = {group: code for code, group in enumerate(model.groups)}
-        groups = np.array([*(known.get(group, NOWHERE) for group in data.groups), NOWHERE])
-        return cls(geometry.nearest(model.points, data.points), geometry.nearest(data.points, model.points), groups)
+        model_code_of = {group: code for code, group in enumerate(model.groups)}
+        groups = [model_code_of.get(group, NOWHERE) for group in data.groups]
+        groups.append(NOWHERE)  # as an index, NOWHERE reads this last entry, so an unknown group stays unknown
+        return cls(
+            to_model=geometry.nearest(targets=model.points, queries=data.points),
+            to_data=geometry.nearest(targets=data.points, queries=model.points),
+            groups=np.array(groups),
+        )
 
     def traces(self, traces: Traces) -> Traces:
         """The data's traces as the model knows them."""

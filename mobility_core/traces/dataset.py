@@ -23,11 +23,16 @@ from mobility_core.traces.split import SPLITS, TEST, Splitter
 from mobility_core.traces.traces import NOWHERE, Traces
 from mobility_core.traces.within import WITHIN_COLUMNS, Within
 
+SUMMARY_FILE = "dataset.json"
+LOCATIONS_FILE = "locations.parquet"
+SEQUENCES = "sequences"  # a table with a row for each step in which a user was seen
 WITHIN_STEPS = "within_steps"  # a table with a row for each row of the sequences, in the same files and order
 
 
 @dataclass(frozen=True)
 class Dataset:
+    """The folder that `discretize` wrote. Its parts are read when they are first asked for."""
+
     folder: Path
 
     def __post_init__(self) -> None:
@@ -36,11 +41,11 @@ class Dataset:
     @cached_property
     def summary(self) -> dict[str, Any]:
         """The settings, the clock, the users of each group, the examples of each split and the funnel."""
-        return dict(read_json(self.folder / "dataset.json"))
+        return dict(read_json(self.folder / SUMMARY_FILE))
 
     @cached_property
     def settings(self) -> Settings:
-        """The settings that it was made with."""
+        """The settings that the data set was made with."""
         return Settings.parse(self.summary["settings"])
 
     @property
@@ -59,12 +64,17 @@ class Dataset:
     @cached_property
     def locations(self) -> pd.DataFrame:
         """`location, lat, lon, events, users`."""
-        return pd.read_parquet(self.folder / "locations.parquet")
+        return pd.read_parquet(self.folder / LOCATIONS_FILE)
 
     @cached_property
     def domain(self) -> Domain:
-        lat, lon, summary = self.locations["lat"].to_numpy(), self.locations["lon"].to_numpy(), self.summary
-        return Domain(lat, lon, tuple(summary["groups"]), Clock(**summary["clock"]), self.settings.window)
+        return Domain(
+            lat=self.locations["lat"].to_numpy(),
+            lon=self.locations["lon"].to_numpy(),
+            groups=tuple(self.summary["groups"]),
+            clock=Clock(**self.summary["clock"]),
+            window=self.settings.window,
+        )
 
     @property
     def splitter(self) -> Splitter:
@@ -72,7 +82,7 @@ class Dataset:
 
     @property
     def shards(self) -> list[Path]:
-        return shard_files(self.folder / "sequences")
+        return shard_files(self.folder / SEQUENCES)
 
     def sequences(self) -> pd.DataFrame:
         """`user, trip, time, location, group, split`, all in memory."""
@@ -86,24 +96,29 @@ class Dataset:
 
 
 def read_traces(shard: Path, domain: Domain, within: bool = True) -> Traces:
-    """One shard of sequences, and unless it is not wanted, what happened within their steps."""
-    more = pq.ParquetFile(shard.parent.with_name(WITHIN_STEPS) / shard.name).read(WITHIN_COLUMNS) if within else None
+    """One shard of sequences. With `within`, also what happened within their steps."""
     table = pq.ParquetFile(shard, read_dictionary=["group", "split"]).read()
     return Traces.from_rows(
         user=table["user"].to_numpy(),
         trip=table["trip"].to_numpy(),
-        group=codes(table["group"], domain.groups),
+        group=_codes(table["group"], domain.groups),
         step=domain.clock.step(table["time"].cast(pa.int64()).to_numpy()),
         location=table["location"].to_numpy(),
-        split=codes(table["split"], SPLITS),
-        within=None
-        if more is None
-        else Within.compact({name: more[name].to_numpy() for name in WITHIN_COLUMNS}, domain.size),
+        split=_codes(table["split"], SPLITS),
+        within=_read_within(shard, domain) if within else None,
     )
 
 
-def codes(labels: pa.ChunkedArray, known: tuple[str, ...]) -> Ints:
+def _read_within(shard: Path, domain: Domain) -> Within:
+    """The rows of `within_steps/` that go with a shard of `sequences/`."""
+    file = shard.parent.with_name(WITHIN_STEPS) / shard.name
+    table = pq.ParquetFile(file).read(WITHIN_COLUMNS)
+    return Within.compact({name: table[name].to_numpy() for name in WITHIN_COLUMNS}, domain.size)
+
+
+def _codes(labels: pa.ChunkedArray, known: tuple[str, ...]) -> Ints:
     """The index of each label in `known`, or NOWHERE."""
     encoded = labels.dictionary_encode().combine_chunks()  # so that each distinct label is looked up once
-    index = pc.index_in(encoded.dictionary, value_set=pa.array(known, pa.string()))
-    return np.asarray(index.take(encoded.indices).fill_null(NOWHERE), np.int32)
+    code_of_label = pc.index_in(encoded.dictionary, value_set=pa.array(known, pa.string()))
+    codes = code_of_label.take(encoded.indices)
+    return np.asarray(codes.fill_null(NOWHERE), np.int32)

@@ -36,5 +36,10 @@ class Domain:
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> Self:
-        lat, lon = np.array(saved["lat"], float), np.array(saved["lon"], float)
-        return cls(lat, lon, tuple(saved["groups"]), Clock(**saved["clock"]), saved["window"])
+        return cls(
+            lat=np.array(saved["lat"], float),
+            lon=np.array(saved["lon"], float),
+            groups=tuple(saved["groups"]),
+            clock=Clock(**saved["clock"]),
+            window=saved["window"],
+        )

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable
 from operator import attrgetter
+from typing import NamedTuple, TypeAlias
 
 import pandas as pd
 
@@ -17,24 +18,39 @@ RULES = {  # in order, each with what to do when it removes too much
     "visitors.drop_stationary": "Lower discretize.resolution_km or discretize.step_minutes, or set it to false",
     "window": "A window needs that many steps with no gap, and one more. Lower it, or raise discretize.step_minutes",
 }
+_LARGE_LOSS = 0.5  # a rule that removes less than this share of its events is not blamed
 
 
-def add_up(counts: Iterable[dict[str, tuple[int, int]]]) -> pd.DataFrame:
+class Remaining(NamedTuple):
+    """What is left after a rule."""
+
+    users: int
+    events: int
+
+
+RemainingByRule: TypeAlias = dict[str, Remaining]  # for some of RULES, in one shard
+
+
+def add_up(counts: Iterable[RemainingByRule]) -> pd.DataFrame:
     """`rule, users, events` left after each rule, from the counts of the shards. Rules never reached leave none."""
-    rows = [(rule, *left) for shard in counts for rule, left in shard.items()]
-    table = pd.DataFrame(rows, columns=["rule", "users", "events"]).groupby("rule").sum()
-    return table.reindex(list(RULES), fill_value=0).astype(int).reset_index()
+    users = dict.fromkeys(RULES, 0)
+    events = dict.fromkeys(RULES, 0)
+    for remaining_by_rule in counts:
+        for rule, remaining in remaining_by_rule.items():
+            users[rule] += remaining.users
+            events[rule] += remaining.events
+    return pd.DataFrame({"rule": list(RULES), "users": list(users.values()), "events": list(events.values())})
 
 
 def blame(funnel: pd.DataFrame, settings: Settings) -> str:
-    """Name the setting that removed the largest share of what reached it, and the remedy."""
-    reached = funnel["events"].shift()
-    if not funnel["events"].iloc[0]:
+    """Name the setting that removed the largest share of the events that reached it, and the remedy."""
+    after = funnel.set_index("rule")["events"]
+    if after["input"] == 0:
         return f"There are no events. {RULES['input']}."
-    worst = int((funnel["events"] / reached).argmin())
-    rule = str(funnel["rule"].iloc[worst])
-    setting = json.dumps(attrgetter(rule)(settings))
-    left, before = funnel["events"].iloc[worst], int(reached.iloc[worst])
-    if left > before / 2:
-        return f"No setting removed much, but there are only {funnel['events'].iloc[0]:,} events. Add more data."
-    return f"{rule} = {setting} left {left:,} of {before:,} events. {RULES[rule]}."
+    before = after.shift()
+    share_removed = 1 - after / before
+    rule = str(share_removed.idxmax())
+    if share_removed[rule] < _LARGE_LOSS:
+        return f"No setting removed much, but there are only {after['input']:,} events. Add more data."
+    value = json.dumps(attrgetter(rule)(settings))
+    return f"{rule} = {value} left {after[rule]:,} of {int(before[rule]):,} events. {RULES[rule]}."

@@ -5,12 +5,15 @@ from typing import Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from mobility_core.section import Section
+from mobility_core.units import MINUTES_PER_DAY
 
-MAX_WINDOW = 168
-MAX_LOCATIONS = 100_000
+MAX_WINDOW = 168  # steps in a window or a horizon: a week of hours
+MAX_LOCATIONS = 100_000  # in a data set. A model gives each of them a probability
 
 
 class Visitors(Section):
+    """Which trips count as a visitor's."""
+
     max_stay_days: float | None = Field(14, gt=0)
     new_trip_after_days: float = Field(7, gt=0)
     drop_stationary: bool = True
@@ -18,6 +21,8 @@ class Visitors(Section):
 
 
 class Discretize(Section):
+    """How time is cut into steps, and space into locations."""
+
     step_minutes: int = Field(60, gt=0)
     resolution_km: float = Field(2.0, ge=0.001, le=1000)
     min_events: int = Field(30, ge=0)
@@ -26,12 +31,14 @@ class Discretize(Section):
     @field_validator("step_minutes")
     @classmethod
     def _divides_a_day(cls, minutes: int) -> int:
-        if 1440 % minutes:
-            raise ValueError("it must divide a day of 1440 minutes, as 10, 30, 60 and 120 do")
+        if MINUTES_PER_DAY % minutes != 0:
+            raise ValueError(f"it must divide a day of {MINUTES_PER_DAY} minutes, as 10, 30, 60 and 120 do")
         return minutes
 
 
 class Split(Section):
+    """The shares of the data that are held out for validation and for testing."""
+
     by: Literal["user", "time"] = "user"
     validation: float = Field(0.1, gt=0, lt=1)
     test: float = Field(0.2, gt=0, lt=1)
@@ -45,6 +52,8 @@ class Split(Section):
 
 
 class Translation(Section):
+    """The pairs of groups to translate between, each as (source, target), and the steps to translate."""
+
     pairs: tuple[tuple[str, str], ...] = ()
     horizon: int = Field(6, ge=1, le=MAX_WINDOW)
 
@@ -53,6 +62,8 @@ class Translation(Section):
     def _joins_two_groups(cls, pairs: tuple[tuple[str, str], ...]) -> tuple[tuple[str, str], ...]:
         if any(source == target for source, target in pairs):
             raise ValueError("a pair is two different groups, such as [NL, KR]")
-        if len({"-".join(pair) for pair in pairs}) < len(set(pairs)):
+        distinct_pairs = tuple(dict.fromkeys(pairs))
+        names = {f"{source}-{target}" for source, target in distinct_pairs}
+        if len(names) < len(distinct_pairs):
             raise ValueError("two pairs would have the same name in the reports, so keep one of them")
-        return tuple(dict.fromkeys(pairs))
+        return distinct_pairs

@@ -89,6 +89,11 @@ def test_distance_is_on_the_sphere(run):
     assert run(across_the_date_line, antennas=False).locations["events"].tolist() == [3]
 
 
+def test_positions_that_mirror_each_other_across_the_prime_meridian_stay_apart(run):
+    either_side_of_greenwich = events(("a", 0, 0), ("b", 0, 0)).assign(lon=[0.5, -0.5])
+    assert sorted(run(either_side_of_greenwich, antennas=False).locations["lon"]) == [-0.5, 0.5]
+
+
 def test_rare_locations_go_with_their_events(run):
     rows = [("a", 0.1, 0), ("b", 0, 0), ("b", 1, 0), ("a", 0.2, 10), ("a", 0.3, 10), ("a", 0.4, 10)]
     data = run(events(*rows, ("a", 5, 20), ("b", 5, 20)), discretize={"min_events": 3, "min_users": 2})
