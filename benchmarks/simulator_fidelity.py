@@ -32,41 +32,48 @@ PAPER = {
 
 def describe(dataset: Dataset, users: int) -> dict[str, float]:
     """The size of the data, over every split."""
-    domain, distances = dataset.domain, []
+    domain = dataset.domain
+    distances = []
     for shard in dataset.shards:
         traces = read_traces(shard, domain)
         for split in range(len(SPLITS)):
             last = traces.examples(domain.window, split)
-            distances.append(travelled_km(domain.points[traces.windows(last, domain.window)]))
+            windows = traces.windows(last, domain.window)
+            distances.append(travelled_km(domain.points[windows]))
     km = np.concatenate(distances)
     return {"locations": domain.size, "windows a user": len(km) / users, "median km travelled": float(np.median(km))}
 
 
 def score(dataset: Dataset, name: str) -> dict[str, float]:
     """A baseline's accuracy on the test users."""
-    kind = entry(name).load()
-    model, hits = kind(dataset.domain, kind.Settings()), []
+    model_class = entry(name).load()
+    model = model_class(dataset.domain, model_class.Settings())
     model.fit(dataset.training_traces(), Run())
+    hits = []
     for shard in dataset.shards:
         traces = read_traces(shard, dataset.domain)
         last = traces.examples(dataset.domain.window, TEST)
-        hits.append(best(model, Queries.of(traces, last), 3)[0] == traces.location[last + 1, None])
-    by_rank = np.concatenate(hits).mean(axis=0)
-    return {f"{name} accuracy": by_rank[0], f"{name} top 3": by_rank.sum()}
+        top_three, _ = best(model, Queries.of(traces, last), 3)
+        answers = traces.location[last + 1]
+        hits.append(top_three == answers[:, None])
+    first, second, third = np.concatenate(hits).mean(axis=0)  # the share of the answers at each rank
+    return {f"{name} accuracy": first, f"{name} top 3": first + second + third}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--users", type=int, default=1_400_000)
     parser.add_argument("--seed", type=int, default=0)
-    arguments, settings = parser.parse_args(), Settings()
+    arguments = parser.parse_args()
+    settings = Settings()
     with tempfile.TemporaryDirectory() as scratch:
-        raw, clean, data = (Path(scratch, name) for name in ("raw", "clean", "data"))
+        raw = Path(scratch, "raw")
+        clean = Path(scratch, "clean")
         write_simulation(raw, arguments.users, arguments.seed)
         clean.mkdir()
         snapshot = Snapshot("simulated", [raw / "events"], [raw / "cells.csv"])
         validation = read_records([snapshot], clean, settings.input, settings.clean)
-        dataset = discretize(clean / "events", data, settings)
+        dataset = discretize(clean / "events", Path(scratch, "data"), settings)
         dataset.require_examples()
         figures = {"events a user": validation.rows_read / arguments.users} | describe(dataset, arguments.users)
         for name in ("gmm", "pmm", "stay"):

@@ -153,9 +153,9 @@ def test_most_days_end_where_they_began_after_an_outing(stops):
 
 def test_the_road_from_milan_to_florence(country, roads):
     milan, florence, olbia = country.places(["Milan", "Florence", "Olbia"])[:, None]
-    _, passed, hours = roads.waypoints(milan, florence)
+    passed = roads.waypoints(milan, florence)
     on_the_way = country.places(["Piacenza", "Parma", "Modena", "Bologna", "Barberino di Mugello"])
-    assert passed[np.argsort(hours)].tolist() == on_the_way.tolist()
+    assert passed.place[np.argsort(passed.hours)].tolist() == on_the_way.tolist()
     assert roads.hours(milan, florence) == pytest.approx(3.3, abs=0.2)  # some 290 km at 90 km/h, and setting off
     assert roads.hours(milan, olbia) == np.inf
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse.csgraph import shortest_path
@@ -10,60 +11,100 @@ from mobility_core.arrays import Floats, Ints
 from mobility_core.places.geometry import distance_km, nearest
 from mobility_core.records.simulator.country import Country
 
-# Speeds are as the crow flies.
-CORRIDOR_KMH = 90
-LOCAL_KMH = 45
-LOCAL_KM = 40  # a longer leg always takes the corridors
-SETTING_OFF_HOURS = 0.1
+CORRIDOR_KMH = 90  # along main roads and railways, as the crow flies
+LOCAL_KMH = 45  # off them, as the crow flies
+LOCAL_KM = 40  # a longer leg takes the corridors, unless both its ends have the same junction
+SETTING_OFF_HOURS = 0.1  # added to every leg
+
+
+class Waypoints(NamedTuple):
+    """The junctions that some legs pass, a row each, in no particular order."""
+
+    leg: Ints  # an index into the legs
+    place: Ints
+    hours: Floats  # since the leg began
+
+
+class _RouteHours(NamedTuple):
+    """The travel time by each of the two kinds of route. It is infinite where there is no such route."""
+
+    local: Floats
+    corridor: Floats
 
 
 @dataclass(frozen=True)
 class Roads:
-    """The network of corridors. A junction is an index into `place`."""
+    """The corridors, which join some places, the junctions. A junction is an index into `junction_place`."""
 
     point: Floats  # (places, 3)
-    place: Ints  # (junctions,)
-    junction: Ints  # (places,) the nearest
+    junction_place: Ints  # (junctions,)
+    nearest_junction: Ints  # (places,)
     access_hours: Floats  # (places,) to that junction
-    between_hours: Floats  # (junctions, junctions); infinite across the sea
-    before: Ints  # (junctions, junctions): the last junction but one on the way
-
-    def _options(self, origin: Ints, target: Ints) -> tuple[Floats, Floats]:
-        """The hours by local roads and by the corridors."""
-        km = distance_km(self.point[origin], self.point[target])
-        between = self.between_hours[self.junction[origin], self.junction[target]]
-        local = np.where((km <= LOCAL_KM) | (between == 0), km / LOCAL_KMH, np.inf)
-        return local, self.access_hours[origin] + between + self.access_hours[target]
+    between_hours: Floats  # (junctions, junctions) infinite across the sea
+    predecessor: Ints  # (junctions, junctions) on the way from one to the other, the last junction but one
 
     def hours(self, origin: Ints, target: Ints) -> Floats:
-        """The travel time between places, which broadcast."""
-        hours: Floats = np.minimum(*self._options(origin, target)) + SETTING_OFF_HOURS
+        """The travel time between places. The two arrays broadcast."""
+        routes = self._route_hours(origin, target)
+        hours: Floats = np.minimum(routes.local, routes.corridor) + SETTING_OFF_HOURS
         return hours
 
-    def waypoints(self, origin: Ints, target: Ints) -> tuple[Ints, Ints, Floats]:
-        """The junctions that legs pass, as (the number of the leg, the place, hours since it began)."""
-        local, corridor = self._options(origin, target)
-        leg = np.flatnonzero(corridor < local)
-        first, at = self.junction[origin], self.junction[target[leg]]
-        legs, passed = [leg], [at]
-        while (going := at != first[leg]).any():
-            leg, at = leg[going], self.before[first[leg[going]], at[going]]
+    def hours_from_everywhere(self, targets: Ints) -> Floats:
+        """(places, targets) the travel time from every place to (targets,) places, or to (places, targets) its own."""
+        every_place = np.arange(len(self.point))
+        return self.hours(every_place[:, None], targets)
+
+    def waypoints(self, origin: Ints, target: Ints) -> Waypoints:
+        """The junctions between the ends of each leg. A leg on local roads passes none."""
+        routes = self._route_hours(origin, target)
+        entry = self.nearest_junction[origin]
+
+        # Walk all the legs backwards at once, each until it is at the junction where it entered the corridors.
+        leg = np.flatnonzero(routes.corridor < routes.local)
+        junction = self.nearest_junction[target[leg]]
+        legs = [leg]
+        junctions = [junction]
+        while len(leg) > 0:
+            has_further_to_go = junction != entry[leg]
+            leg = leg[has_further_to_go]
+            junction = self.predecessor[entry[leg], junction[has_further_to_go]]
             legs.append(leg)
-            passed.append(at)
-        leg, at = np.concatenate(legs), np.concatenate(passed)
-        between = (self.place[at] != origin[leg]) & (self.place[at] != target[leg])
-        leg, at = leg[between], at[between]
-        hours = SETTING_OFF_HOURS + self.access_hours[origin[leg]] + self.between_hours[first[leg], at]
-        return leg, self.place[at], hours
+            junctions.append(junction)
+        leg = np.concatenate(legs)
+        junction = np.concatenate(junctions)
+
+        place = self.junction_place[junction]
+        hours = SETTING_OFF_HOURS + self.access_hours[origin[leg]] + self.between_hours[entry[leg], junction]
+        is_between = (place != origin[leg]) & (place != target[leg])
+        return Waypoints(leg=leg[is_between], place=place[is_between], hours=hours[is_between])
+
+    def _route_hours(self, origin: Ints, target: Ints) -> _RouteHours:
+        km = distance_km(self.point[origin], self.point[target])
+        on_corridors = self.between_hours[self.nearest_junction[origin], self.nearest_junction[target]]
+        has_local_route = (km <= LOCAL_KM) | (on_corridors == 0)
+        return _RouteHours(
+            local=np.where(has_local_route, km / LOCAL_KMH, np.inf),
+            corridor=self.access_hours[origin] + on_corridors + self.access_hours[target],
+        )
 
 
 def build_roads(country: Country) -> Roads:
-    links = np.array([link for names in country.guide["corridors"] for link in pairwise(country.places(names))])
-    place = np.unique(links)
-    a, b = np.searchsorted(place, links).T
-    graph = np.zeros((len(place), len(place)))
-    graph[a, b] = distance_km(country.point[place[a]], country.point[place[b]]) / CORRIDOR_KMH
-    between_hours, before = shortest_path(graph, directed=False, return_predecessors=True)
-    junction = nearest(country.point[place], country.point)
-    access_hours = distance_km(country.point, country.point[place[junction]]) / LOCAL_KMH
-    return Roads(country.point, place, junction, access_hours, between_hours, before)
+    corridors = [country.places(names) for names in country.guide.corridors]
+    junction_place = np.unique(np.concatenate(corridors))
+    junction_point = country.point[junction_place]
+
+    link_hours = np.zeros((len(junction_place), len(junction_place)))  # 0 where two junctions have no link
+    for corridor in corridors:
+        for start, end in pairwise(np.searchsorted(junction_place, corridor)):
+            link_hours[start, end] = distance_km(junction_point[start], junction_point[end]) / CORRIDOR_KMH
+    between_hours, predecessor = shortest_path(link_hours, directed=False, return_predecessors=True)
+
+    nearest_junction = nearest(junction_point, country.point)
+    return Roads(
+        point=country.point,
+        junction_place=junction_place,
+        nearest_junction=nearest_junction,
+        access_hours=distance_km(country.point, junction_point[nearest_junction]) / LOCAL_KMH,
+        between_hours=between_hours,
+        predecessor=predecessor,
+    )
