@@ -19,14 +19,14 @@ from mobility_core.scoring.recent import CleanShards, Recent, Records, read_shar
 _PROBABILITY_DECIMALS = 6
 
 
-class Answers(NamedTuple):
+class ShardAnswers(NamedTuple):
     """What a model says about the users of one shard."""
 
     status: "pd.Series[str]"  # for each row of `Recent.users`
     rows: pd.DataFrame  # user_row (in `Recent.users`), step, rank, location, probability
 
 
-Answerer: TypeAlias = Callable[[Recent], Answers]
+Answerer: TypeAlias = Callable[[Recent], ShardAnswers]
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ import pandas as pd
 from mobility_core.errors import SettingsError
 from mobility_core.models.ranking import best
 from mobility_core.models.store import SavedModel
-from mobility_core.scoring.answers import Answers, Outcome, answer_all
+from mobility_core.scoring.answers import Outcome, ShardAnswers, answer_all
 from mobility_core.scoring.bundle import Bundle
 from mobility_core.scoring.recent import Recent, Records
 from mobility_core.scoring.status import OK
@@ -33,7 +33,7 @@ def require_predictor(bundle: Bundle, horizon: int) -> None:
         raise SettingsError(f"horizon cannot be {horizon}: it must be from 1 to {MAX_WINDOW} steps.")
 
 
-def _predict(saved: SavedModel, top: int, horizon: int, seen: Recent) -> Answers:
+def _predict(saved: SavedModel, top: int, horizon: int, seen: Recent) -> ShardAnswers:
     """Ask the model about each step of the horizon, for each user who could be located."""
     located = seen.users[seen.users["status"] == OK]
     queries = Queries(
@@ -50,4 +50,4 @@ def _predict(saved: SavedModel, top: int, horizon: int, seen: Recent) -> Answers
         "location": locations.ravel(),
         "probability": probabilities.ravel(),
     }
-    return Answers(status=seen.users["status"], rows=pd.DataFrame(columns))
+    return ShardAnswers(status=seen.users["status"], rows=pd.DataFrame(columns))

@@ -11,7 +11,7 @@ import pandas as pd
 from mobility_core.arrays import NOT_FOUND, Array, Ints
 from mobility_core.errors import SettingsError
 from mobility_core.execution.sql import connect, literal, parquet
-from mobility_core.scoring.answers import Answers, Outcome, answer_all, answer_shards
+from mobility_core.scoring.answers import Outcome, ShardAnswers, answer_all, answer_shards
 from mobility_core.scoring.bundle import Bundle, ReadingRules
 from mobility_core.scoring.output import check_target, write_query
 from mobility_core.scoring.recent import CleanShards, Recent, Records, read_shards
@@ -96,7 +96,7 @@ class _TranslationJob:
     served_group: str | None  # None: every group but those with their own bundle
     groups_with_own_bundle: tuple[str, ...]
 
-    def answer(self, seen: Recent) -> Answers:
+    def answer(self, seen: Recent) -> ShardAnswers:
         """Narrow the users down to those whom the model can translate, and give each of the others a status."""
         saved = self.bundle.saved
         traces = seen.traces
@@ -120,7 +120,7 @@ class _TranslationJob:
         has_known_start = saved.model.knows(sources.start)
         status[user_rows[~has_known_start]] = UNKNOWN_START
         rows = self._translated_rows(sources[has_known_start], user_rows[has_known_start])
-        return Answers(status=pd.Series(status, index=seen.users.index, dtype=str), rows=rows)
+        return ShardAnswers(status=pd.Series(status, index=seen.users.index, dtype=str), rows=rows)
 
     def _group_labels(self, users: pd.DataFrame) -> "pd.Series[str]":
         """The group that each user is taken to be of."""
@@ -143,7 +143,7 @@ class _TranslationJob:
         return status
 
     def _translated_rows(self, sources: Sources, user_rows: Ints) -> pd.DataFrame:
-        """`Answers.rows`: a row for each step of each window's translation."""
+        """`ShardAnswers.rows`: a row for each step of each window's translation."""
         locations, probabilities = self.bundle.saved.model.translate(sources)
         steps = sources.step[:, None] + np.arange(1, self.horizon + 1)
         columns = {

@@ -57,7 +57,7 @@ def discretize(events: Path, out: Path, settings: Settings) -> Dataset:
         users_by_step = _sum_by_index(result.users_by_step for result in chosen)
         if users_by_step.empty:
             raise _nothing_left(remaining, settings)
-        splitter = Splitter.of(settings.split, users_by_step.index.to_numpy(), users_by_step.to_numpy(np.int64))
+        splitter = Splitter.of(settings.split, users_by_step.index.to_numpy(), np.asarray(users_by_step))
 
         written = list(map_shards(partial(write_sequences, work, out, clock, splitter, settings.window), shards))
         remaining += [result.remaining for result in written]

@@ -8,7 +8,10 @@ import pytest
 
 import mobility_core as mc
 from mobility_core.evaluation.contest import next_location_contest
+from mobility_core.records.settings import Input
 from mobility_core.scoring.output import write_table
+from mobility_core.scoring.predictions import score
+from mobility_core.scoring.recent import Records
 from tests.toys import START, events, north, walkers
 
 
@@ -79,6 +82,14 @@ def test_other_users_row_order_and_shards_change_no_answer(gmm, monkeypatch):
     pd.testing.assert_frame_equal(mc.score(gmm, frame.query("user_id == 'u0'")), plain.query("user_id == 'u0'"))
     monkeypatch.setenv("MOBILITY_SHARDS", "5")
     pd.testing.assert_frame_equal(mc.score(gmm, frame.sample(frac=1, random_state=0)), plain)
+
+
+def test_local_times_are_read_in_the_models_zone_unless_another_is_given(tmp_path):
+    model = mc.train("gmm", mc.prepare(walkers(300), window=2, input={"timezone": "Asia/Tokyo"}))
+    noon = events(("a", 0, 0)).assign(timestamp="2024-01-10 12:00:00")
+    for zone, next_step in [(None, "2024-01-10T04:00Z"), ("UTC", "2024-01-10T13:00Z")]:
+        score(model.bundle, Records([noon], input=Input(timezone=zone)), tmp_path / "out.parquet", top=1)
+        assert pd.read_parquet(tmp_path / "out.parquet")["time"].tolist() == [pd.Timestamp(next_step)]
 
 
 def test_no_records_give_no_rows(gmm):

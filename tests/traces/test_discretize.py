@@ -125,6 +125,14 @@ def test_steps_count_from_midnight_in_standard_time(run, zone, minutes, time, st
     assert data.sequences()["time"].tolist() == [pd.Timestamp(start)]
 
 
+def test_settings_with_no_time_zone_take_the_one_that_the_reader_settled(tmp_path):
+    settled = Settings.parse({"input": {"timezone": "Asia/Kolkata"}})
+    read_records([Snapshot("s", [walkers(20)])], tmp_path / "records", settled.input, settled.clean)
+    data = discretize(tmp_path / "records" / "events", tmp_path, Settings.parse({"input": {"timezone": None}}))
+    assert data.domain.clock == Clock("Asia/Kolkata", step_minutes=60, offset_minutes=330)
+    assert data.settings.input.timezone == "Asia/Kolkata"
+
+
 def test_the_hour_of_day_follows_summer_time():
     clock = Clock.of("Europe/Rome", 60, 2024)
     noons = pd.to_datetime(["2024-01-10T12:00Z", "2024-07-10T12:00Z"]).as_unit("us").asi8

@@ -24,7 +24,7 @@ UNKNOWN_CELLS = 200  # how many such cells there are
 
 
 @dataclass(frozen=True)
-class Antennas:
+class AntennaNetwork:
     """A cell is an index into `cell_id`. Those beyond the end of `cells` are missing from the operator's table."""
 
     cells: pd.DataFrame  # the operator's table: cell_id, lat, lon
@@ -48,7 +48,7 @@ class Antennas:
         return cell
 
 
-def build_antennas(country: Country, appeal: Floats) -> Antennas:
+def build_antennas(country: Country, appeal: Floats) -> AntennaNetwork:
     """One antenna at every place, and more close by where there are many people or much `appeal` to visitors."""
     rng = np.random.default_rng(ANTENNA_SEED)
     wanted = 1 + country.population // PEOPLE_PER_ANTENNA + np.sqrt(appeal)
@@ -62,7 +62,7 @@ def build_antennas(country: Country, appeal: Floats) -> Antennas:
     lon = (country.lon[place] + east_km / KM_PER_DEGREE / np.cos(np.radians(lat))).round(COORDINATE_DECIMALS)
 
     cell_id = [f"C{cell:05d}" for cell in range(len(place) + UNKNOWN_CELLS)]
-    return Antennas(
+    return AntennaNetwork(
         cells=pd.DataFrame({"cell_id": cell_id[: len(place)], "lat": lat, "lon": lon}),
         cell_id=cell_id,
         offsets=np.append(0, counts.cumsum()),

@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 from mobility_core.arrays import Ints, batches, hash_integers
 from mobility_core.errors import SettingsError
 from mobility_core.files import atomic_write
-from mobility_core.records.simulator.antennas import Antennas, build_antennas
+from mobility_core.records.simulator.antennas import AntennaNetwork, build_antennas
 from mobility_core.records.simulator.country import read_country
 from mobility_core.records.simulator.itineraries import draw_stops
 from mobility_core.records.simulator.parties import draw_days, draw_parties
@@ -35,7 +35,7 @@ class _Scenery(NamedTuple):
 
     roads: Roads
     tastes: Tastes
-    antennas: Antennas
+    antennas: AntennaNetwork
 
 
 def simulate(users: int, seed: int = 0) -> tuple[pd.DataFrame, pd.DataFrame]:
