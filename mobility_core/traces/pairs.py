@@ -12,8 +12,9 @@ import pyarrow.parquet as pq
 from mobility_core.arrays import Bools, Ints
 from mobility_core.traces.traces import Sources
 
-_VALUES = ("user", "partner", "step", "split")
-_PATHS = ("source", "target", "random")
+_SCALAR_COLUMNS = ("user", "partner", "step", "split")
+_WINDOW_COLUMNS = ("source", "target", "random")
+PAIR_COLUMNS = _SCALAR_COLUMNS + _WINDOW_COLUMNS
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,36 +25,53 @@ class Pairs:
     user: Ints  # (n,) who travelled the source
     partner: Ints  # (n,) who travelled the target
     step: Ints  # (n,) of the start
-    split: Ints  # (n,)
-    source: Ints  # (n, 1 + horizon), the start first
-    target: Ints  # (n, 1 + horizon), the one with the closest radius of gyration
-    random: Ints  # (n, 1 + horizon), one drawn at random
+    split: Ints  # (n,) TRAIN, VALIDATION or TEST
+    source: Ints  # (n, 1 + horizon) locations, the start first
+    target: Ints  # (n, 1 + horizon) the other group's window with the closest radius of gyration
+    random: Ints  # (n, 1 + horizon) one of the other group's windows, drawn at random
 
     def __len__(self) -> int:
         return len(self.step)
 
     def __getitem__(self, which: slice | Ints | Bools) -> "Pairs":
-        return Pairs(self.groups, *(getattr(self, name)[which] for name in _VALUES + _PATHS))
+        columns = {name: getattr(self, name)[which] for name in PAIR_COLUMNS}
+        return Pairs(self.groups, **columns)
 
     @property
     def sources(self) -> Sources:
-        """All that a translator may see of them."""
-        return Sources(self.source, self.step, np.full(len(self), self.groups[0]), self.groups[1])
+        """The part of the pairs that a translator may see."""
+        from_group, to_group = self.groups
+        return Sources(locations=self.source, step=self.step, group=np.full(len(self), from_group), to_group=to_group)
 
     def write(self, file: Path) -> None:
-        columns = {name: getattr(self, name) for name in _VALUES}
-        for name in _PATHS:
-            columns[name] = pa.FixedSizeListArray.from_arrays(getattr(self, name).ravel(), self.source.shape[1])
+        """Write the pairs as Parquet, with each window as a list of locations."""
+        scalars = {name: getattr(self, name) for name in _SCALAR_COLUMNS}
+        windows = {name: _to_lists(getattr(self, name)) for name in _WINDOW_COLUMNS}
         with file.open("wb") as sink:
-            pq.write_table(pa.table(columns), sink, compression="zstd")
+            pq.write_table(pa.table(scalars | windows), sink, compression="zstd")
 
     @classmethod
     def read(cls, files: Sequence[Path], groups: tuple[int, int], split: int | None = None) -> Self:
         """The pairs of one split, or of all, in order of user and step however they were sharded."""
-        tables = (pq.ParquetFile(file).read() for file in files)
-        table = pa.concat_tables(
-            table if split is None else table.filter(table["split"].to_numpy() == split) for table in tables
-        ).sort_by([("user", "ascending"), ("step", "ascending")])
-        width = table["source"].type.list_size
-        paths = (table[name].combine_chunks().flatten().to_numpy().reshape(-1, width) for name in _PATHS)
-        return cls(groups, *(table[name].to_numpy() for name in _VALUES), *paths)
+        table = pa.concat_tables(_read_split(file, split) for file in files)
+        table = table.sort_by([("user", "ascending"), ("step", "ascending")])
+        scalars = {name: table[name].to_numpy() for name in _SCALAR_COLUMNS}
+        windows = {name: _from_lists(table[name]) for name in _WINDOW_COLUMNS}
+        return cls(groups, **scalars, **windows)
+
+
+def _read_split(file: Path, split: int | None) -> pa.Table:
+    table = pq.ParquetFile(file).read()
+    if split is None:
+        return table
+    return table.filter(table["split"].to_numpy() == split)
+
+
+def _to_lists(windows: Ints) -> pa.FixedSizeListArray:
+    _, width = windows.shape
+    return pa.FixedSizeListArray.from_arrays(windows.ravel(), width)
+
+
+def _from_lists(column: pa.ChunkedArray) -> Ints:
+    locations: Ints = column.combine_chunks().flatten().to_numpy()
+    return locations.reshape(-1, column.type.list_size)
