@@ -1,4 +1,4 @@
-"""`journey` must find planted rules, and its counts must hold neither an example's answer nor anybody's trace."""
+"""`journey` must find planted rules, learn no noise, and read nothing after a question's last row."""
 
 from dataclasses import replace
 
@@ -8,9 +8,6 @@ import pytest
 import mobility_core as mc
 from mobility_core.evaluation.withheld import withheld_starts
 from mobility_core.models.base import Run
-from mobility_core.models.journey import crowd as journey_counts
-from mobility_core.models.journey.features import Inputs
-from mobility_core.models.journey.training_data import Strips, link
 from mobility_core.models.store import create
 from mobility_core.traces.split import TRAIN, VALIDATION
 from mobility_core.traces.traces import NOWHERE, Queries, Sources
@@ -24,9 +21,11 @@ def tours(count, seed):
 
     Where a tour enters the ring is noise.
     """
-    random, trips = np.random.default_rng(seed), []
+    random = np.random.default_rng(seed)
+    trips = []
     for trip in range(count):
-        hotel, entry = random.integers(RING, SIZE), random.integers(RING)
+        hotel = random.integers(RING, SIZE)
+        entry = random.integers(RING)
         trips.append([hotel, *((entry + step * (-1) ** trip) % RING for step in range(4)), None, hotel])
     return traces(trips, [VALIDATION if trip % 7 == 0 else TRAIN for trip in range(count)])
 
@@ -65,10 +64,10 @@ def test_it_translates_to_each_group_and_doubts_for_an_unknown_one(model):
     again = create("journey", model.domain, model.settings.model_dump())
     again.restore(model.state())
     sources = Sources(np.array([[4, 3, 2]]), np.array([1001]), np.array([1]), to_group=0)
-    assert again.translate(sources)[0].tolist() == [[5, 6]]
+    assert again.translate(sources).locations.tolist() == [[5, 6]]
     sources = Sources(np.array([[4, 5, 6]]), np.array([1001]), np.array([0]), to_group=1)
-    assert again.translate(sources)[0].tolist() == [[3, 2]]
-    assert again.translate(sources[:0])[0].shape == (0, 2)
+    assert again.translate(sources).locations.tolist() == [[3, 2]]
+    assert again.translate(sources[:0]).locations.shape == (0, 2)
     seen = traces([[20, 4]])
     unknown = again.probabilities(Queries.of(replace(seen, group=np.array([NOWHERE])), np.array([1])))[0]
     assert unknown[[3, 5]] == pytest.approx(0.5, abs=0.3)
@@ -100,53 +99,12 @@ def early_leavers(users, seed):
 
 def test_the_last_event_of_a_step_tells_the_next_in_training_and_in_scoring():
     data = mc.prepare(early_leavers(400, seed=0)[0], window=2, clean={"max_speed_kmh": None})
-    told, untold = (mc.train("journey", data, members=1, max_epochs=3, without=parts) for parts in ([], ["within"]))
-    assert mc.evaluate([told, untold])["accuracy"].tolist() == pytest.approx([1, 0.2], abs=0.1)
+    full = mc.train("journey", data, members=1, max_epochs=3)
+    ablated = mc.train("journey", data, members=1, max_epochs=3, without=["within"])
+    assert mc.evaluate([full, ablated])["accuracy"].tolist() == pytest.approx([1, 0.2], abs=0.1)
     fresh, answers = early_leavers(50, seed=1)
-    scored = mc.score(told, fresh, top=1).set_index("user_id").loc[[f"u{user}" for user in range(50)]]
+    scored = mc.score(full, fresh, top=1).set_index("user_id").loc[[f"u{user}" for user in range(50)]]
     assert scored["lat"].tolist() == pytest.approx(north(answers))
-
-
-def tables(seen, size):
-    fold, domain = journey_counts.folds(seen), line(size)
-    return fold, journey_counts.count(seen, fold, journey_counts.group_columns(seen, domain), domain, size)
-
-
-def test_a_fold_does_not_see_its_own_transitions():
-    fold, counts = tables(traces([[0, 1]] * 4 + [[0, 2]]), 3)
-
-    def shares(table):
-        return table.ahead[0, 0][np.argsort(table.near[0])]
-
-    assert shares(counts[0]).tolist() == [0, 4 / 8, 1 / 8]  # three visits of prior
-    assert shares(counts[fold[4]]) == pytest.approx([0, 4 / 7, 0], abs=1e-3)
-
-
-def test_a_party_shares_a_fold():
-    seen = traces([[None] * (trip // 2) + [0, 1] for trip in range(640)])
-    fold = journey_counts.folds(seen)
-    assert (fold[::2] == fold[1::2]).all()
-    assert np.bincount(fold).tolist() == [0] + [80] * 8
-
-
-def test_a_path_of_few_users_is_forgotten_however_often_they_take_it():
-    everybody = tables(traces([[0, 1, 2]] * 5 + [[3, 4, 5] * 9] * 4), 6)[1][0]
-    assert (everybody.turn_from.tolist(), everybody.turn_to.tolist()) == ([journey_counts.turn_key(1, 0, 6)], [2])
-
-
-def test_windows_are_linked_to_the_closest_radius_in_another_group():
-    seen = traces([[0, 0, 1], [0, 4, 8], [0, 5, 9], [0, 1, 1], [1, 1, 1]])  # of the groups 0, 1, 0, 1, 0
-    assert sorted(seen.trip(link(seen, line(10))).tolist()) == [[0, 3], [1, 2], [2, 1], [3, 0]]
-
-
-def test_a_pair_of_rows_weighs_by_its_steps_ahead_alone():
-    seen, domain = traces([[0, 1, 2], [0, None, 3]]), line(4)
-    fold, counts = tables(seen, 4)
-    strips = Strips(seen, fold, Inputs(domain, journey_counts.stack(counts), np.zeros(3, int), ()), 5)
-    last = np.repeat(seen.offsets[:-1], 20_000)
-    answer, weight = strips.answers(last, np.random.default_rng(0))
-    weights = np.bincount(seen.location[answer], weight) / 20_000
-    assert weights == pytest.approx([0, 1, 2**-1.75, 2**-1.75], abs=0.02)
 
 
 def test_from_withheld_starts_journey_knows_the_way_and_a_lookup_of_pairs_does_not(tmp_path):

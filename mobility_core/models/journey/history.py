@@ -1,143 +1,173 @@
-"""What `journey` knows of one user: their own rows up to each question, and the landmarks and habits in them."""
+"""What `journey` knows of one user: their own rows up to a question, and the places that stand out in them."""
 
-from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from mobility_core.arrays import Bools, Floats, Ints, expand_ranges
-from mobility_core.traces.traces import Traces
+from mobility_core.models.journey.endings import StepEndings
+from mobility_core.models.journey.questions import Questions
+from mobility_core.models.journey.week import HOURS_A_DAY
 
-MEMORY = 512  # rows of a user's past, over all their trips
-_DAY_STARTS = 4 / 24  # a day's last place is the one seen last before four in the morning
-
-
-def day_of(steps: Ints, steps_a_day: int) -> Ints:
-    return (steps - round(_DAY_STARTS * steps_a_day)) // steps_a_day
-
-
-def endings(traces: Traces, rows: Ints, told: Bools | bool) -> tuple[Ints, Ints]:
-    """Where the last event of each row was, and the location before that in the step. Untold, the row's own."""
-    location = traces.location[rows]
-    if traces.within is None:
-        return location, location
-    return np.where(told, traces.within.last_location[rows], location), np.where(
-        told, traces.within.location_before[rows], location
-    )
+MEMORY_ROWS = 512  # the most rows of a user's history, over all their trips
+_DAY_START_HOUR = 4  # a late evening belongs to the day before, so days begin at this hour
+_NO_ROW = -1
 
 
-def timing(traces: Traces, rows: Ints, told: Bools | bool) -> list[Floats]:
-    """When in each row's step the user reached its last location, and was last seen; and how often. Untold, zeros."""
-    if traces.within is None:
-        return [np.zeros(rows.shape)] * 4
-    within = traces.within[rows]
-    arrival, seen, events = within.arrival_percent, within.last_percent, within.events
-    scaled = arrival / 30 - 1.7, seen / 30 - 1.7, np.log1p(seen - arrival) / 2, np.log1p(events)
-    return [told * values for values in scaled]
+def day_number(steps: Ints, steps_a_day: int) -> Ints:
+    """The day that each step is in, where days begin at _DAY_START_HOUR."""
+    day_start = round(_DAY_START_HOUR / HOURS_A_DAY * steps_a_day)
+    return (steps - day_start) // steps_a_day
 
 
-@dataclass(eq=False)
-class Past:
-    """The rows from `first` to `last` for each of n questions. Laid end to end, they are the *entries*."""
+class QuestionLocations(NamedTuple):
+    """Any number of locations for each question, a row each."""
 
-    traces: Traces
-    first: Ints
-    last: Ints
-    told: Bools  # whether the question may see within steps
-    steps_a_day: int
+    question: Ints
+    location: Ints
 
-    def __post_init__(self) -> None:
-        traces = self.traces
-        self.owner, self.row = expand_ranges(self.first, self.last + 1)  # (entries,) the question, and the row
-        self.location, self.step = traces.location[self.row], traces.step[self.row]
-        self.ending, self.way = endings(traces, self.row, self.told[self.owner])
-        self.ends = np.cumsum(self.last + 1 - self.first) - 1  # (n,) the entry of each question's last row
-        self.start = np.maximum(traces.offsets[traces.trip(self.last)], self.first)  # (n,) the trip's first row
-        self.here, self.left = self.location[self.ends], self.ending[self.ends]
-        day = day_of(self.step, self.steps_a_day)
-        self.dawns = np.append(False, (day[1:] != day[:-1]) & (self.owner[1:] == self.owner[:-1]))
 
-    @cached_property
-    def came(self) -> Ints:
-        """(n,) the row before the present stay."""
-        row: Ints = np.maximum(self._latest(self.location != self.here[self.owner]), self.start - 1)
-        return row
+class History:
+    """The users' rows that n questions may see. A translation sees only its last row, and not how that step ended.
+
+    Histories differ in length, so they are laid end to end. One row of one question's history is an *entry*.
+    Unless it says otherwise, each property has a value for each question.
+    """
+
+    def __init__(self, questions: Questions, steps_a_day: int, *, use_memory: bool, use_endings: bool) -> None:
+        self.traces = questions.traces
+        self.steps_a_day = steps_a_day
+        sees_memory = ~questions.is_translation & use_memory
+        sees_endings = ~questions.is_translation & use_endings
+
+        self.last_row = questions.last
+        earliest_row = np.maximum(self.traces.first_row_of_user(self.last_row), self.last_row + 1 - MEMORY_ROWS)
+        self.first_row = np.where(sees_memory, earliest_row, self.last_row)
+        self.last_ending = StepEndings(self.traces, self.last_row, sees_endings)
+
+        self.entry_question, self.entry_row = expand_ranges(self.first_row, self.last_row + 1)
+        self.entry_step = self.traces.step[self.entry_row]
+        self.entry_endings = StepEndings(self.traces, self.entry_row, sees_endings[self.entry_question])
+        self.entry_location = self.entry_endings.location
+
+        lengths = self.last_row + 1 - self.first_row
+        self.first_entry = np.cumsum(lengths) - lengths
+
+    # Rows that stand out. All are in the present trip.
 
     @cached_property
-    def morning(self) -> Ints:
-        """(n,) the trip's first row after the latest night."""
-        return np.maximum(self._latest(self.dawns), self.start)
+    def trip_start_row(self) -> Ints:
+        """The trip's first row, as far back as the history goes."""
+        trip = self.traces.trip(self.last_row)
+        return np.maximum(self.traces.offsets[trip], self.first_row)
 
     @cached_property
-    def before(self) -> Ints:
-        """(n,) where the trip was before it came to the location of its last event; or that one."""
-        left = self.left[self.owner]
-        away = np.where(self.ending != left, self.ending, np.where(self.way != left, self.way, self.location))
-        row = self._latest(away != left)
-        entry = self.ends - self.last + np.maximum(row, self.start)
-        before: Ints = np.where(row >= self.start, away[entry], self.left)
-        return before
+    def stay_start_row(self) -> Ints:
+        """The first row of the stay at the present location."""
+        last_row_elsewhere = self._latest_row(~self.entry_is_here)
+        return np.maximum(last_row_elsewhere + 1, self.trip_start_row)
+
+    @cached_property
+    def previous_stay_row(self) -> Ints:
+        """The row before the present stay, or the trip's first if there is none."""
+        return np.maximum(self.stay_start_row - 1, self.trip_start_row)
+
+    @cached_property
+    def day_start_row(self) -> Ints:
+        """The first row after the latest night, or the trip's first if there was no night."""
+        return np.maximum(self._latest_row(self.entry_starts_day), self.trip_start_row)
+
+    # Locations that stand out
 
     @property
-    def landmarks(self) -> list[Ints]:
-        """(n,) locations: before the present stay, on either side of the latest night, and where the trip began."""
-        rows = self.came, self.morning - 1, self.morning, self.start
-        return [self.traces.location[np.maximum(row, self.start)] for row in rows]
+    def here(self) -> Ints:
+        """The present location, which is that of the last row."""
+        return self.last_ending.location
 
     @property
-    def passed(self) -> tuple[Ints, Ints]:
-        """The locations seen within a step that are not the step's own, as (the question, the location)."""
-        seen = np.stack([self.way, self.ending])
-        which = np.nonzero(seen != self.location)
-        return self.owner[which[1]], seen[which]
+    def last_seen_at(self) -> Ints:
+        """Where the very last event was."""
+        return self.last_ending.last_location
+
+    @cached_property
+    def came_from(self) -> Ints:
+        """Where the trip was before `last_seen_at`, moves within steps included. `last_seen_at` if nowhere else."""
+        last_seen_at = self.last_seen_at[self.entry_question]
+        latest_elsewhere = last_seen_at.copy()  # (entries,) in each entry's own step
+        for location in self.entry_endings.path:
+            latest_elsewhere = np.where(location != last_seen_at, location, latest_elsewhere)
+        row = np.maximum(self._latest_row(latest_elsewhere != last_seen_at), self.trip_start_row)
+        came_from: Ints = latest_elsewhere[self.first_entry + row - self.first_row]
+        return came_from
+
+    @cached_property
+    def previous_stay(self) -> Ints:
+        return self.traces.location[self.previous_stay_row]
+
+    @cached_property
+    def last_evening(self) -> Ints:
+        """The last location before the latest night, or the trip's first if there was no night."""
+        return self.traces.location[np.maximum(self.day_start_row - 1, self.trip_start_row)]
+
+    @cached_property
+    def this_morning(self) -> Ints:
+        return self.traces.location[self.day_start_row]
+
+    @cached_property
+    def trip_start(self) -> Ints:
+        return self.traces.location[self.trip_start_row]
 
     @property
-    def lengths(self) -> list[Ints]:
-        """(n,) how long the past, the trip, the stay, the day and the gap-free run have lasted, in rows and steps."""
-        step, last, start, came, morning = self.traces.step, self.last, self.start, self.came, self.morning
-        in_rows = [last - rows for rows in (self.first, start, came + 1, morning)]
-        in_steps = [step[last] - step[rows] for rows in (start, came + 1, np.maximum(came, start), morning)]
-        return [*in_rows, *in_steps, np.minimum(self.traces.run_length[last] - 1, last - self.first)]
+    def passed_through(self) -> QuestionLocations:
+        """The locations that were seen within a step of the history, and are not that step's own."""
+        questions = []
+        locations = []
+        for seen in (self.entry_endings.location_before, self.entry_endings.last_location):
+            entries = np.flatnonzero(seen != self.entry_location)
+            questions.append(self.entry_question[entries])
+            locations.append(seen[entries])
+        return QuestionLocations(question=np.concatenate(questions), location=np.concatenate(locations))
+
+    # Durations and rates
+
+    def rows_since(self, row: Ints) -> Ints:
+        return self.last_row - row
+
+    def steps_since(self, row: Ints) -> Ints:
+        return self.traces.step[self.last_row] - self.traces.step[row]
 
     @property
-    def restlessness(self) -> Floats:
-        """(n,) about the share of rows that are moves."""
-        moves = np.bincount(self.owner[1:], (np.diff(self.location) != 0) & (np.diff(self.owner) == 0), len(self.last))
-        return (moves + 1) / (self.last - self.first + 2)
+    def steps_since_gap(self) -> Ints:
+        """How many steps before the last one were seen without a gap."""
+        return np.minimum(self.traces.run_length[self.last_row] - 1, self.rows_since(self.first_row))
 
-    def habits(self, cell: Ints, cells: int, answer_step: Ints, clock: bool) -> list[Floats]:
-        """(cells,) the visits, weighted in several ways. `cell` numbers each entry's question and location."""
-        by_rows, by_age = _kernels(self.steps_a_day)
-        week, back = 7 * self.steps_a_day, self.ends[self.owner] - np.arange(len(cell))
-        age = answer_step[self.owner] - self.step
-        if age.max() >= len(by_age):
-            age = np.where(age < len(by_age), age, len(by_age) - week + age % week)
+    @property
+    def move_rate(self) -> Floats:
+        """The share of rows that are at another location than the row before, as if with one more move and stay."""
+        moves = np.add.reduceat(self._differs_from_previous_entry(self.entry_location), self.first_entry, dtype=int)
+        rate: Floats = (moves + 1) / (self.rows_since(self.first_row) + 2)
+        return rate
 
-        def weighted(index: Ints, kernel: Floats, entries: Ints | slice = slice(None)) -> list[Floats]:
-            pairs = cell[entries], index[entries]
-            ones = np.ones(len(pairs[0]), np.float32)
-            return list((sparse.coo_array((ones, pairs), shape=(cells, len(kernel))) @ kernel).T)
+    # Flags of the entries
 
-        was_here, dawn = np.flatnonzero((self.location == self.here[self.owner]) & (back > 0)), self.dawns.nonzero()[0]
-        ever, just_now, lately = weighted(back, by_rows)
-        today, this_hour, this_daypart, yesterday = weighted(age, by_age if clock else 0 * by_age)
-        after_here, lately_after_here = weighted(back, by_rows[:, ::2], was_here + 1)
-        nights, last_nights = weighted(back, by_rows[:, ::2], np.append(dawn - 1, dawn))
-        leading = [ever, lately, this_hour, last_nights, after_here]
-        return [*leading, just_now, today, this_daypart, yesterday, lately_after_here, nights]
+    @cached_property
+    def entry_is_here(self) -> Bools:
+        """(entries,) whether the entry is at its question's present location."""
+        return np.asarray(self.entry_location == self.here[self.entry_question])
 
-    def _latest(self, flags: Bools) -> Ints:
-        """(n,) each question's last flagged row, or -1."""
-        return np.maximum.reduceat(np.where(flags, self.row, -1), np.append(0, self.ends[:-1] + 1))
+    @cached_property
+    def entry_starts_day(self) -> Bools:
+        """(entries,) whether a night lies between the entry and the one before it."""
+        return self._differs_from_previous_entry(day_number(self.entry_step, self.steps_a_day))
 
+    def _differs_from_previous_entry(self, values: Ints) -> Bools:
+        """(entries,) False for the first entry of each history."""
+        differs = np.empty(len(values), bool)
+        differs[1:] = values[1:] != values[:-1]
+        differs[self.first_entry] = False
+        return differs
 
-@cache
-def _kernels(steps_a_day: int) -> tuple[Floats, Floats]:
-    """The weights of a visit by the rows since it, and by the steps from it to the answer, up to four weeks."""
-    back, days = np.arange(MEMORY), np.arange(28 * steps_a_day) / steps_a_day
-    off = 24 * np.abs(days - days.round())  # hours between the two times of day
-    hour, daypart = np.exp(-(off**2) / 1.5), np.exp(-(off**2) / 18)
-    by_rows = [np.ones(MEMORY), np.exp(-back / 3), np.exp(-back / 24)]
-    by_age = [np.exp(-3 * days), hour * (days > 0.5), daypart * np.exp(-days / 7), hour * (days.round() == 1)]
-    return np.stack(by_rows, axis=1, dtype=np.float32), np.stack(by_age, axis=1, dtype=np.float32)
+    def _latest_row(self, entry_flags: Bools) -> Ints:
+        """The last flagged row of each history, or _NO_ROW."""
+        return np.maximum.reduceat(np.where(entry_flags, self.entry_row, _NO_ROW), self.first_entry)

@@ -1,109 +1,209 @@
-"""`journey`: one network for any number of steps ahead and any pair of groups, over traces with gaps.
-
-An LSTM reads the latest steps. With the facts of a question, its state weighs a short list of candidate locations,
-each described by the crowd's counts, the user's whole past and distances. What is left goes to all other locations.
-"""
+"""`Journey`: fitting, predicting, translating, and the state that is saved."""
 
 from collections.abc import Mapping
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from mobility_core.arrays import Array, Floats, Ints, batches
 from mobility_core.models.base import Predictor, Run, State, Translations, Translator
-from mobility_core.models.journey import crowd as journey_counts
-from mobility_core.models.journey.crowd import Counts
-from mobility_core.models.journey.features import Asked, Inputs, Question
-from mobility_core.models.journey.network import JourneySettings, Network
-from mobility_core.models.journey.training_data import Strips
+from mobility_core.models.journey.crowd import EVERYBODY, Crowd, CrowdTables, assign_folds, group_columns, join_tables
+from mobility_core.models.journey.distances import Geography, Gravity
+from mobility_core.models.journey.inputs import InputMaker
+from mobility_core.models.journey.network import JourneyNetwork, TrainingInputs
+from mobility_core.models.journey.questions import Questions, no_source_windows
+from mobility_core.models.journey.settings import JourneySettings
+from mobility_core.models.journey.shares import build_tables
+from mobility_core.models.journey.training_data import TrainingStrips
 from mobility_core.models.networks import runtime
 from mobility_core.models.networks.training import TrainingData, load_weights, train, validation, weights
 from mobility_core.traces.split import TEST, TRAIN, VALIDATION
 from mobility_core.traces.traces import NOWHERE, Queries, Sources, Traces
 
-_QUESTIONS = 2048  # described at once
-_VALIDATION = 8000  # examples
-_EFFORT = 2000  # see Lessons
-_COMMITTEE, _LITTLE = 3, 100_000  # the members for fewer training rows than this, where one network is erratic
+_BATCH_QUESTIONS = 2048  # the most that are answered at once
+_TRAINING_EFFORT = 2000  # the default budget is this many questions, times the square root of those in an epoch
+_VALIDATION_EXAMPLES = 8000  # about the most that each round is validated on
+_VALIDATION_RUN = 16  # they are sampled in runs of this many neighbours, which share passes of the LSTM
+_LITTLE_DATA_ROWS = 100_000  # on fewer training rows one network is erratic, so several are averaged
+_LITTLE_DATA_MEMBERS = 3
+
+
+class _Ranking(NamedTuple):
+    """The network's answer to n questions."""
+
+    candidates: Ints  # (n, k) locations
+    probabilities: Floats  # (n, k)
+    outside: Floats  # (n,) the probability of all other locations together
+    last_seen_at: Ints  # (n,) the location of the last event, around which that probability is spread
 
 
 class Journey(Predictor[JourneySettings], Translator[JourneySettings]):
     Settings = JourneySettings
     reads_within = True
 
-    def _build(self, counts: Counts, columns: Ints, members: int) -> None:
-        self.inputs = Inputs(self.domain, counts, columns, self.settings.without)
-        zero = np.zeros(1, np.int32)
-        traces = Traces.from_rows(zero, zero, zero + NOWHERE, zero, zero, zero)
-        example = Strips(traces, zero, self.inputs, self.settings.context).batch(zero)[0]
-        with runtime.building(self.settings.seed):
-            self.network = Network(self.domain, self.settings, Question(*example[1]).features.shape[-2], members)
-            self.network(example)
-        self._read = runtime.compiled(self.network.read)
-        self._chances = runtime.compiled(self.network.chances)
-
     def fit(self, traces: Traces, run: Run) -> None:
-        settings, taught = self.settings, traces.where(traces.split == TRAIN)
-        fold, columns = journey_counts.folds(taught), journey_counts.group_columns(taught, self.domain)
-        tables = journey_counts.count(taught, fold, columns, self.domain, min(settings.candidates, self.domain.size))
-        self._build(tables[0], columns, settings.members or (_COMMITTEE if len(taught) < _LITTLE else 1))
-
-        inputs = Inputs(self.domain, journey_counts.stack(tables), columns, settings.without)
-        strips = Strips(taught, fold, inputs, settings.context)
-        del tables
-        self.guided = len(strips) > strips.plain  # or else groups met too seldom to learn what a source window tells
-        last = traces.examples(1, VALIDATION)
-        last = last[np.arange(len(last)) // 16 % (1 + len(last) // _VALIDATION) == 0]  # neighbours share LSTM passes
-        validate, examples = validation(self, traces, last), len(strips) * strips.width
-        lessons = TrainingData(len(strips), strips.batch, validate, examples, strips.width, _EFFORT)
-        train(self.network, lessons, settings, run)
+        training = traces.where(traces.split == TRAIN)
+        strips = self._prepare_training(training)
+        # If groups met too seldom, the network never sees a source window, and must not be shown one later.
+        self._reads_source_windows = strips.translation_strips > 0
+        data = TrainingData(
+            count=len(strips),
+            batch=strips.batch,
+            validate=validation(self, traces, _validation_rows(traces)),
+            examples=len(strips) * strips.width,
+            per_item=strips.width,
+            effort=_TRAINING_EFFORT,
+        )
+        train(self.network, data, self.settings, run)
 
     def probabilities(self, queries: Queries) -> Floats:
-        if len(queries) > _QUESTIONS:
-            return np.concatenate([self.probabilities(queries[some]) for some in batches(len(queries), _QUESTIONS)])
         if not len(queries):
             return np.empty((0, self.domain.size), np.float32)
-        traces, last = queries.traces, queries.last
-        question = self._ask(traces, last, queries.ahead, np.full((len(last), 1), NOWHERE))
-        chances = self._chances(self._states(traces, last), question)
-        return self.inputs.elsewhere(question.places[:, 1], queries.ahead, question.candidates, chances)
+        if len(queries) <= _BATCH_QUESTIONS:
+            return self._batch_probabilities(queries)
+        parts = [self._batch_probabilities(queries[batch]) for batch in batches(len(queries), _BATCH_QUESTIONS)]
+        return np.concatenate(parts)
 
     def translate(self, sources: Sources) -> Translations:
-        """The likeliest location at each step, over all paths."""
-        shape = len(sources), sources.horizon
-        path, chance = np.empty(shape, np.int32), np.empty(shape, np.float32)
-        for some in batches(len(sources), max(1, _QUESTIONS // sources.horizon)):
-            windows, each = sources[some], np.arange(some.stop - some.start)
-            group, split = np.full(len(each), sources.to_group), np.full(len(each), TEST)
-            starts = Traces.from_rows(each, each, group, windows.step, windows.locations[:, 0], split)
-            last, ahead = np.repeat(each, sources.horizon), np.tile(np.arange(1, sources.horizon + 1), len(each))
-            guide = windows.locations[last] if self.guided else np.full((len(last), 1), NOWHERE)
-            question = self._ask(starts, last, ahead, guide)
-            chances = self._chances(self._states(starts, last), question)[:, :-1]
-            path[some] = question.candidates[np.arange(len(last)), chances.argmax(axis=1)].reshape(len(each), -1)
-            chance[some] = chances.max(axis=1).reshape(len(each), -1)
-        return Translations(path, chance)
-
-    def _ask(self, traces: Traces, last: Ints, ahead: Ints, guide: Ints) -> Question:
-        everybody = np.zeros(len(last), np.int64)
-        return self.inputs.question(traces, Asked(last, ahead, traces.group[traces.trip(last)], everybody, guide))
-
-    def _states(self, traces: Traces, last: Ints) -> Floats:
-        """(n, members, units) the LSTMs after each row. They start at a fixed row of the trip, over half the context
-        back, so that nearby questions share one pass, and a state does not depend on what else is asked."""
-        width, start = self.settings.context, traces.offsets[traces.trip(last)]
-        first = start + np.maximum((last - start) // (width // 2) - 1, 0) * (width // 2)
-        firsts, strip = np.unique(first, return_inverse=True)
-        ends = firsts.copy()
-        np.maximum.at(ends, strip, last)
-        rows = np.minimum(firsts[:, None] + np.arange(width), ends[:, None])
-        states: Floats = self._read(*self.inputs.steps(traces, rows))[strip, last - first]
-        return states
+        """The likeliest candidate at each step. Each step is a question of its own, so no error is carried on."""
+        shape = (len(sources), sources.horizon)
+        locations = np.empty(shape, np.int32)
+        probabilities = np.empty(shape, np.float32)
+        for batch in batches(len(sources), max(1, _BATCH_QUESTIONS // sources.horizon)):
+            ranking = self._rank(self._translation_questions(sources[batch]))
+            best = ranking.probabilities.argmax(axis=1, keepdims=True)
+            locations[batch] = np.take_along_axis(ranking.candidates, best, axis=1).reshape(-1, sources.horizon)
+            probabilities[batch] = ranking.probabilities.max(axis=1).reshape(-1, sources.horizon)
+        return Translations(locations, probabilities)
 
     def state(self) -> State:
-        tables = self.inputs.counts._asdict() | {"columns": self.inputs.columns, "guided": np.array([self.guided])}
-        return tables | {"members": np.array([len(self.network.members)])} | weights(self.network)
+        crowd = self._inputs.crowd
+        return {
+            **crowd.tables._asdict(),
+            "columns": crowd.group_columns,
+            "guided": np.array([self._reads_source_windows]),
+            "members": np.array([len(self.network.members)]),
+            **weights(self.network),
+        }
 
     def restore(self, state: Mapping[str, Array]) -> None:
-        self._build(Counts(*(state[name] for name in Counts._fields)), state["columns"], int(state["members"][0]))
-        self.guided = bool(state["guided"][0])
+        tables = CrowdTables._make(state[name] for name in CrowdTables._fields)
+        self._build(Crowd(tables, state["columns"], self.domain.size), members=state["members"].item())
+        self._reads_source_windows = state["guided"].item()
         load_weights(self.network, state)
+
+    def _prepare_training(self, training: Traces) -> TrainingStrips:
+        """Count the crowd and build the network. The model keeps everybody's table, and the strips get them all."""
+        fold = assign_folds(training)
+        columns = group_columns(training, self.domain)
+        candidates = min(self.settings.candidates, self.domain.size)
+        tables = build_tables(training, fold, columns, self.domain, candidates)
+
+        default_members = _LITTLE_DATA_MEMBERS if len(training) < _LITTLE_DATA_ROWS else 1
+        self._build(Crowd(tables[EVERYBODY], columns, self.domain.size), self.settings.members or default_members)
+
+        crowd_by_fold = Crowd(join_tables(tables), columns, self.domain.size)
+        inputs = replace(self._inputs, crowd=crowd_by_fold)
+        return TrainingStrips(traces=training, fold=fold, inputs=inputs, width=self.settings.context)
+
+    def _build(self, crowd: Crowd, members: int) -> None:
+        """Make all that answers questions, with an untrained network."""
+        geography = Geography(self.domain)
+        self._inputs = InputMaker(domain=self.domain, geography=geography, crowd=crowd, without=self.settings.without)
+        self._gravity = Gravity(geography, crowd.tables.popularity)
+        with runtime.building(self.settings.seed):
+            self.network = JourneyNetwork(self.domain, self.settings, members)
+            self.network(self._example_inputs())  # Keras makes the weights at the first call
+        self._network_states = runtime.compiled(self.network.states)
+        self._network_probabilities = runtime.compiled(self.network.probabilities)
+
+    def _example_inputs(self) -> TrainingInputs:
+        """Inputs of the right shapes, from a trace of one row."""
+        zero = np.zeros(1, np.int32)
+        traces = Traces.from_rows(user=zero, trip=zero, group=np.array([NOWHERE]), step=zero, location=zero, split=zero)
+        strips = TrainingStrips(traces, fold=np.array([EVERYBODY]), inputs=self._inputs, width=self.settings.context)
+        inputs, _ = strips.batch(zero)
+        return inputs
+
+    def _batch_probabilities(self, queries: Queries) -> Floats:
+        questions = _questions(queries, no_source_windows(len(queries)))
+        ranking = self._rank(questions)
+        probabilities = self._gravity.spread(
+            ranking.outside, origin=ranking.last_seen_at, ahead=questions.capped_ahead, excluded=ranking.candidates
+        )
+        np.put_along_axis(probabilities, ranking.candidates, ranking.probabilities, axis=1)
+        return probabilities
+
+    def _translation_questions(self, sources: Sources) -> Questions:
+        """A question for each step of each window, about a new visitor of the target group who is at its start."""
+        count = len(sources)
+        visitors = np.arange(count)
+        starts = Traces.from_rows(
+            user=visitors,
+            trip=visitors,
+            group=np.full(count, sources.to_group),
+            step=sources.step,
+            location=sources.start,
+            split=np.full(count, TEST),
+        )
+        last = np.repeat(visitors, sources.horizon)  # each visitor has one row
+        ahead = np.tile(np.arange(1, sources.horizon + 1), count)
+        source_window = sources.locations[last] if self._reads_source_windows else no_source_windows(len(last))
+        return _questions(Queries(starts, last, ahead), source_window)
+
+    def _rank(self, questions: Questions) -> _Ranking:
+        batch = self._inputs.gather_questions(questions)
+        states = self._states(questions.traces, questions.last)
+        outputs = self._network_probabilities(states, self._inputs.question_inputs(batch))
+        _, k = batch.candidates.location.shape
+        return _Ranking(
+            candidates=batch.candidates.location,
+            probabilities=outputs[:, :k],
+            outside=outputs[:, k],
+            last_seen_at=batch.history.last_seen_at,
+        )
+
+    def _states(self, traces: Traces, last: Ints) -> Floats:
+        """(n, members, units) the LSTMs' states after the rows `last`. Rows that start alike share one pass."""
+        context = self.settings.context
+        first = _first_row_to_read(traces, last, context)
+        strip_first, strip = np.unique(first, return_inverse=True)
+        strip_last = strip_first.copy()
+        np.maximum.at(strip_last, strip, last)
+        rows = np.minimum(strip_first[:, None] + np.arange(context), strip_last[:, None])  # padded with the last row
+        states: Floats = self._network_states(self._inputs.step_inputs(traces, rows))
+        return states[strip, last - first]
+
+
+def _first_row_to_read(traces: Traces, last: Ints, context: int) -> Ints:
+    """Where the LSTM starts for each row: at the trip's start, or between half the context and all of it back.
+
+    The starts lie at fixed rows of the trip, so a state does not depend on what else is asked in the batch.
+    """
+    stride = context // 2
+    trip_start = traces.offsets[traces.trip(last)]
+    whole_strides = (last - trip_start) // stride
+    return trip_start + np.maximum(whole_strides - 1, 0) * stride
+
+
+def _questions(queries: Queries, source_window: Ints) -> Questions:
+    """Questions to a fitted model, which see everybody's table."""
+    traces = queries.traces
+    return Questions(
+        traces=traces,
+        last=queries.last,
+        ahead=queries.ahead,
+        group=traces.group[traces.trip(queries.last)],
+        table=np.full(len(queries), EVERYBODY),
+        source_window=source_window,
+    )
+
+
+def _validation_rows(traces: Traces) -> Ints:
+    """A sample of the rows whose next step is seen, and is for validation."""
+    rows = traces.examples(window=1, split=VALIDATION)
+    one_in = 1 + len(rows) // _VALIDATION_EXAMPLES
+    run = np.arange(len(rows)) // _VALIDATION_RUN
+    sample: Ints = rows[run % one_in == 0]
+    return sample

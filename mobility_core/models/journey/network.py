@@ -1,99 +1,142 @@
-"""`journey`'s network: a committee, whose members learn apart from the same batches and vote with their logits."""
+"""The network: an ensemble whose members learn apart from the same batches, and whose logits are averaged.
 
-from typing import Any
+A member encodes a question as a *context* vector. A candidate's score is the dot product of what describes the
+candidate with weights that are made from the context. The score is added to the candidate's prior logit.
+"""
+
+from typing import Any, NamedTuple, TypeAlias
 
 import keras
 import numpy as np
 from keras import ops
-from pydantic import Field
 
-from mobility_core.models.journey.features import Part, Question
+from mobility_core.arrays import Ints
+from mobility_core.models.journey.features.of_candidates import CANDIDATE_FEATURES
+from mobility_core.models.journey.inputs import QuestionInputs, StepInputs
+from mobility_core.models.journey.settings import JourneySettings
 from mobility_core.models.networks import runtime
 from mobility_core.models.networks.layers import map_vectors
-from mobility_core.models.networks.training import Training
 from mobility_core.traces.domain import Domain
 
+Tensor: TypeAlias = Any
 
-class JourneySettings(Training):
-    members: int | None = Field(None, ge=1)  # networks that vote. None: several on little data, and else one
-    candidates: int = Field(32, ge=1)  # locations that the network weighs for each question
-    context: int = Field(16, ge=2)  # the most steps that the LSTM reads
-    embedding: int = Field(16, ge=1)
-    units: int = Field(64, ge=1)  # of the LSTM
-    hidden: int = Field(32, ge=1)  # units for each candidate
-    dropout: float = Field(0.1, ge=0, lt=1)
-    without: tuple[Part, ...] = ()  # inputs to leave out, to see what they add
+_GROUP_EMBEDDING = 8  # dimensions of a group
+_EMBEDDING_SCALE = 0.3  # the standard deviation of both kinds of embedding before training
+_SCORE_SCALE = 0.25  # of the learned scores, so that one update moves the logits little
 
 
-class Member(keras.layers.Layer):  # type: ignore[misc]
-    def __init__(self, domain: Domain, settings: JourneySettings, features: int, seed: int) -> None:
+class TrainingInputs(NamedTuple):
+    """Strips of rows, with a question and its answer at every row."""
+
+    steps: StepInputs
+    questions: QuestionInputs  # each array with (strips, steps) in place of n
+    answers: Ints  # (strips, steps) an index into the k candidates, or k for any other location
+
+
+class CandidateRanker(keras.layers.Layer):  # type: ignore[misc]
+    """One member of the ensemble. Weights are saved in the order in which they are made here."""
+
+    def __init__(self, domain: Domain, settings: JourneySettings, seed: int) -> None:
         super().__init__()
-        dense, self.sizes = keras.layers.Dense, [settings.hidden, features, settings.embedding]
-        self.places = self.add_weight(shape=(domain.size, settings.embedding), initializer="zeros", autocast=False)
-        self.places.assign(0.3 * map_vectors(domain, settings.embedding, seed))
-        self.groups = keras.layers.Embedding(len(domain.groups) + 1, 8, keras.initializers.RandomNormal(stddev=0.3))
+        self.location_embeddings = self.add_weight(
+            shape=(domain.size, settings.embedding), initializer="zeros", autocast=False
+        )
+        self.location_embeddings.assign(_EMBEDDING_SCALE * map_vectors(domain, settings.embedding, seed))
+        self.group_embedding = keras.layers.Embedding(
+            len(domain.groups) + 1, _GROUP_EMBEDDING, keras.initializers.RandomNormal(stddev=_EMBEDDING_SCALE)
+        )
         self.lstm = runtime.lstm(settings.units, return_sequences=True)
-        self.situation = dense(2 * settings.units, "relu")
+        self.context_layer = keras.layers.Dense(2 * settings.units, activation="relu")
         self.dropout = keras.layers.Dropout(settings.dropout)
-        self.mood, self.view = dense(settings.hidden), dense(settings.hidden, use_bias=False)
-        self.taste = dense(sum(self.sizes) + 1, kernel_initializer="zeros")  # so that training starts from the prior
+        self.context_projection = keras.layers.Dense(settings.hidden)
+        self.feature_projection = keras.layers.Dense(settings.hidden, use_bias=False)
+
+        # The head gives weights for a candidate's hidden units, features and embedding, and then one score for all
+        # other locations. It starts at zero, so that training starts from the prior.
+        weight_sizes = [settings.hidden, len(CANDIDATE_FEATURES), settings.embedding]
+        self.head = keras.layers.Dense(sum(weight_sizes) + 1, kernel_initializer="zeros")
+        self.head_splits = np.cumsum(weight_sizes).tolist()
         self.built = True
 
-    def place(self, locations: Any) -> Any:
+    def states(self, steps: StepInputs) -> Tensor:
+        """(strips, steps, units) the LSTM's state after each row."""
+        embeddings = ops.unstack(self._embed(steps.locations), axis=2)  # each (strips, steps, embedding)
+        return self.lstm(ops.concatenate([*embeddings, self._cast(steps.features)], axis=-1))
+
+    def logits(self, state: Tensor, questions: QuestionInputs, training: bool) -> Tensor:
+        """(n, k + 1) from (n, units) states. The last logit stands for all other locations."""
+        context = self._context(state, questions, training)  # (n, 2 * units)
+        features = ops.transpose(self._cast(questions.candidate_features), (0, 2, 1))  # (n, k, features)
+        hidden = ops.relu(self._project(features) + self.context_projection(context)[:, None])  # (n, k, hidden)
+        embeddings = self._embed(questions.candidates)  # (n, k, embedding)
+
+        head = self.head(context)
+        hidden_weights, feature_weights, embedding_weights, outside_score = ops.split(head, self.head_splits, axis=1)
+        scores = _dot(hidden, hidden_weights) + _dot(features, feature_weights) + _dot(embeddings, embedding_weights)
+        correction = _SCORE_SCALE * ops.concatenate([scores, outside_score], axis=1)
+        return ops.cast(questions.prior_logits, "float32") + ops.cast(correction, "float32")
+
+    def _context(self, state: Tensor, questions: QuestionInputs, training: bool) -> Tensor:
+        visible_state = state * self._cast(questions.uses_state)[:, None]
+        embeddings = ops.unstack(self._embed(questions.locations), axis=1)  # each (n, embedding)
+        group = self.group_embedding(questions.group)
+        inputs = ops.concatenate([visible_state, *embeddings, group, self._cast(questions.features)], axis=1)
+        return self.dropout(self.context_layer(inputs), training=training)
+
+    def _project(self, features: Tensor) -> Tensor:
+        """(n, k, features) to (n, k, hidden), as one product of two matrices."""
+        _, k, width = features.shape
+        projected = self.feature_projection(ops.reshape(features, (-1, width)))
+        return ops.reshape(projected, (-1, k, self.feature_projection.units))
+
+    def _embed(self, locations: Tensor) -> Tensor:
         # The product makes the gradient dense, which the optimizer handles faster than many repeated slices.
+        embeddings = self.location_embeddings * 1.0
         # On several devices, Keras first traces the network with floats for all its inputs.
-        return ops.cast(ops.take(self.places * 1.0, ops.cast(locations, "int32"), axis=0), self.compute_dtype)
+        indices = ops.cast(locations, "int32")
+        return self._cast(ops.take(embeddings, indices, axis=0))
 
-    def read(self, locations: Any, reached: Any) -> Any:
-        """(strips, steps, places) and (strips, steps, features) to (strips, steps, units)."""
-        places = ops.unstack(self.place(locations), axis=2)
-        return self.lstm(ops.concatenate([*places, ops.cast(reached, self.compute_dtype)], axis=-1))
-
-    def logits(self, state: Any, question: Question, training: bool) -> Any:
-        """(n, units) to (n, candidates + 1). The last stands for all other locations."""
-        facts, features, has_past = (
-            ops.cast(values, self.compute_dtype) for values in (question.facts, question.features, question.has_past)
-        )
-        places = ops.unstack(self.place(question.places), axis=1)
-        known = [state * has_past[:, None], *places, self.groups(question.group), facts]
-        situation = self.dropout(self.situation(ops.concatenate(known, axis=1)), training=training)  # (n, 2 units)
-
-        _, width, candidates = features.shape
-        features = ops.transpose(features, (0, 2, 1))
-        views = ops.reshape(self.view(ops.reshape(features, (-1, width))), (-1, candidates, self.sizes[0]))
-        views = ops.relu(views + self.mood(situation)[:, None])  # (n, candidates, hidden)
-        *tastes, elsewhere = ops.split(self.taste(situation), np.cumsum(self.sizes).tolist(), axis=1)
-        aspects = views, features, self.place(question.candidates)  # each (n, candidates, its size)
-        appeal = sum(
-            ops.matmul(aspect, taste[..., None])[..., 0] for aspect, taste in zip(aspects, tastes, strict=True)
-        )
-        learned = ops.concatenate([appeal, elsewhere], axis=1) / 4  # scaled so that one update changes little
-        return ops.cast(question.prior, "float32") + ops.cast(learned, "float32")
+    def _cast(self, values: Tensor) -> Tensor:
+        """To the layer's own precision, which is float16 on a GPU."""
+        return ops.cast(values, self.compute_dtype)
 
 
-class Network(keras.Model):  # type: ignore[misc]
-    def __init__(self, domain: Domain, settings: JourneySettings, features: int, members: int) -> None:
+class JourneyNetwork(keras.Model):  # type: ignore[misc]
+    def __init__(self, domain: Domain, settings: JourneySettings, members: int) -> None:
         super().__init__()
-        self.members = [Member(domain, settings, features, settings.seed + number) for number in range(members)]
+        self.members = [CandidateRanker(domain, settings, settings.seed + number) for number in range(members)]
 
-    def read(self, locations: Any, reached: Any) -> Any:
-        """(strips, steps, members, units)."""
-        return ops.stack([member.read(locations, reached) for member in self.members], axis=2)
+    def states(self, steps: StepInputs) -> Tensor:
+        """(strips, steps, members, units) every member's state after each row."""
+        return ops.stack([member.states(steps) for member in self.members], axis=2)
 
-    def _votes(self, states: Any, question: Question, training: bool = False) -> list[Any]:
-        each = zip(self.members, ops.unstack(states, axis=1), strict=True)
-        return [member.logits(state, question, training) for member, state in each]
+    def probabilities(self, states: Tensor, questions: QuestionInputs) -> Tensor:
+        """(n, k + 1) from (n, members, units) states. The last is that of all other locations together."""
+        logits = self._logits_by_member(states, questions, training=False)
+        return ops.softmax(sum(logits) / len(logits))
 
-    def chances(self, states: Any, question: Question) -> Any:
-        """(n, members, units) to (n, candidates + 1)."""
-        return ops.softmax(sum(self._votes(states, question)) / len(self.members))
+    def call(self, inputs: TrainingInputs, training: bool = False) -> Tensor:
+        """(strips, steps) the cross-entropy of each answer, as a mean over the members."""
+        states = _merge_strips(self.states(inputs.steps))
+        questions = QuestionInputs._make(_merge_strips(values) for values in inputs.questions)
+        answers = _merge_strips(inputs.answers)
+        losses = [
+            ops.sparse_categorical_crossentropy(answers, logits, from_logits=True)
+            for logits in self._logits_by_member(states, questions, training)
+        ]
+        return ops.reshape(sum(losses) / len(losses), ops.shape(inputs.answers))
 
-    def call(self, inputs: Any, training: bool = False) -> Any:
-        """Strips with a question and its answer at every step, to the (strips, steps) cross-entropies."""
-        steps, question, answers = inputs
-        states, *flat = (ops.reshape(values, (-1, *values.shape[2:])) for values in (self.read(*steps), *question))
-        losses = sum(
-            ops.sparse_categorical_crossentropy(ops.reshape(answers, (-1,)), logits, from_logits=True)
-            for logits in self._votes(states, Question(*flat), training)
-        )
-        return ops.reshape(losses, ops.shape(answers)) / len(self.members)
+    def _logits_by_member(self, states: Tensor, questions: QuestionInputs, training: bool) -> list[Tensor]:
+        state_by_member = zip(self.members, ops.unstack(states, axis=1), strict=True)
+        return [member.logits(state, questions, training) for member, state in state_by_member]
+
+
+def _dot(vectors: Tensor, weights: Tensor) -> Tensor:
+    """(n, k, size) and (n, size) to (n, k)."""
+    return ops.squeeze(ops.matmul(vectors, weights[..., None]), axis=-1)
+
+
+def _merge_strips(values: Tensor) -> Tensor:
+    """(strips, steps, ...) to (strips * steps, ...)."""
+    _strips, _steps, *other_axes = values.shape
+    return ops.reshape(values, (-1, *other_axes))

@@ -1,0 +1,48 @@
+"""The crowd's tables must hold neither a training question's own answer nor anybody's trace."""
+
+import numpy as np
+import pytest
+
+from mobility_core.models.journey.crowd import EVERYBODY, NEXT_SPAN, assign_folds, group_columns, turn_key
+from mobility_core.models.journey.shares import build_tables
+from mobility_core.models.journey.top_k import top_k
+from tests.toys import line, traces
+
+
+def tables(seen, size):
+    domain = line(size)
+    return build_tables(seen, assign_folds(seen), group_columns(seen, domain), domain, size)
+
+
+def test_a_fold_does_not_see_its_own_transitions():
+    seen = traces([[0, 1]] * 4 + [[0, 2]])
+    by_number = tables(seen, 3)
+    fold_of_last_user = assign_folds(seen)[-1]
+
+    def shares(table):
+        return table.ahead[0, NEXT_SPAN][np.argsort(table.near[0])]
+
+    assert shares(by_number[EVERYBODY]).tolist() == [0, 4 / 8, 1 / 8]  # three visits of prior
+    assert shares(by_number[fold_of_last_user]) == pytest.approx([0, 4 / 7, 0], abs=1e-3)
+
+
+def test_a_party_shares_a_fold():
+    seen = traces([[None] * (trip // 2) + [0, 1] for trip in range(640)])
+    fold = assign_folds(seen)
+    assert (fold[::2] == fold[1::2]).all()
+    assert np.bincount(fold).tolist() == [0] + [80] * 8
+
+
+def test_a_path_of_few_users_is_forgotten_however_often_they_take_it():
+    everybody = tables(traces([[0, 1, 2]] * 5 + [[3, 4, 5] * 9] * 4), 6)[EVERYBODY]
+    assert everybody.turn_from.tolist() == [turn_key(row=1, came_from=0, locations=6)]
+    assert everybody.turn_to.tolist() == [2]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_top_k_agrees_with_lexsort(seed):
+    random = np.random.default_rng(seed)
+    owner, location = np.divmod(random.permutation(50 * 20), 20)
+    score = random.choice(np.geomspace(1e-6, 10, 12), len(owner))  # so few values that there are ties
+    expected = np.lexsort((location, -score, owner)).reshape(50, 20)[:, :7]
+    np.testing.assert_array_equal(top_k(owner, location, score, k=7), expected)
