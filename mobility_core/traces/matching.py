@@ -32,7 +32,8 @@ class Matches(NamedTuple):
 
 def radius_of_gyration_mm(points: Floats, windows: Ints) -> Ints:
     """The radius of (n, steps) windows in whole millimetres, so that rounding errors do not break ties."""
-    return np.rint(_MM_PER_KM * geometry.radius_of_gyration_km(points, windows)).astype(np.int64)
+    radius_mm: Floats = np.rint(_MM_PER_KM * geometry.radius_of_gyration_km(points, windows))
+    return radius_mm.astype(np.int64)
 
 
 def match_windows(sources: MatchKeys, targets: MatchKeys, draws: Hashes) -> Matches:

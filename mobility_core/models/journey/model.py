@@ -172,8 +172,9 @@ class Journey(Predictor[JourneySettings], Translator[JourneySettings]):
         strip_last = strip_first.copy()
         np.maximum.at(strip_last, strip, last)
         rows = np.minimum(strip_first[:, None] + np.arange(context), strip_last[:, None])  # padded with the last row
-        states: Floats = self._network_states(self._inputs.step_inputs(traces, rows))
-        return states[strip, last - first]
+        strip_states = self._network_states(self._inputs.step_inputs(traces, rows))
+        states: Floats = strip_states[strip, last - first]
+        return states
 
 
 def _first_row_to_read(traces: Traces, last: Ints, context: int) -> Ints:
@@ -184,7 +185,8 @@ def _first_row_to_read(traces: Traces, last: Ints, context: int) -> Ints:
     stride = context // 2
     trip_start = traces.offsets[traces.trip(last)]
     whole_strides = (last - trip_start) // stride
-    return trip_start + np.maximum(whole_strides - 1, 0) * stride
+    first: Ints = trip_start + np.maximum(whole_strides - 1, 0) * stride
+    return first
 
 
 def _questions(queries: Queries, source_window: Ints) -> Questions:

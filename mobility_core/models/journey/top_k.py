@@ -23,9 +23,9 @@ def top_k(owner: Ints, location: Ints, score: Floats, k: int) -> Ints:
 def _sort_key(owner: Ints, location: Ints, score: Floats) -> Ints:
     """One integer that sorts entries by owner, then by falling score, then by location.
 
-    `np.lexsort((location, -score, owner))` says the same, but it is several times slower, and would be the largest
-    cost of making a batch. Positive floats are in the same order as their bits, read as an integer, so the inverted
-    bits put the highest score first.
+    `np.lexsort((location, -score, owner))` says the same, but with it a whole batch takes about a third longer to
+    make. Positive floats are in the same order as their bits, read as an integer, so the inverted bits put the highest
+    score first.
     """
     score_bits = score.astype(np.float32).view(np.uint32)
     falling_score = ~score_bits >> np.uint32(32 - _SCORE_BITS)

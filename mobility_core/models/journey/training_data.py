@@ -147,4 +147,5 @@ def _labels(candidates: Ints, answer: Ints) -> Ints:
     """(n,) the index of each answer among its k candidates, or k if it is none of them."""
     _, k = candidates.shape
     is_answer = candidates == answer[:, None]
-    return np.where(is_answer.any(axis=1), is_answer.argmax(axis=1), k).astype(np.int32)
+    labels: Ints = np.where(is_answer.any(axis=1), is_answer.argmax(axis=1), k)
+    return labels.astype(np.int32)
