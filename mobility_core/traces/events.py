@@ -56,10 +56,7 @@ def read_events(shard: Path, new_trip_after_days: float) -> EventShard:
     user = table["user"].to_numpy()
     time = table["time"].to_numpy().astype("datetime64[us]", copy=False).view(np.int64)
 
-    is_new_user = user[1:] != user[:-1]
-    follows_long_silence = np.diff(time) > new_trip_after_days * MICROSECONDS_PER_DAY
-    starts_trip = np.ones(len(user), bool)
-    starts_trip[1:] = is_new_user | follows_long_silence
+    starts_trip = _starts_trip(user, time, new_trip_after_days)
     trip = np.cumsum(starts_trip, dtype=np.int32) - 1
 
     first_rows = np.flatnonzero(starts_trip)
@@ -97,6 +94,15 @@ def users_at(location: Ints, user: Ints, location_count: int) -> Ints:
     visits = np.sort(user_number * location_count + location[arrivals])
     distinct_visits = visits[run_starts(visits)]
     return np.bincount(distinct_visits % location_count, minlength=location_count)
+
+
+def _starts_trip(user: Ints, time: Ints, new_trip_after_days: float) -> Bools:
+    """(events,) whether each event is a user's first, or their first after a long silence."""
+    is_new_user = user[1:] != user[:-1]
+    follows_long_silence = np.diff(time) > new_trip_after_days * MICROSECONDS_PER_DAY
+    starts_trip = np.ones(len(user), bool)
+    starts_trip[1:] = is_new_user | follows_long_silence
+    return starts_trip
 
 
 def _first_label_by_trip(labels: pa.ChunkedArray, trip: Ints) -> "pd.Series[str]":

@@ -30,6 +30,8 @@ from mobility_core.units import MICROSECONDS_PER_DAY
 
 
 class SelectedTrips(NamedTuple):
+    """What the first pass found in a shard."""
+
     remaining: RemainingByRule
     position_counts: pd.DataFrame  # from `count_positions`
     latest_time: int | None  # microseconds since 1970, or None if no event is left
@@ -64,6 +66,8 @@ def select_trips(work: Path, settings: Settings, shard: Path) -> SelectedTrips:
 
 
 class CentreCounts(NamedTuple):
+    """What the second pass found in a shard. A centre becomes a location if it has enough events and users."""
+
     events: Ints  # (centres,)
     users: Ints  # (centres,)
 
@@ -82,6 +86,8 @@ def locate_events(work: Path, centres: Floats, shard: Path) -> CentreCounts:
 
 
 class ChosenSteps(NamedTuple):
+    """What the third pass found in a shard."""
+
     remaining: RemainingByRule
     users_by_step: "pd.Series[int]"
 
@@ -114,6 +120,8 @@ def make_steps(work: Path, visitors: Visitors, clock: Clock, centres: pd.DataFra
 
 
 class WrittenSequences(NamedTuple):
+    """What the fourth pass found in a shard."""
+
     remaining: RemainingByRule
     examples_by_split: dict[str, int]
     users_by_group: "pd.Series[int]"

@@ -16,6 +16,8 @@ from mobility_core.units import HOURS_PER_DAY
 
 
 class _HourRange(NamedTuple):
+    """A length of time that is drawn evenly between two bounds."""
+
     low: float
     high: float
 
@@ -24,10 +26,10 @@ class _HourRange(NamedTuple):
 
 
 EARLIEST_ENTRY = 7  # into the country
-FIRST_LODGING_BY = 20  # a party enters early enough to reach its first lodging at about this time,
-ENTRY_OPEN_UNTIL = 8  # but it may enter until this time, however long its way is
+FIRST_LODGING_BY = 20  # a party enters early enough to reach its first lodging at about this time
+ENTRY_OPEN_UNTIL = 8  # a party may enter until this time, however long its way is
 HOURS_AT_ENTRY = _HourRange(0.2, 1)  # spent at the gateway on the first day
-HOURS_AT_EXIT = _HourRange(0.2, 2)  # and on the last
+HOURS_AT_EXIT = _HourRange(0.2, 2)  # spent at the gateway on the last day
 CHECK_IN_HOURS = _HourRange(0.3, 1.2)  # at a new lodging, before the party goes out
 
 USUAL_START = 9.3  # when a party leaves its lodging
@@ -40,8 +42,8 @@ LATEST_RETURN = 23.5
 
 REST_SHARE = 0.15  # of days without a transfer, spent at the lodging
 MAX_SIGHTS = 11  # in a day
-VISIT_HOURS = 0.6  # at an ordinary town. Famous sights hold visitors longer:
-FAME_HOURS = 0.07  # this much for each unit of the square root of their appeal
+VISIT_HOURS = 0.6  # at a place with no appeal
+FAME_HOURS = 0.07  # added to a visit for each unit of the square root of the sight's appeal
 VISIT_TO_TRAVEL = 2  # a visit usually lasts at least this many times the way there
 VISIT_SPREAD = 0.25  # of the logarithm of a visit's length
 

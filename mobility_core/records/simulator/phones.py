@@ -28,8 +28,8 @@ MAX_RECORD_DELAY_HOURS = 0.03  # by which each of those records is late
 REGISTER_SHARE = 0.97  # of the places reached during a burst, where there is a record on arrival
 
 CALL_GAP_HOURS = 4  # between calls and messages by day, for a device of average activity
-NIGHT_END = 7  # from midnight to this time,
-NIGHT_CALL_FACTOR = 0.15  # there are only this share as many
+NIGHT_END = 7  # the night lasts from midnight to this time
+NIGHT_CALL_FACTOR = 0.15  # on the rate of calls and messages at night
 
 
 class PhoneEvents(NamedTuple):
@@ -57,6 +57,8 @@ class _Bursts(NamedTuple):
 
 
 class _VisitEvents(NamedTuple):
+    """Records of one kind, a row each."""
+
     visit: Ints
     hours: Floats
 

@@ -50,7 +50,10 @@ class Roads:
         return hours
 
     def hours_from_everywhere(self, targets: Ints) -> Floats:
-        """(places, targets) the travel time from every place to (targets,) places, or to (places, targets) its own."""
+        """(places, targets) the travel time from every place to some targets.
+
+        `targets` is (targets,) if all the places share them, or (places, targets) if each has its own.
+        """
         every_place = np.arange(len(self.point))
         return self.hours(every_place[:, None], targets)
 
