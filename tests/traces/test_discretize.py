@@ -86,7 +86,8 @@ def test_equally_busy_antennas_are_taken_from_the_south(run):
 
 def test_distance_is_on_the_sphere(run):
     across_the_date_line = events(("a", 0, 0), ("a", 1, 0), ("b", 0, 0)).assign(lon=[179.995, 179.995, -179.995])
-    assert run(across_the_date_line, antennas=False).locations["events"].tolist() == [3]
+    data = run(across_the_date_line, antennas=False, input={"timezone": "UTC"})  # no zone can be found at sea
+    assert data.locations["events"].tolist() == [3]
 
 
 def test_positions_that_mirror_each_other_across_the_prime_meridian_stay_apart(run):
