@@ -83,8 +83,8 @@ class Translator(Model[S]):
         translate = cls.translate
 
         @wraps(translate)
-        def translate_with_names(self: Any, sources: Sources) -> Translations:
-            locations, probabilities = translate(self, sources)
+        def translate_with_names(*args: Any, **kwargs: Any) -> Translations:
+            locations, probabilities = translate(*args, **kwargs)
             return Translations(locations=locations, probabilities=probabilities)
 
         cls.translate = translate_with_names  # type: ignore[method-assign]

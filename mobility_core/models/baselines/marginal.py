@@ -33,7 +33,7 @@ class Marginal(PairTranslator[Section]):
         windows_from = np.bincount(start)
         for step, location in enumerate(travelled.T):
             agreeing = support(start, location)
-            tie_break = np.where(location == start, 1, -location)
+            tie_break = np.where(location == start, 1, -location)  # highest for the start, and then for low numbers
             winner = winners(start, agreeing, tie_break)  # a window for each known start
             self.paths[self.known, step] = location[winner]
             self.shares[self.known, step] = agreeing[winner] / windows_from[start[winner]]

@@ -33,6 +33,8 @@ class _TransitionSlice(NamedTuple):
 
 
 class Viterbi:
+    """A decoder for one hidden Markov model."""
+
     def __init__(self, transitions: sparse.csr_array, log_emissions: Callable[[Ints], Floats]) -> None:
         """`transitions` holds (states, next states) probabilities, and gives every state a successor.
 
@@ -75,7 +77,7 @@ class Viterbi:
         count, steps = symbols.shape
         is_new_ending = np.arange(count) == 0  # whether a sequence's ending differs from that of the one before it
         backwards = []
-        shorter = None
+        shorter = None  # the endings that begin one step later
         for step in reversed(range(steps)):
             symbol = symbols[:, step]
             is_new_ending[1:] |= symbol[1:] != symbol[:-1]

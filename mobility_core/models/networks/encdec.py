@@ -134,10 +134,11 @@ class EncoderDecoder(PairTranslator[EncdecSettings]):
             by_beam = ops.softmax(logits)  # (batch * beams, padded locations)
 
             likeliest = top_k(_mean_over_beams(by_beam, beams.weight), beam_count)  # (batch, beam count)
+            # The answer for this step is the first of them.
             locations.append(likeliest.indices[:, 0])
             probabilities.append(likeliest.values[:, 0])
 
-            if beam_count == 1:
+            if beam_count == 1:  # greedy decoding has nothing to merge
                 beams = _DecoderBeams(location=likeliest.indices, weight=beams.weight, state=state)
             else:
                 beams = _merge_beams(beams.weight, state, by_beam, likeliest)
@@ -171,7 +172,7 @@ class EncoderDecoder(PairTranslator[EncdecSettings]):
         self.target_embedding.set_weights([embedding])
         self.softmax.start_from(self.domain, visit_shares(pairs.target.ravel(), self.domain.size))
 
-        # The softmax now knows each location by this vector. The cell's gate is fitted to turn embeddings into these.
+        # Fit the decoder's cell gate to turn each location's embedding into that location's vector in the softmax.
         softmax_vectors = map_vectors(self.domain, settings.units, settings.seed)
         kernel, recurrent_kernel, bias = self.decoder.get_weights()
         input_gate, forget_gate, _, output_gate = np.hsplit(kernel, _GATES)  # each (embedding, units)
@@ -277,14 +278,14 @@ def _merge_beams(weight: Tensor, state: list[Tensor], by_beam: Tensor, likeliest
     Every old beam may lead to each of those locations. A new beam pools the probability that they bring there, and
     takes the mean of their states by how much each brings.
     """
-    _, old = weight.shape
+    _, old = weight.shape  # the numbers of beams
     _, new = likeliest.indices.shape
     destinations = ops.repeat(likeliest.indices, old, axis=0)  # (batch * old, new)
     transition = ops.reshape(take_in_rows(by_beam, destinations), (-1, old, new))
     share = weight[..., None] * transition / (likeliest.values[:, None] + _EPSILON)  # (batch, old, new)
 
     merged_state = []
-    for part in state:
+    for part in state:  # the hidden state, and then the cell state
         _, units = part.shape
         by_old_beam = ops.reshape(part, (-1, old, units))
         by_new_beam = ops.einsum("bon,bou->bnu", ops.cast(share, part.dtype), by_old_beam)  # (batch, new, units)

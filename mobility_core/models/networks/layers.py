@@ -23,7 +23,7 @@ def map_vectors(domain: Domain, width: int, seed: int) -> Floats:
     These are random Fourier features, at scales from well under the gap between locations to the size of the area.
     """
     random = np.random.default_rng(seed)
-    busiest = domain.points[0]
+    busiest = domain.points[0]  # locations are numbered from the busiest on
     extent_km = max(float(np.median(distance_km(domain.points, busiest))), _MIN_EXTENT_KM)
     finest_km = extent_km / domain.size**_FINEST_WAVE_POWER
     scales_km = np.geomspace(finest_km, extent_km, width)

@@ -18,7 +18,7 @@ _MAX_DEFAULT_EPOCHS = 100  # however little data there is
 _MIN_ROUNDS = 12  # in a budget that is large enough, so that early stopping has something to go by
 _MIN_ROUND_BATCHES = 50  # so that validating and saving do not take longer than training
 
-_DECAY_SLOPE = 1.5  # the rate is held for the first third of the budget, and then falls to zero
+_DECAY_SLOPE = 1.5  # the rate is held for the first third of the budget, and then falls in a line to zero
 _CUT_FACTOR = 0.5  # on the learning rate, for each round that brings no gain
 _MAX_CUTS = 3
 
