@@ -55,7 +55,7 @@ CATALOG = {
     "lstm": Entry("networks.lstm:Lstm", predicts=True, network=True),
     "journey": Entry("journey.model:Journey", predicts=True, translates=True, network=True),
     "marginal": Entry("baselines.marginal:Marginal", translates=True, servable=False),
-    "cp": Entry("baselines.cp:Copy", translates=True),
+    "cp": Entry("baselines.cp:CopySource", translates=True),
     "hs": Entry("baselines.hs:HighestSimilarity", translates=True, servable=False),
     "mt": Entry("baselines.mt:MostTravelled", translates=True, servable=False),
     "hmm": Entry("baselines.hmm:HiddenMarkov", translates=True),

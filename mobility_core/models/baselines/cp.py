@@ -9,7 +9,7 @@ from mobility_core.section import Section
 from mobility_core.traces.traces import Sources
 
 
-class Copy(PairTranslator[Section]):
+class CopySource(PairTranslator[Section]):
     """Learns nothing, and so does as well from one start as from another."""
 
     def fit(self, corpus: Corpus, run: Run) -> None:
