@@ -12,15 +12,13 @@ import zipfile
 import zlib
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import pandas as pd
 
 from mobility_core.arrays import Array
 from mobility_core.errors import DataError, SettingsError
-
-FEATURE_ID = "feature id"
-"""The property under which a layer has the `id` that GeoJSON and TopoJSON put beside a feature's properties."""
+from mobility_core.places.boundary_json import read_boundary_json
 
 _FORMATS = "GeoJSON, TopoJSON, GeoPackage or Shapefile"
 _ZIP_START = b"PK\x03\x04"
@@ -62,7 +60,7 @@ def read_layers(file: Path) -> list[Layer]:
                 copy = _safe_copy(member, scratch / f"copy{number}")
                 layers += _layers(copy, member.stem)
         except (ValueError, OSError, zipfile.BadZipFile, zlib.error, DataSourceError, DataLayerError):
-            raise DataError(f"{file} is not a whole {_FORMATS} file. Export the zones again as one of these.") from None
+            raise DataError(f"{file} is damaged, or is not a {_FORMATS} file. Export the zones again.") from None
     return layers
 
 
@@ -116,66 +114,34 @@ def _copy_geopackage(file: Path, stem: Path) -> _Copy:
 
 
 def _copy_json(file: Path, stem: Path) -> _Copy:
-    declared_systems = []
-
-    def prepare(member: dict[str, Any]) -> dict[str, Any]:
-        for key in list(member):
-            if key.lower().partition("\0")[0] == "crs" and isinstance(member[key], dict):
-                declared_systems.append(member.pop(key))
-        if "id" in member and member.keys() & {"geometry", "arcs"}:
-            _move_id_to_properties(member)
-        return member
-
-    content = json.loads(file.read_bytes(), object_hook=prepare)
-    if not isinstance(content, dict):
-        raise ValueError("not a JSON object")
-    is_geojson = content.get("type") != "Topology"
-    if "features" in content:
-        content = {"type": "FeatureCollection", "features": content["features"]}
+    document = read_boundary_json(file)
     copy = stem.with_suffix(".json")
-    copy.write_text(json.dumps(content), encoding="utf-8")
-    driver = "GeoJSON" if is_geojson else "TopoJSON"
-    crs = _crs_name(declared_systems[-1], file) if declared_systems else None
-    return _Copy(f"{driver}:{copy}", crs, is_geojson)
-
-
-def _move_id_to_properties(feature: dict[str, Any]) -> None:
-    """GDAL would take a number for its own row number, and mix text with a property that is called `id`."""
-    feature_id = feature.pop("id")
-    if feature_id is not None:
-        feature["properties"] = dict(feature.get("properties") or {}) | {FEATURE_ID: str(feature_id)}
-
-
-def _crs_name(member: dict[str, Any], file: Path) -> str:
-    """From the `crs` member that GeoJSON had before RFC 7946."""
-    match member:
-        case {"properties": {"name": str(name)}}:
-            return name
-        case {"properties": {"code": code}}:
-            return f"EPSG:{code}"
-    raise DataError(
-        f"{file.name} gives its coordinate system as a link, which is not followed. Export the zones in WGS 84."
-    )
+    copy.write_text(json.dumps(document.content), encoding="utf-8")
+    driver = "GeoJSON" if document.is_geojson else "TopoJSON"
+    return _Copy(address=f"{driver}:{copy}", crs=document.crs, is_geojson=document.is_geojson)
 
 
 def _layers(copy: _Copy, file_name: str) -> list[Layer]:
+    """A data set's only layer is called after its file."""
+    import pyogrio
+
+    with warnings.catch_warnings(action="ignore"):  # GDAL remarks on rings that it has closed or turned
+        names = [name for name, geometry_type in pyogrio.list_layers(copy.address) if geometry_type]
+        return [_layer(copy, name, shown_name=name if len(names) > 1 else file_name) for name in names]
+
+
+def _layer(copy: _Copy, name: str, shown_name: str) -> Layer:
     import pyogrio
     import shapely
 
-    layers = []
-    with warnings.catch_warnings(action="ignore"):  # GDAL remarks on rings that it has closed or turned
-        names = [name for name, geometry_type in pyogrio.list_layers(copy.address) if geometry_type]
-        for name in names:
-            about, table = pyogrio.read_arrow(copy.address, layer=name, DATE_AS_STRING="YES")
-            geometry = about["geometry_name"] or "wkb_geometry"
-            shapes = shapely.from_wkb(table[geometry].to_numpy(), on_invalid="fix")
-            properties = table.select([column for column in table.column_names if column != geometry])
-            layer = Layer(
-                name=name if len(names) > 1 else file_name,
-                shapes=shapely.force_2d(shapes),
-                properties=pd.DataFrame(properties.to_pydict(), index=range(len(table)), dtype=object),
-                crs=copy.crs or about["crs"],
-                is_geojson=copy.is_geojson,
-            )
-            layers.append(layer)
-    return layers
+    about, table = pyogrio.read_arrow(copy.address, layer=name, DATE_AS_STRING="YES")
+    geometry = about["geometry_name"] or "wkb_geometry"
+    shapes = shapely.from_wkb(table[geometry].to_numpy(), on_invalid="fix")
+    properties = table.drop_columns(geometry).to_pydict()
+    return Layer(
+        name=shown_name,
+        shapes=shapely.force_2d(shapes),
+        properties=pd.DataFrame(properties, index=range(len(table)), dtype=object),
+        crs=copy.crs or about["crs"],
+        is_geojson=copy.is_geojson,
+    )

@@ -7,11 +7,15 @@ import numpy as np
 import pandas as pd
 import shapely
 
+from mobility_core.arrays import Bools
 from mobility_core.errors import DataError
 from mobility_core.places.boundary_files import Layer, read_layers
 from mobility_core.places.crs import WGS_84, is_map_crs
 from mobility_core.places.polygons import Shape, joined_in_wgs84, polygons_in
 from mobility_core.places.zone_labels import find_property, label_features
+
+_LARGEST_LATITUDE = 90.001
+"""World maps overshoot the poles by a rounding error."""
 
 
 def read_zones(file: Path, zone_name: str | None = None) -> dict[str, Shape]:
@@ -36,8 +40,9 @@ def read_zones(file: Path, zone_name: str | None = None) -> dict[str, Shape]:
 
 
 def _polygon_layers(layers: list[Layer], file: Path) -> list[Layer]:
+    """Where no layer has a polygon, the first one with any shape, so that its features can be blamed."""
     with_polygons = [layer for layer in layers if any(polygons_in(shape) for shape in layer.shapes)]
-    with_shapes = [layer for layer in layers if shapely.is_geometry(layer.shapes).any()]
+    with_shapes = [layer for layer in layers if _is_drawn(layer).any()]
     if not with_shapes:
         raise DataError(f"{file} has no features with a shape. Give it a polygon for each zone.")
     return with_polygons or with_shapes[:1]
@@ -59,8 +64,12 @@ def _choose_layer(layers: list[Layer], zone_name: str | None, file: Path) -> tup
     return layers[0], zone_name
 
 
+def _is_drawn(layer: Layer) -> Bools:
+    return np.asarray(shapely.is_geometry(layer.shapes) & ~shapely.is_empty(layer.shapes))
+
+
 def _drawn_features(layer: Layer, file: Path) -> Layer:
-    is_drawn = shapely.is_geometry(layer.shapes) & ~shapely.is_empty(layer.shapes)
+    is_drawn = _is_drawn(layer)
     for index in np.flatnonzero(is_drawn):
         if not polygons_in(layer.shapes[index]):
             raise DataError(f"Feature {index + 1} of {file} is not a polygon. Remove it, or draw it as one.")
@@ -72,11 +81,11 @@ def _crs(layer: Layer, file: Path) -> str | None:
     if layer.crs and layer.crs != WGS_84 and is_map_crs(layer.crs):
         return layer.crs
     lon, lat = shapely.get_coordinates(layer.shapes).T
-    if np.abs(lon).max() > 360 or np.abs(lat).max() > 360:
+    if max(np.abs(lon).max(), np.abs(lat).max()) > 360:
         raise DataError(
             f"The coordinates of {file} are not degrees, and it names no known coordinate system for them. "
             "Export it with its system (for a Shapefile, the .prj file), or in WGS 84."
         )
-    if np.abs(lat).max() > 90.001:  # world maps overshoot the poles by a rounding error
+    if np.abs(lat).max() > _LARGEST_LATITUDE:
         raise DataError(f"{file} has latitudes beyond 90 degrees. Export it with [longitude, latitude], in that order.")
     return None

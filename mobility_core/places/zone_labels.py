@@ -7,7 +7,8 @@ from pathlib import Path
 import pandas as pd
 
 from mobility_core.errors import SettingsError
-from mobility_core.places.boundary_files import FEATURE_ID, Layer
+from mobility_core.places.boundary_files import Layer
+from mobility_core.places.boundary_json import FEATURE_ID
 
 OTHERS = "(others)"
 """The label of all that lies in no zone."""
@@ -55,7 +56,8 @@ def _as_text(properties: pd.DataFrame) -> pd.DataFrame:
     def text(value: object) -> str | None:
         if isinstance(value, float) and value.is_integer():
             value = int(value)
-        return unicodedata.normalize("NFC", str(value)).strip() or None
+        words = unicodedata.normalize("NFC", str(value)).split()
+        return " ".join(words) or None
 
     texts = {title: pd.Series(column.dropna().map(text), dtype="str") for title, column in properties.items()}
     return pd.DataFrame(texts, index=properties.index).dropna(axis="columns", how="all")

@@ -170,7 +170,7 @@ _FAULTS = {
         ("lat", "lon", "point"),
         "have no readable position, or have 0,0 or one off the globe",
         "In input.cell_columns, map lat and lon to coordinates such as 45.1 or 45°06'00\"N, or point to WKT, WKB or "
-        "GeoJSON points.",
+        "GeoJSON points. Numbers must have no thousands separators.",
     ),
     "bad_date": _Fault(
         ("valid_from", "valid_to"),

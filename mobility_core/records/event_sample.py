@@ -19,9 +19,9 @@ from mobility_core.records.sources import File, Rows, open_table, reading
 ENOUGH_FILES = 16
 ENOUGH_EVENTS = 2_000_000
 """A sample takes whole files, until it has this many of them and this many events."""
-GLANCE_FILES = 3
+GLANCE_FILES = 8
 GLANCE_ROWS = 20_000
-"""A glance takes about this many rows, evenly spaced, from the first chunk of each of this many files."""
+"""A glance takes about this many rows, evenly spaced, from the first chunks of at most that many files."""
 _DECIMALS = 2
 """Positions are counted to about a kilometre, so that the counts stay small."""
 
@@ -62,6 +62,8 @@ def glance_at_events(files: Sequence[File], input: Input, count_cells: bool) -> 
     for file in _shuffled(files)[:GLANCE_FILES]:
         for count in islice(_chunk_counters(file, input, count_cells), 1):
             samples.append(count(GLANCE_ROWS))
+        if sum(sample.events for sample in samples) >= GLANCE_ROWS:
+            break
     return _total(samples) or _no_events()
 
 

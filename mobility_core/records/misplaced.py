@@ -20,6 +20,9 @@ ISOLATED_KM = 500
 """A position can be a placeholder only if no credible one lies within this distance."""
 FEWEST_PRECISE_POSITIONS = 10
 """It takes this many positions with decimals to make one in whole degrees suspect."""
+FEWEST_OVERFULL_ROWS = 100
+OVERFULL_RATIO = 20
+"""A position is suspect if it has that many rows, and this many times the median number."""
 _NEGLIGIBLE_DEGREES = 1e-6
 
 
@@ -83,7 +86,8 @@ def find_placeholders(positions: Positions) -> Bools:
     Being far is not enough, so islands, overseas territories and the rows of a world table all stay.
     """
     codes, distinct = _distinct(positions)
-    is_doubtful = _is_made_up(distinct) | _is_oddly_round(distinct) | _if_few(is_on_open_sea(distinct))
+    is_doubtful = _is_made_up(distinct) | _is_oddly_round(distinct) | _is_overfull(np.bincount(codes))
+    is_doubtful |= _if_few(is_on_open_sea(distinct))
     is_placeholder = np.zeros(len(is_doubtful), bool)
     if is_doubtful.any() and not is_doubtful.all():
         everywhere = points(distinct.lat, distinct.lon)
@@ -105,6 +109,14 @@ def _is_oddly_round(positions: Positions) -> Bools:
     if (~is_coarse).sum() < FEWEST_PRECISE_POSITIONS:
         return np.zeros(len(is_coarse), bool)
     return _if_few(is_coarse) & _is_rounded(positions, decimals=0)
+
+
+def _is_overfull(rows: Ints) -> Bools:
+    """From the number of rows at each position: those with more than any site has cells."""
+    is_overfull = rows >= FEWEST_OVERFULL_ROWS
+    if is_overfull.any():
+        is_overfull &= rows >= OVERFULL_RATIO * np.median(rows)
+    return is_overfull
 
 
 def _is_rounded(positions: Positions, decimals: int) -> Bools:

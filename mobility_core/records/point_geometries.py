@@ -56,7 +56,7 @@ def _shapes(written: pa.Array) -> Array:
         shapes[:] = shapely.from_wkb(written.to_numpy(zero_copy_only=False), on_invalid="ignore")
         return shapes
 
-    texts = pc.replace_substring_regex(values.tidy(written), _HEXADECIMAL_PREFIX, "")
+    texts = pc.replace_substring_regex(values.tidy(written, "NFKC"), _HEXADECIMAL_PREFIX, "")
     srid = pc.struct_field(pc.extract_regex(texts, _SRID_PREFIX), "srid").cast(pa.int32())
     texts = pc.replace_substring_regex(texts, _SRID_PREFIX, "")
     for pattern, parse in (

@@ -31,6 +31,8 @@ FITTING_SHARE = 0.75
 """Positions are not suspected of being swapped if this share of them all lies on land, under the right clock."""
 BETTER_FIT = 0.25
 """They are taken to be swapped if that share grows by this much once they are exchanged, and is then over half."""
+FEWEST_POSITIONS = 10
+"""It takes this many positions to outweigh a lone one in another zone, however many events that has."""
 UTC_NAMES = ("UTC", "Etc/UTC", "UCT", "Etc/UCT", "Universal", "Etc/Universal", "Zulu", "Etc/Zulu")
 _LISTED_ZONES = 4
 
@@ -128,7 +130,14 @@ def _placed_antennas(table: Antennas) -> _Placed:
 
 def _placed_fixes(sample: EventSample) -> _Placed:
     spread = sample.positions[~find_placeholders(_positions(sample.positions))]
-    return _Placed(spread=spread, subject="the events", titles=sample.titles, keys=EVENT_KEYS)
+    return _Placed(spread=_without_lone(spread), subject="the events", titles=sample.titles, keys=EVENT_KEYS)
+
+
+def _without_lone(spread: pd.DataFrame) -> pd.DataFrame:
+    """A zone in which all the events are at one position has no say: people move, and placeholders do not."""
+    zones = pd.Series(time_zones_at(_positions(spread)))
+    has_company = zones.duplicated(keep=False).to_numpy()
+    return spread[has_company] if has_company.sum() >= FEWEST_POSITIONS else spread
 
 
 def _antennas_suffice(shares: _ZoneShares, set_zone: str | None) -> bool:

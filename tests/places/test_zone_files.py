@@ -229,8 +229,22 @@ def test_a_projected_zone_is_cut_at_the_antimeridian(tmp_path):
 def test_what_is_no_boundary_file_is_refused(tmp_path, content):
     file = tmp_path / "zones.geojson"
     file.write_bytes(content)
-    with pytest.raises(DataError, match="not a whole GeoJSON, TopoJSON, GeoPackage or Shapefile"):
+    with pytest.raises(DataError, match="damaged, or is not a GeoJSON, TopoJSON, GeoPackage or Shapefile"):
         read_zones(file)
+
+
+@pytest.mark.parametrize("damage", [None, "n/a", float("nan")])
+def test_a_damaged_feature_is_never_skipped_or_bent(geojson, damage):
+    ring = [[8, 44], [damage, 46], [10, 46], [8, 44]]
+    damaged = {"type": "Feature", "geometry": {"type": "Polygon", "coordinates": [ring]}}
+    objects = {"z": {"type": "Polygon", "arcs": [[0]]}}
+    for members in ({}, {"type": "Topology", "arcs": [ring], "objects": objects}):
+        with pytest.raises(DataError, match="damaged"):
+            read_zones(geojson([feature(9, {}), damaged], **members))
+
+
+def test_a_feature_need_not_say_that_it_is_one(geojson):
+    assert list(read_zones(geojson([feature(8, {}, type="feature"), feature(9, {})]))) == ["1", "2"]
 
 
 def test_no_address_in_a_file_or_its_name_is_followed(tmp_path, geojson, monkeypatch):
@@ -249,7 +263,7 @@ def test_no_address_in_a_file_or_its_name_is_followed(tmp_path, geojson, monkeyp
         virtual = f'<OGRVRTDataSource><OGRVRTLayer name="z"><SrcDataSource>{url}</SrcDataSource></OGRVRTLayer>'
         for name in ("zones.vrt", "zones.shp", "zones.gpkg"):
             (tmp_path / name).write_text(virtual + "</OGRVRTDataSource>")
-            with pytest.raises(DataError, match="not a whole"):
+            with pytest.raises(DataError, match="is not a GeoJSON"):
                 read_zones(tmp_path / name)
         with pytest.raises(SettingsError, match="not a file"):
             read_zones(tmp_path / f"/vsicurl/{url}")

@@ -85,6 +85,15 @@ def test_placeholders_have_no_say(placeholder):
     assert zone([fixes(*positions)]) == zone([calls(*range(51))], [cells(*positions)]) == "Asia/Seoul"
 
 
+def test_a_default_position_on_land_has_no_say(read):
+    busan = [(35.1 + step / 50, 129.03) for step in range(12)]
+    positions = [*busan, *[(37.751, -97.822)] * 200]
+    assert zone([fixes(*positions)]) == "Asia/Seoul"
+    validation = read(calls(*range(len(positions))), cells(*positions)).validation
+    assert validation.input.timezone == "Asia/Seoul"
+    assert validation.cell_files[0].rejected == {"placeholder_position": 200}
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_the_order_of_rows_and_files_plays_no_part(seed, monkeypatch):
     monkeypatch.setattr(sources, "CHUNK_ROWS", 7)
