@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from mobility_core.arrays import Array, Bools, Floats, Ints
 from mobility_core.records import values
 from mobility_core.records.cells import CellIndex
-from mobility_core.records.gathering import ShardRows
+from mobility_core.records.gathering import NO_GROUP, ShardRows
 from mobility_core.records.validation import REASONS
 
 KEPT = -1  # in place of a reason
@@ -80,7 +80,12 @@ def _sort(rows: ShardRows, lat: Floats, lon: Floats, is_fix: Bools) -> tuple[Int
         "cell": np.where(is_fix[tied_rows], 0, rows.cell_number[tied_rows]),
     }
     group = rows.group[tied_rows]
-    preference = {"has_no_group": group < 0, "group": group, "chunk": rows.chunk[tied_rows]}  # which repeat is kept
+    preference = {  # which of the repeats is kept
+        "has_no_group": group == NO_GROUP,
+        "group": group,
+        "cell_of_fix": rows.cell_number[tied_rows],
+        "chunk": rows.chunk[tied_rows],
+    }
     keys = pa.table(identity | preference)
     tie_order = pc.sort_indices(keys, [(name, "ascending") for name in keys.column_names]).to_numpy()
     order[tied] = tied_rows[tie_order]

@@ -18,6 +18,7 @@ AIRLINER_KMH = 1000  # from take-off to landing, with a good tailwind
 TURNAROUND_HOURS = 0.5  # the least time on the ground between a flight out and the flight back
 MAX_BURST_EVENTS = 60  # a minute of the densest GPS track
 MAX_JUMPS_IN_BURST = 10  # between the wrong positions of one burst, which may be scattered
+JUMPS_A_BATCH = 50_000  # bounds the memory where nearly every move is a jump
 
 
 @dataclass(frozen=True)
@@ -49,12 +50,15 @@ class _Bursts(NamedTuple):
 
 def impossible_events(tracks: Tracks, max_speed_kmh: float) -> Ints:
     """The rising indices of the events in bursts, of one event or of several."""
-    landings = _landings(tracks, max_speed_kmh)
-    if not len(landings):
-        return landings
-    candidates = _candidates(tracks, landings, max_speed_kmh)
-    bursts = _choose(landings, candidates)
-    return np.sort(expand_ranges(bursts.first, bursts.last + 1).member)
+    all_landings = _landings(tracks, max_speed_kmh)
+    user = tracks.user[all_landings]
+    batch_starts = np.unique(np.searchsorted(user, user[::JUMPS_A_BATCH]))  # each batch has whole users
+    events = []
+    for landings in np.split(all_landings, batch_starts[1:]):
+        candidates = _candidates(tracks, landings, max_speed_kmh)
+        bursts = _choose(tracks, landings, candidates, max_speed_kmh)
+        events.append(expand_ranges(bursts.first, bursts.last + 1).member)
+    return np.sort(np.concatenate(events))
 
 
 def _landings(tracks: Tracks, max_speed_kmh: float) -> Ints:
@@ -67,23 +71,22 @@ def _landings(tracks: Tracks, max_speed_kmh: float) -> Ints:
 
 
 def _candidates(tracks: Tracks, landings: Ints, max_speed_kmh: float) -> _Bursts:
-    """For each jump, the shortest burst that it can begin, if there is one."""
+    """Every burst between two of the jumps. They may overlap."""
     firsts = []
     lasts = []
-    open_jumps = np.arange(len(landings))
+    departures = np.arange(len(landings))  # the jumps that may still begin a burst
     for jumps_inside in range(MAX_JUMPS_IN_BURST + 1):
-        open_jumps = open_jumps[open_jumps + jumps_inside + 1 < len(landings)]
-        first = landings[open_jumps]
-        last = landings[open_jumps + jumps_inside + 1] - 1
+        departures = departures[departures + jumps_inside + 1 < len(landings)]
+        first = landings[departures]
+        last = landings[departures + jumps_inside + 1] - 1
         is_in_reach = (tracks.user[first] == tracks.user[last]) & _is_short(tracks, first, last)
-        open_jumps = open_jumps[is_in_reach]
+        departures = departures[is_in_reach]
         first = first[is_in_reach]
         last = last[is_in_reach]
 
         is_burst = _is_burst(tracks, first, last, max_speed_kmh)
         firsts.append(first[is_burst])
         lasts.append(last[is_burst])
-        open_jumps = open_jumps[~is_burst]
     return _Bursts(np.concatenate(firsts), np.concatenate(lasts))
 
 
@@ -125,8 +128,8 @@ def _is_short(tracks: Tracks, first: Ints, last: Ints) -> Bools:
     return np.asarray((events <= MAX_BURST_EVENTS) & (2 * events <= users_events))
 
 
-def _choose(landings: Ints, candidates: _Bursts) -> _Bursts:
-    """The bursts that explain the most jumps, with the fewest events. No two may share a jump.
+def _choose(tracks: Tracks, landings: Ints, candidates: _Bursts, max_speed_kmh: float) -> _Bursts:
+    """The bursts whose rejection leaves the fewest jumps, and then costs the fewest events. No two share a jump.
 
     A choice is needed because the true events between two bursts look like a burst too. This is weighted interval
     scheduling: `best[n]` is the greatest worth that the `n` candidates that end first can give.
@@ -136,9 +139,12 @@ def _choose(landings: Ints, candidates: _Bursts) -> _Bursts:
     last = candidates.last[order]
     first_jump = np.searchsorted(landings, first)
     last_jump = np.searchsorted(landings, last + 1)
+    jumps_removed = last_jump - first_jump + 1
+    leaves_a_jump = tracks.is_too_fast(first - 1, last + 1, max_speed_kmh)
+    jumps_removed[leaves_a_jump] -= 1
     events = last - first + 1
     jump_worth = int(events.sum()) + 1  # more than any number of events
-    worth = ((last_jump - first_jump + 1) * jump_worth - events).tolist()
+    worth = (jumps_removed * jump_worth - events).tolist()
     ended_before = np.searchsorted(last_jump, first_jump).tolist()  # how many candidates end before each begins
 
     best = [0]

@@ -1,4 +1,6 @@
 import socket
+import subprocess
+import sys
 
 import pandas as pd
 import pytest
@@ -55,6 +57,56 @@ def test_nothing_to_train_on_fails_whatever_the_limit(read):
     for validation in (read(events(unknown=2)).validation, read([], CELLS).validation):
         with pytest.raises(DataError, match=r"No event is usable|no events"):
             gate_records(validation, Clean(max_rejected_share=1))
+
+
+def crowd(cell, users=20):
+    return "user_id,timestamp,cell_id\n" + "".join(f"SECRET{n},2023-01-13,{cell}\n" for n in range(users))
+
+
+@pytest.mark.parametrize(
+    ("events", "cells", "said"),
+    [
+        (crowd("A"), None, "No cell table was given"),
+        (crowd("RM-41"), CELLS, "spelled otherwise.*events have ids such as RM-41, and the tables have ids such as A"),
+        (crowd("RM-41", users=3), CELLS, "events have ids of the form AA-99 "),
+        (
+            crowd("A"),
+            "cell_id,lat,lon,valid_from,valid_to\nA,45,11,2022-01-01,2022-12-31\n",
+            "dates do not cover .* from 2023-01-13 to 2023-01-13, .* valid from 2022-01-01 until 2022-12-31",
+        ),
+    ],
+    ids=["no table", "spelling", "a rare id", "dates"],
+)
+def test_the_cause_of_unknown_cells_is_named(read, events, cells, said):
+    with pytest.raises(DataError, match=said) as error:
+        gate_records(read(events, cells).validation, Clean())
+    assert not any(word in str(error.value) for word in ("params.yaml", "--", "dvc", "raise clean", "SECRET"))
+
+
+def test_the_gate_leaves_its_host_as_it_was(write):
+    script = """
+import logging, pathlib, sys, warnings
+from mobility_core.records.expectations import gate_sequences
+
+def state():
+    levels = {name: logger.level for name, logger in logging.root.manager.loggerDict.items()
+              if name.startswith("great_expectations") and getattr(logger, "level", 0)}
+    return levels, list(warnings.filters), warnings.showwarning
+
+logging.basicConfig(level=logging.INFO)
+before = state()
+gate_sequences(pathlib.Path(sys.argv[1]), 3, 60)
+assert state() == before
+
+from great_expectations.data_context.data_context.context_factory import project_manager
+own = object()
+project_manager.set_project(own)
+gate_sequences(pathlib.Path(sys.argv[1]), 3, 60)
+assert project_manager.get_current_project() is own
+"""
+    folder = write("s/part-00000.parquet", SEQUENCES.to_parquet()).parent
+    done = subprocess.run([sys.executable, "-c", script, folder], capture_output=True, text=True, check=False)
+    assert (done.returncode, done.stderr) == (0, "")
 
 
 def test_a_mapped_group_may_be_absent_for_scoring_but_not_for_training(read, tmp_path):

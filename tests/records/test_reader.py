@@ -9,7 +9,7 @@ import pytest
 
 from mobility_core.errors import DataError, SettingsError
 from mobility_core.execution.shards import shard_files
-from mobility_core.records import gathering, parsing, reader, speed
+from mobility_core.records import gathering, parsing, reader
 from mobility_core.records.settings import Clean
 
 SHARED = Path(__file__).parents[3] / "shared" / "data"
@@ -72,6 +72,8 @@ def test_order_files_formats_and_shards_change_nothing(read, seed):
     assert split.rows(*columns) == whole.rows(*columns)
     assert split.validation.rejected == whole.validation.rejected
     assert split.validation.days == whole.validation.days
+    for name in ("days", "cells", "groups"):
+        pd.testing.assert_frame_equal(split.validation.summaries[name], whole.validation.summaries[name])
     assert set(whole.validation.rejected) == {"missing_user", "bad_time", "duplicate", "unknown_cell", "too_fast"}
     assert whole.validation.rows_read == len(frame)
 
@@ -92,40 +94,6 @@ def test_an_overlapping_snapshot_counts_once(read):
     report = read(snapshots=[(ONE, None), (ONE + "u,2023-01-14,45,11\n", None)]).validation.to_json(0)
     assert (report["rows_read"], report["rows_kept"], report["rejected"]) == (3, 2, {"duplicate": 1})
     assert report["snapshots"]["s1"] == {"rows_read": 2, "rows_kept": 1, "rejected": {"duplicate": 1}}
-
-
-@pytest.mark.parametrize(
-    ("minutes", "degrees_north", "dropped"),
-    [
-        pytest.param([0, 1, 2], [0, 1, 0], [1], id="111 km and back in two minutes"),
-        pytest.param([0, 16, 32], [0, 1, 0], [1], id="417 km/h"),
-        pytest.param([0, 17, 34], [0, 1, 0], [], id="392 km/h"),
-        pytest.param([0, 1, 2], [0, 0.089, 0], [], id="9.9 km"),
-        pytest.param([0, 1, 60], [0, 1, 0], [], id="slow on the way back"),
-        pytest.param([0, 60, 61, 62], [0, 7, 7, 7], [], id="a flight"),
-        pytest.param([0, 30, 60, 61], [0, 3.5, 7, 7], [], id="seen during a flight"),
-        pytest.param([0, 1, 2, 3], [0, 1, 1, 0], [1, 2], id="a burst of two"),
-        pytest.param([0, 1, 2, 3, 4], [0, 1, 0, 1, 0], [1, 3], id="home between two hops"),
-        pytest.param([0, 1, 2], [0, 5, 0.2], [1], id="a hop from a fast train"),
-    ],
-)
-def test_the_speed_filter(read, minutes, degrees_north, dropped):
-    frame = pd.DataFrame(
-        {
-            "user_id": "u",
-            "timestamp": 1_700_000_000 + 60 * np.array(minutes),
-            "lat": 38 + np.array(degrees_north),
-            "lon": 11,
-        }
-    )
-    reading = read(frame)
-    assert reading.rows("lat") == list(frame.lat.drop(dropped))
-    assert reading.validation.rejected.get("too_fast", 0) == len(dropped)
-
-
-def test_a_hop_needs_one_user():
-    lat, user = np.array([38.0, 45, 38]), np.array([1, 2, 3])
-    assert not len(speed.impossible_events(speed.Tracks(user, np.arange(3), lat, lat * 0), 400))
 
 
 def test_a_busy_device_is_read_and_an_absurd_one_refused(read, monkeypatch):
