@@ -77,9 +77,11 @@ def no_group_column(validation: Validation) -> str:
     )
 
 
-def too_many_unusable(validation: Validation, snapshot: str, clean: Clean, min_count: int) -> str:
+def too_many_unusable(
+    validation: Validation, snapshot: str, clean: Clean, min_count: int, reasons: Sequence[str] = UNUSABLE
+) -> str:
     limit = f"clean.max_rejected_share from {clean.max_rejected_share:g}"
-    return _too_many_lost(validation, snapshot, UNUSABLE, limit, min_count)
+    return _too_many_lost(validation, snapshot, reasons, limit, min_count)
 
 
 def too_many_unplaced(validation: Validation, snapshot: str, clean: Clean, min_count: int) -> str:
@@ -120,17 +122,23 @@ def why_cells_are_unknown(validation: Validation, share: float, min_count: int) 
     example = validation.cell_coverage.example
     if example is None:
         return _why_no_cell_is_known(validation)
-    cells = validation.summaries["cells"]
-    out_of_date = cells.loc[cells["is_listed"], "unknown_events"].sum()
-    if 2 * out_of_date > validation.rejected["unknown_cell"]:
+    if dates_are_at_fault(validation):
         return _why_dates_do_not_fit(validation)
     if share < NEARLY_ALL:
         return "The cell tables lack these ids. Add a newer cell table, or one of the whole network."
+    unlisted = _unlisted_example(validation.summaries["cells"], min_count)
     return (
-        f"The ids are spelled otherwise than in the cell tables: {_unlisted_example(cells, min_count)}, and the tables "
+        f"The ids are spelled otherwise than in the cell tables: {unlisted}, and the tables "
         f"have ids such as {example}. Map input.columns.cell and input.cell_columns.cell to columns that hold the "
         "same ids; a list joins several columns. If the ids are right, the table is of another network."
     )
+
+
+def dates_are_at_fault(validation: Validation) -> bool:
+    """Whether most rows at unknown cells name a cell that a table has, but for another time."""
+    cells = validation.summaries["cells"]
+    out_of_date = cells.loc[cells["is_listed"], "unknown_events"].sum()
+    return bool(2 * out_of_date > validation.rejected.get("unknown_cell", 0))
 
 
 def _rows_looked_up(file: EventFile) -> int:

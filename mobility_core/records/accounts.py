@@ -1,0 +1,87 @@
+"""Drawing up a `Validation` from what the two passes counted."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from mobility_core.records.cells import CellFile, cell_table
+from mobility_core.records.counting import RecordCounts, Rejection
+from mobility_core.records.parsing import Parsed
+from mobility_core.records.settings import Input
+from mobility_core.records.snapshots import ListedSnapshot, ParsedFile
+from mobility_core.records.sources import File
+from mobility_core.records.summaries import summarize
+from mobility_core.records.validation import REASONS, CellCoverage, Day, EventFile, Validation
+
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+
+def account_for(
+    snapshots: Sequence[ListedSnapshot],
+    files: Sequence[ParsedFile],
+    cells: pd.DataFrame,
+    cell_files: Sequence[CellFile],
+    counts: RecordCounts,
+    input: Input,
+) -> Validation:
+    """`cells` is the cell tables as `merge_cells` gives them."""
+    accounts = tuple(_account(number, file, counts) for number, file in enumerate(files))
+    names = tuple(dict.fromkeys(snapshot.name for snapshot in snapshots if snapshot.expects_events))
+    summaries = summarize(names, accounts, cell_files, counts, cells, input)
+    times = [EPOCH + timedelta(microseconds=time) for time in counts.extreme_times]
+    has_position = cells["lat"].notna()
+    return Validation(
+        files=accounts,
+        cell_files=tuple(cell_files),
+        snapshots=names,
+        cells=cells.loc[has_position, "cell"].nunique(),
+        conflicting_cells=cells.loc[~has_position, "cell"].nunique(),
+        cell_coverage=_coverage(cell_table(cells)),
+        users=counts.users,
+        days=_days(summaries["days"]),
+        first_time=min(times, default=None),
+        last_time=max(times, default=None),
+        input=input,
+        summaries=summaries,
+    )
+
+
+def _account(number: int, parsed_file: ParsedFile, counts: RecordCounts) -> EventFile:
+    snapshot, file, parsed = parsed_file
+    rejected = Counter({reason: counts.rejected[Rejection(number, reason)] for reason in REASONS})
+    rejected += Counter({reason: rows for reason, rows in parsed.tally.rows.items() if reason != "parsed"})
+    return EventFile(
+        name=_name_without_user(file, parsed),
+        snapshot=snapshot.name,
+        rows_read=parsed.tally.rows.total(),
+        rejected=dict(rejected),
+        header=parsed.header,
+        columns=parsed.columns,
+    )
+
+
+def _name_without_user(file: File, parsed: Parsed) -> str:
+    """A file of one user may be named after that user, or lie in a folder that is."""
+    from_folders = [file.partition.get(column) for column in parsed.columns.get("user", ())]
+    name = file.name
+    for user in filter(None, [*parsed.tally.lone_users, *from_folders]):
+        as_a_whole_word = rf"(?<![^\W_]){re.escape(user)}(?![^\W_])"
+        name = re.sub(as_a_whole_word, "(user)", name)
+    return name
+
+
+def _coverage(cells: pa.Table) -> CellCoverage:
+    """From the table of `cell_table`."""
+    starts = pc.min(cells["valid_from"].cast(pa.timestamp("us", "UTC")), skip_nulls=False)
+    ends = pc.max(cells["valid_to"].cast(pa.timestamp("us", "UTC")), skip_nulls=False)
+    return CellCoverage(example=pc.min(cells["cell"]).as_py(), valid_from=starts.as_py(), valid_to=ends.as_py())
+
+
+def _days(summary: pd.DataFrame) -> tuple[Day, ...]:
+    rows = summary[summary["events"] > 0].to_dict("records")
+    return tuple(Day(day=row["day"].date(), events=row["events"], users=row["users"]) for row in rows)
