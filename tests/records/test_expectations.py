@@ -118,7 +118,7 @@ def test_a_mapped_group_may_be_absent_for_scoring_but_not_for_training(read, tmp
 
 def test_missing_and_collapsed_days_are_flagged(read, tmp_path, caplog):
     days = [events(good, day=day) for day, good in {1: 3, 2: 40, 3: 40, 5: 40, 6: 9, 7: 10, 8: 40, 9: 40}.items()]
-    gate_records(read(days, "cell_id,lat,lon\nA,11,45\n").validation, Clean(), tmp_path / "p.html")
+    gate_records(read(days, CELLS + "B,45.1,11\nC,45.2,11\nD,11,45\n").validation, Clean(), tmp_path / "p.html")
     for text in (caplog.text, (tmp_path / "p.html").read_text()):
         assert [day for day in range(1, 10) if f"2023-01-0{day}" in text] == [4, 6]
         assert "swapped" in text

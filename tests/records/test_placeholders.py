@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,6 +11,11 @@ from mobility_core.records.settings import Clean
 KANSAS = (39.8283, -98.5795)
 NEW_YORK = (40.6413, -73.7781)
 START = pd.Timestamp("2023-01-13")
+
+
+@pytest.fixture
+def read(read):
+    return partial(read, timezone="UTC")
 
 
 def town(hours_apart=1, users=20, events=12):
@@ -62,12 +69,12 @@ def test_distant_trips_stay(read):
     to_one_antenna = [trip(user, (0, home), (10, NEW_YORK), (30, NEW_YORK), (40, home)) for user in "abc"]
     only_abroad = trip("d", (0, (35.68, 139.69)), (1, (35.69, 139.7)), (2, (35.68, 139.69)))
     seen_once = trip("e", (0, (-33.87, 151.21)))
-    assert read([town(), *to_one_antenna, only_abroad, seen_once], timezone="UTC").validation.rejected == {}
+    assert read([town(), *to_one_antenna, only_abroad, seen_once]).validation.rejected == {}
 
 
 def test_a_few_places_with_no_crowd_are_no_placeholders(read):
     frames = [trip("a", (0, KANSAS), (1, KANSAS)), trip("b", (0, (45.44, 10.99)), (1, (45.44, 10.99)))]
-    assert read(frames, timezone="UTC").validation.rejected == {}
+    assert read(frames).validation.rejected == {}
 
 
 @pytest.mark.parametrize("position", [(1, 1), KANSAS])
@@ -96,4 +103,4 @@ def test_order_files_and_shards_change_nothing(read, shards):
 def test_the_gate_names_placeholders(read):
     frame, _ = with_placeholder(town(), (1, 1), share=0.6)
     with pytest.raises(DataError, match=r"column lat, lon: 144 of 240 rows have a placeholder"):
-        gate_records(read(frame, timezone="Europe/Rome").validation, Clean())
+        gate_records(read(frame).validation, Clean())

@@ -13,7 +13,7 @@ from mobility_core.records import gathering, parsing, reader
 from mobility_core.records.settings import Clean
 
 SHARED = Path(__file__).parents[3] / "shared" / "data"
-CELLS = "cell_id,lat,lon\n" + "".join(f"{cell},{40 + cell // 2},11\n" for cell in range(8))
+CELLS = "cell_id,lat,lon\n" + "".join(f"{cell},{43 + cell // 2},11\n" for cell in range(8))
 ONE = "user_id,timestamp,lat,lon\nu,2023-01-13,45,11\n"
 
 
@@ -30,7 +30,7 @@ def messy(seed, rows=1500):
             "nationality": random.choice(["NL", "204", "DE", ""], rows),
         }
     )
-    return frame.assign(lat=np.where(random.random(rows) < 0.1, 40.0, np.nan), lon=11.0)
+    return frame.assign(lat=np.where(random.random(rows) < 0.1, 43.0, np.nan), lon=11.0)
 
 
 def test_the_layout_of_the_output(read):
@@ -58,7 +58,7 @@ def test_the_types_hold_however_little_is_kept(read, events):
             " ".join(map(str, duckdb.read_parquet(str(part)).types))
             == "BIGINT VARCHAR TIMESTAMP DOUBLE DOUBLE BOOLEAN VARCHAR"
         )
-    assert list(pd.read_parquet(out / "cells.parquet")) == ["cell", "lat", "lon", "valid_from", "valid_to"]
+    assert list(pd.read_parquet(out / "cells.parquet")) == ["cell", "lat", "lon", "valid_from", "valid_to", "name"]
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -83,7 +83,7 @@ def test_what_is_kept_agrees_with_pandas(read):
     usable = frame[(frame.user_id != "") & (frame.timestamp != "never") & (frame.cell_id < 8)]
     usable = usable.drop_duplicates(["user_id", "timestamp", "cell_id"])
     expected = sorted(
-        zip(usable.user_id, map(str, pd.to_datetime(usable.timestamp)), 40 + usable.cell_id // 2, strict=True)
+        zip(usable.user_id, map(str, pd.to_datetime(usable.timestamp)), 43 + usable.cell_id // 2, strict=True)
     )
     assert (
         read(frame, CELLS, timezone="UTC", clean=Clean(max_speed_kmh=None)).rows("user_id", "time", "lat") == expected

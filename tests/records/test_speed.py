@@ -42,7 +42,7 @@ def test_the_speed_filter(read, minutes, degrees_north, dropped):
             "lon": 11,
         }
     )
-    reading = read(frame)
+    reading = read(frame, timezone="UTC")
     assert reading.rows("lat") == list(frame.lat.drop(dropped))
     assert reading.validation.rejected.get("too_fast", 0) == len(dropped)
 
