@@ -59,6 +59,11 @@ def read_layers(file: Path) -> list[Layer]:
             for number, member in enumerate(members):
                 copy = _safe_copy(member, scratch / f"copy{number}")
                 layers += _layers(copy, member.stem)
+        except UnicodeDecodeError:
+            raise DataError(
+                f"{file} is not a {_FORMATS} file whose text can be decoded. Export it in UTF-8, or give a Shapefile "
+                "a .cpg file that names its encoding, such as 1252."
+            ) from None
         except (ValueError, OSError, zipfile.BadZipFile, zlib.error, DataSourceError, DataLayerError):
             raise DataError(f"{file} is damaged, or is not a {_FORMATS} file. Export the zones again.") from None
     return layers

@@ -22,7 +22,7 @@ from mobility_core.records.positions import CELL_KEYS, ColumnsByRole, read_posit
 from mobility_core.records.settings import DateOrder, Input
 from mobility_core.records.sources import File, open_table, reading
 
-__all__ = ["CellFile", "CellIndex", "cell_table", "merge_cells", "read_antennas", "read_cells"]
+__all__ = ["CellFile", "CellIndex", "cell_table", "merge_cells", "read_cell_rows", "read_cells"]
 
 SAME_SITE_KM = 0.1
 """Rows of one cell and period that lie farther apart than this conflict."""
@@ -40,7 +40,7 @@ class CellFile:
 
 
 @dataclass
-class Antennas:
+class CellRows:
     """The usable rows of one file, which become fewer with each check."""
 
     file: str
@@ -70,7 +70,7 @@ def read_cells(
 
     Where periods overlap, the one that starts later wins, then the shorter one.
     """
-    tables = read_antennas(files, layout, input)
+    tables = read_cell_rows(files, layout, input)
     if files and all(table.rows.empty for table in tables):
         raise DataError(f"The cell table {files[0].name} has no rows. Export it again, or leave it out.")
     for table in tables:
@@ -83,7 +83,7 @@ def read_cells(
     return rows, [table.account() for table in tables]
 
 
-def read_antennas(files: Sequence[File], layout: Layout, input: Input) -> list[Antennas]:
+def read_cell_rows(files: Sequence[File], layout: Layout, input: Input) -> list[CellRows]:
     """All that can be read of some cell tables before the time zone is known."""
     tables = [_read_file(file, layout, input.cell_crs) for file in files]
     if tables:
@@ -95,34 +95,37 @@ def read_antennas(files: Sequence[File], layout: Layout, input: Input) -> list[A
     return tables
 
 
-def _read_file(file: File, layout: Layout, crs: str | None) -> Antennas:
-    table = open_table(file, layout)
+def _read_file(file: File, layout: Layout, crs: str | None) -> CellRows:
+    source = open_table(file, layout)
+    table = CellRows(file=file.name, rows=no_cells(), columns={}, titles=source.columns, rejected=Counter(), swapped=0)
     pieces = []
-    rejected = Counter[str]()
-    for load in table.chunks:
+    for load in source.chunks:
         piece, malformed = load()
         pieces.append(piece)
-        rejected["malformed_row"] += len(malformed)
-    antennas = Antennas(file=file.name, rows=no_cells(), columns={}, titles=table.columns, rejected=rejected, swapped=0)
-    if not any(len(piece) for piece in pieces):
-        if rejected.total():
-            raise _no_usable_row(antennas)
-        return antennas
+        table.rejected["malformed_row"] += len(malformed)
+    if any(len(piece) for piece in pieces):
+        with reading(file):
+            raw = pa.concat_tables(pieces, promote_options="permissive")
+            table.columns = {role: [raw[title] for title in titles] for role, titles in table.titles.items()}
+            _add_rows(table, crs)
+    elif table.rejected.total():
+        raise _no_usable_row(table)
+    return table
 
-    with reading(file):
-        raw = pa.concat_tables(pieces, promote_options="permissive")
-        antennas.columns = {role: [raw[title] for title in titles] for role, titles in table.columns.items()}
-        codes, ids = values.cell_ids(antennas.columns["cell"])
-        written = read_positions(antennas.columns, crs, CELL_KEYS, f"the cell table {file.name}")
-        names = _names(antennas.columns)
+
+def _add_rows(table: CellRows, crs: str | None) -> None:
+    """Fill `table.rows` with the rows of `table.columns` that have an id and a position."""
+    written = read_positions(table.columns, crs, CELL_KEYS, f"the cell table {table.file}")
     assert written is not None, "The layout asks for a position."
     is_swapped = find_swapped(written)
+    table.swapped = int(is_swapped.sum())
     lat, lon = written.replaced(is_swapped, written.swapped())
-    antennas.swapped = int(is_swapped.sum())
-    antennas.rows = pd.DataFrame({"cell": ids.take(codes).to_pandas(), "lat": lat, "lon": lon, "name": names})
-    antennas.reject(antennas.rows["cell"].isna().to_numpy(), "missing_cell")
-    antennas.reject(~values.is_position(lat, lon)[antennas.rows.index], "bad_position")
-    return antennas
+
+    codes, ids = values.cell_ids(table.columns["cell"])
+    cells = ids.take(codes).to_pandas()
+    table.rows = pd.DataFrame({"cell": cells, "lat": lat, "lon": lon, "name": _names(table.columns)})
+    table.reject(cells.isna().to_numpy(), "missing_cell")
+    table.reject(~values.is_position(lat, lon)[table.rows.index], "bad_position")
 
 
 def _names(columns: ColumnsByRole) -> pd.Series | str:
@@ -132,7 +135,7 @@ def _names(columns: ColumnsByRole) -> pd.Series | str:
     return pd.Series(names.fill_null("").take(codes).to_pandas())
 
 
-def _add_periods(table: Antennas, input: Input, order: DateOrder | None) -> None:
+def _add_periods(table: CellRows, input: Input, order: DateOrder | None) -> None:
     if table.rows.empty:
         return
     kept = table.rows.index.to_numpy()
@@ -153,26 +156,28 @@ def _is_conflicting(rows: pd.DataFrame) -> Bools:
     return apart_km > SAME_SITE_KM
 
 
-class _Fault(NamedTuple):
+class _TableFault(NamedTuple):
     roles: tuple[str, ...]
     cause: str
     remedy: str
 
 
 _FAULTS = {
-    "malformed_row": _Fault((), "do not have the header's number of fields", "Check the separator and the quotes."),
-    "missing_cell": _Fault(
+    "malformed_row": _TableFault(
+        (), "do not have the header's number of fields", "Check the separator and the quotes."
+    ),
+    "missing_cell": _TableFault(
         ("cell",),
         "have no cell id, or one that a spreadsheet has rounded",
         "Check input.cell_columns.cell, or export the ids as text.",
     ),
-    "bad_position": _Fault(
+    "bad_position": _TableFault(
         ("lat", "lon", "point"),
         "have no readable position, or have 0,0 or one off the globe",
         "In input.cell_columns, map lat and lon to coordinates such as 45.1 or 45°06'00\"N, or point to WKT, WKB or "
         "GeoJSON points. Numbers must have no thousands separators.",
     ),
-    "bad_date": _Fault(
+    "bad_date": _TableFault(
         ("valid_from", "valid_to"),
         "have a date that cannot be read, or end before they start",
         "Check input.cell_columns.valid_from and .valid_to, or export the dates as 2024-05-31.",
@@ -180,7 +185,7 @@ _FAULTS = {
 }
 
 
-def _no_usable_row(table: Antennas) -> DataError:
+def _no_usable_row(table: CellRows) -> DataError:
     reason = max(_FAULTS, key=lambda reason: table.rejected[reason])
     fault = _FAULTS[reason]
     titles = [title.strip() for role in fault.roles for title in table.titles.get(role, ())]

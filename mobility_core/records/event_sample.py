@@ -39,7 +39,7 @@ class EventSample:
     def key_parts(self) -> int | None:
         """The number of parts that most events' cell ids have."""
         events_by_parts = self.cells["weight"].groupby(self.cells["cell"].str.count("-") + 1).sum()
-        return int(events_by_parts.index[events_by_parts.argmax()]) if len(events_by_parts) else None
+        return max(events_by_parts.index.tolist(), key=lambda parts: events_by_parts[parts], default=None)
 
 
 def sample_events(files: Sequence[File], input: Input, count_cells: bool) -> EventSample:

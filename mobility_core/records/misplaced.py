@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from mobility_core.arrays import Bools, Floats, Ints
+from mobility_core.arrays import NOT_FOUND, Bools, Floats, Ints
 from mobility_core.places.crs import Positions
 from mobility_core.places.geometry import distance_km, nearest, points
 from mobility_core.places.time_zones import is_on_land, is_on_open_sea
@@ -58,6 +58,7 @@ def _middle(positions: Positions) -> Positions:
 
 
 def _belongs_swapped(written: Positions, middle: Positions) -> Bools:
+    """The rows that are near the middle only once swapped, unless they may well be true places far away."""
     is_far = _km_from(middle, written) > FAR_KM
     if not is_far.any():
         return is_far
@@ -91,7 +92,8 @@ def find_placeholders(positions: Positions) -> Bools:
     is_placeholder = np.zeros(len(is_doubtful), bool)
     if is_doubtful.any() and not is_doubtful.all():
         everywhere = points(distinct.lat, distinct.lon)
-        is_placeholder[is_doubtful] = nearest(everywhere[~is_doubtful], everywhere[is_doubtful], ISOLATED_KM) < 0
+        neighbour = nearest(everywhere[~is_doubtful], everywhere[is_doubtful], ISOLATED_KM)
+        is_placeholder[is_doubtful] = neighbour == NOT_FOUND
     return is_placeholder[codes]
 
 

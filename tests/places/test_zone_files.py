@@ -83,6 +83,15 @@ def test_a_shapefile_in_a_folder_of_an_archive(tmp_path):
     assert zone_of_each_location(tmp_path / "limits!2024.zip") == PLACED
 
 
+def test_a_shapefile_that_does_not_name_its_encoding(tmp_path):
+    file = export(tmp_path / "towns.shp", encoding="cp1252")
+    file.with_suffix(".cpg").unlink()
+    with pytest.raises(DataError, match=r"\.cpg file that names its encoding, such as 1252"):
+        read_zones(file)
+    file.with_suffix(".cpg").write_text("1252")
+    assert list(read_zones(file)) == list(TOWNS)
+
+
 @pytest.mark.parametrize(("ending", "message"), [(".prj", r"not degrees.*\.prj"), (".dbf", r"lacks its \.dbf")])
 def test_a_shapefile_that_lacks_a_part(tmp_path, ending, message):
     file = export(tmp_path / "towns.shp", "EPSG:32632")
