@@ -3,7 +3,9 @@
 import numpy as np
 import pytest
 
+from mobility_core.report.maps import onward
 from mobility_core.report.maps.counts import count_visitors
+from mobility_core.report.maps.places import MappedPlaces
 from tests.report.worlds import inputs_without_results, prepare
 from tests.toys import events
 
@@ -66,3 +68,16 @@ def test_group_sizes_do_not_give_a_small_remainder_away(tmp_path, rare, shown):
     rows = [row for group, size in sizes.items() for row in crowd(group, size, (9, 0), (10, 10))]
     inputs = inputs_without_results(prepare(events(*rows), tmp_path).dataset, min_count=4)
     assert inputs.group_sizes.to_dict() == shown
+
+
+def test_a_start_keeps_the_destinations_with_the_largest_share_of_either_group(tmp_path, monkeypatch):
+    monkeypatch.setattr(onward, "_MAX_DESTINATIONS", 2)
+    rows = crowd("NL", 3, (9, 0), (10, 10))
+    rows += [(f"more {user}", *rest) for user, *rest in crowd("NL", 2, (9, 0), (10, 20))]
+    rows += crowd("DE", 1, (9, 0), (10, 30))  # the fewest visitors, but all of their group
+    dataset = prepare(events(*rows), tmp_path).dataset
+    inputs = inputs_without_results(dataset, validation={"files": []}, min_count=0)
+    counts = count_visitors(dataset, ["NL", "DE"], 2, min_count=0)
+    card = onward.onward_card(inputs, "pair", ("NL", "DE"), MappedPlaces(inputs), counts)
+    assert card.data[["group", "visitors_at_start", "visitors"]].to_numpy().tolist() == [["NL", 5, 3], ["DE", 1, 1]]
+    assert "its 2 commonest destinations" in card.note

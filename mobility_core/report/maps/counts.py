@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from mobility_core.arrays import Bools, Ints, run_starts
+from mobility_core.arrays import Ints, run_starts
 from mobility_core.evaluation.strata import HOURS_A_DAY
 from mobility_core.execution.shards import map_shards
 from mobility_core.privacy import suppress
@@ -99,15 +99,16 @@ def _published(visitors: Ints, min_count: int) -> Ints:
 
 def _count_shard(plan: _CountingPlan, shard: Path) -> _ShardCounts:
     traces = read_traces(shard, plan.domain, within=False)
-    visitor = np.repeat(traces.first_trip, traces.lengths)  # for each row, a number that stands for its user
+    visitor = np.repeat(traces.first_trip.astype(np.int32), traces.lengths)  # a number for each row's user
     group = np.repeat(_group_numbers(plan, traces.group[traces.first_trip]), traces.lengths)
     hour = plan.domain.clock.hour(traces.step)
     by_hour = _count_distinct(visitor, (group, hour, traces.location), plan.by_hour_shape)
 
-    start_number = np.full(plan.domain.size, NOWHERE)
+    start_number = np.full(plan.domain.size, NOWHERE, np.int32)
     start_number[plan.starts] = np.arange(len(plan.starts))
     is_start = start_number != NOWHERE
-    is_translated = np.array([name in plan.translated for name in plan.groups] + [False])
+    is_translated = np.zeros(len(plan.groups) + 1, bool)  # the others never are
+    is_translated[: len(plan.groups)] = [name in plan.translated for name in plan.groups]
     at_a_start = np.flatnonzero(is_start[traces.location] & is_translated[group])
     origin, destination = _rows_reached(traces, at_a_start, plan.horizon)
     entry = (group[origin], start_number[traces.location[origin]], traces.location[destination])
@@ -117,7 +118,7 @@ def _count_shard(plan: _CountingPlan, shard: Path) -> _ShardCounts:
 def _group_numbers(plan: _CountingPlan, domain_groups: Ints) -> Ints:
     """From indices into the domain's groups, or NOWHERE, to the plan's numbers."""
     others = len(plan.groups)
-    numbers = np.full(len(domain_groups), others)
+    numbers = np.full(len(domain_groups), others, np.int32)
     for number, name in enumerate(plan.groups):
         numbers[domain_groups == plan.domain.groups.index(name)] = number
     return numbers
@@ -130,7 +131,7 @@ def _rows_reached(traces: Traces, rows: Ints, horizon: int) -> tuple[Ints, Ints]
     """
     trip_end = traces.offsets[traces.trip(rows) + 1] - 1
     next_row = np.minimum(rows + 1, trip_end)
-    ends_a_stay: Bools = (rows == trip_end) | (traces.location[next_row] != traces.location[rows])
+    ends_a_stay = (rows == trip_end) | (traces.location[next_row] != traces.location[rows])
     rows = rows[ends_a_stay]
     trip_end = trip_end[ends_a_stay]
 
@@ -153,10 +154,21 @@ def _count_distinct(visitor: Ints, entry: tuple[Ints, ...], shape: tuple[int, ..
     An entry and a visitor are joined into one number, because one column sorts many times faster than several.
     """
     visitors = int(visitor.max(initial=0)) + 1
-    sightings = np.ravel_multi_index((*entry, visitor), (*shape, visitors))
+    sightings = _flat_index((*entry, visitor), (*shape, visitors))
     sightings.sort()
-    distinct_sightings = sightings[run_starts(sightings)]
-    flat_index = distinct_sightings // visitors
+    is_distinct = np.ones(len(sightings), bool)
+    is_distinct[1:] = sightings[1:] != sightings[:-1]
+    flat_index = sightings[is_distinct]
+    flat_index //= visitors  # takes the visitor off again
     first_of_entry = run_starts(flat_index)
     counts = np.diff(first_of_entry, append=len(flat_index))
     return _SparseCounts(flat_index=flat_index[first_of_entry], visitors=counts.astype(np.int32))
+
+
+def _flat_index(indices: tuple[Ints, ...], shape: tuple[int, ...]) -> Ints:
+    """As `np.ravel_multi_index`, which takes twice as long because it checks every index."""
+    flat_index = np.zeros(np.broadcast(*indices).shape, np.int64)
+    for index, size in zip(indices, shape, strict=True):
+        flat_index *= size
+        flat_index += index
+    return flat_index
