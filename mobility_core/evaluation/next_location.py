@@ -99,7 +99,7 @@ def _score(model: Predictor[Any], queries: Queries, answers: Ints, points: Float
         "accuracy": rank == 1,
         "accuracy_top3": rank <= _TOP,
         "mrr": 1 / rank,
-        "error_km": km_by_rank[:, 0],
+        "error_km": km_by_rank[:, 0],  # of the first answer
         "error_km_top3": km_by_rank.min(axis=1),
     }
     return ExampleScores(metrics, confidence)

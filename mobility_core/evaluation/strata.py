@@ -8,10 +8,9 @@ import numpy as np
 import pandas as pd
 
 from mobility_core.arrays import Bools, Floats, Ints
+from mobility_core.units import HOURS_PER_DAY
 
 Strata: TypeAlias = "pd.Categorical[str]"  # the stratum of each example
-
-HOURS_A_DAY = 24
 
 # The edges of the bins in the papers' tables
 _TRAVELLED_KM = (10, 25, 50, 100)
@@ -52,7 +51,7 @@ def flagged(flags: Bools, *, no: str, yes: str) -> Strata:
 
 
 def hour_of_day(hours: Ints) -> Strata:
-    return counted(hours, HOURS_A_DAY)
+    return counted(hours, HOURS_PER_DAY)
 
 
 def travelled_distance(km: Floats) -> Strata:

@@ -11,11 +11,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter, StrMethodFormatter
 
-from mobility_core.evaluation.strata import HOURS_A_DAY
 from mobility_core.models.catalog import CATALOG
 from mobility_core.report.figures import SMALL_FONT, add_legend, new_figure, new_stacked_figure, round_ticks
 from mobility_core.report.formats import count, one_line, percent
 from mobility_core.report.palette import DATA_COLOUR, INK, MUTED, NEUTRAL, model_styles
+from mobility_core.units import HOURS_PER_DAY
 
 # Heights, in inches
 _LINE_CHART_HEIGHT = 3.3
@@ -93,9 +93,9 @@ def by_hour(table: pd.DataFrame, featured: str, x_label: str, y_label: str) -> F
             axes.fill_between(rows["hour"], rows["low"], rows["high"], color=colour, alpha=0.15, linewidth=0)
     hours = table.loc[table["value"].notna(), "hour"]
     first = max(hours.min() - _HOURS_OF_MARGIN, 0)
-    last = min(hours.max() + _HOURS_OF_MARGIN, HOURS_A_DAY - 1)
+    last = min(hours.max() + _HOURS_OF_MARGIN, HOURS_PER_DAY - 1)
     tick_step = 1 if last - first <= _MAX_HOURS_ALL_LABELLED else 3
-    axes.set(xlabel=x_label, xticks=range(0, HOURS_A_DAY, tick_step), xlim=(first - 0.5, last + 0.5))
+    axes.set(xlabel=x_label, xticks=range(0, HOURS_PER_DAY, tick_step), xlim=(first - 0.5, last + 0.5))
     _set_share_axis(axes, y_label)
     _add_legend_of(figure, axes)
     return figure

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from mobility_core.errors import DataError
 from mobility_core.scoring.output import write_table
 
 
@@ -21,4 +22,7 @@ def write_details(tables: Mapping[str, pd.DataFrame], folder: Path) -> None:
 
 def read_details(folder: Path) -> dict[str, pd.DataFrame]:
     """The tables that `write_details` was given, by name."""
-    return {file.stem: pd.read_parquet(file) for file in sorted(folder.glob("*.parquet"))}
+    files = sorted(folder.glob("*.parquet"))
+    if not files:
+        raise DataError(f"The evaluation in {folder} is missing or of an earlier release. Evaluate the models again.")
+    return {file.stem: pd.read_parquet(file) for file in files}

@@ -5,6 +5,8 @@ from typing import Any
 
 import pandas as pd
 
+from mobility_core.units import MINUTES_PER_HOUR
+
 DASH = "–"
 
 
@@ -36,7 +38,7 @@ def decimal(number: Any) -> str:
 
 def duration(minutes: int) -> str:
     """Such as `hour`, `6 hours` or `90 minutes`, to follow "the next"."""
-    hours, odd_minutes = divmod(minutes, 60)
+    hours, odd_minutes = divmod(minutes, MINUTES_PER_HOUR)
     if odd_minutes:
         return "minute" if minutes == 1 else f"{minutes} minutes"
     return "hour" if hours == 1 else f"{hours} hours"

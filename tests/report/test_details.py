@@ -2,7 +2,9 @@
 
 import numpy as np
 import pandas as pd
+import pytest
 
+from mobility_core.errors import DataError
 from mobility_core.evaluation.errors import shared_misses
 from mobility_core.report.chapters.comparison import Breakdown, breakdown_card
 from mobility_core.report.chapters.misses import misses_cards
@@ -36,6 +38,12 @@ def test_a_table_comes_back_as_it_was_and_its_csv_file_runs_no_formula(tmp_path)
     pd.testing.assert_frame_equal(read_details(tmp_path)["strata"], STRATA, check_exact=True)
     in_the_csv = pd.read_csv(tmp_path / "strata.csv", keep_default_na=False)["stratum"].tolist()
     assert in_the_csv == ["all", *(f"'{formula}" for formula in FORMULAS), *OTHER_LABELS]
+
+
+def test_csv_files_alone_are_refused(tmp_path):
+    STRATA.to_csv(tmp_path / "strata.csv")
+    with pytest.raises(DataError, match="Evaluate the models again"):
+        read_details(tmp_path)
 
 
 def test_the_page_shows_each_stratum_under_its_own_label(tmp_path):

@@ -10,6 +10,7 @@ from mobility_core.report.formats import DASH, count, percent
 from mobility_core.report.inputs import TaskResults
 from mobility_core.report.palette import model_styles
 from mobility_core.report.parts import Card, HtmlTable, TableCell
+from mobility_core.units import MINUTES_PER_HOUR
 
 _BRACKETS = ("({})", "[{}]")  # around the first and the second figure below a cell's main one
 
@@ -115,8 +116,8 @@ def by_hour_card(task: TaskResults, metric: str, *, x_label: str, y_label: str, 
     sample = task.sample
     figure = None
     if len(examples_an_hour):
-        some_hours_start_no_step = step_minutes > 60  # the lines then run on through the hours without a value
-        drawn = data.dropna() if some_hours_start_no_step else data
+        # Steps longer than an hour start in only some hours. The lines then run on through the others.
+        drawn = data.dropna() if step_minutes > MINUTES_PER_HOUR else data
         figure = charts.by_hour(drawn, task.featured, x_label, y_label)
         sample += f", {examples_an_hour.min():,} to {examples_an_hour.max():,} an hour"
     return Card(

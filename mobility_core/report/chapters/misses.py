@@ -22,7 +22,7 @@ def misses_cards(task: TaskResults, min_count: int) -> list[Card]:
 
 
 def _cards_of_network(slug: str, network: str, baseline: str, misses: pd.DataFrame, min_count: int) -> list[Card]:
-    """`misses` holds the network's rows from `evaluation.errors.shared_misses`."""
+    """`misses` holds the network's rows from `evaluation.errors.shared_misses`, where `rival` is the baseline."""
     is_difference = misses["series"] == "difference"
     missed_in_top = misses[is_difference].groupby("top")["examples"].sum()
     sample = f"Both miss {missed_in_top.loc[1]:,} test examples, and {missed_in_top.loc[3]:,} in the top 3"

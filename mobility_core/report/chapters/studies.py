@@ -10,13 +10,14 @@ from mobility_core.report import charts
 from mobility_core.report.chapters.comparison import MetricColumn, metric_cell, models_table
 from mobility_core.report.formats import count, day, decimal, percent, with_minus_signs
 from mobility_core.report.parts import Card, HtmlTable, TableCell
+from mobility_core.units import MINUTES_PER_HOUR
 
 
 def backtest_cards(study: Mapping[str, Any], timezone: str) -> list[Card]:
     """The back-test of the crowd forecast, as a figure and as a table."""
     model = study["name"]
     data = pd.json_normalize(study["rows"], sep="_")
-    data.insert(1, "hours", data["horizon"] * study["step_minutes"] / 60)
+    data.insert(1, "hours", data["horizon"] * study["step_minutes"] / MINUTES_PER_HOUR)
     labels = {"model": model, "as_now": "as now", "as_yesterday": "as yesterday"}  # by the column of the errors
     forecasts = list(labels)
     sample = f"{study['origins']:,} forecasts of {study['locations']:,} locations"

@@ -44,7 +44,7 @@ _TOWN_SPACING = (0.2, 0.07)  # named towns lie this far apart, either across or 
 
 
 class _MapFrame(NamedTuple):
-    """The rectangle that a map shows. All are (2,) arrays of x and y, in km."""
+    """The rectangle that a map shows. Both fields are (2,) arrays of x and y, in km."""
 
     centre: Floats
     size: Floats
@@ -139,7 +139,7 @@ def _name_towns(axes: Axes, basemap: Basemap, frame: _MapFrame) -> None:
 
 
 def _towns_to_name(basemap: Basemap, frame: _MapFrame) -> list[int]:
-    """The positions of the first of the basemap's towns whose names fit the frame and keep clear of one another."""
+    """Positions in `basemap.towns`. Towns are taken in order, if their names fit and keep clear of earlier ones."""
     in_frame = (basemap.towns[["x", "y"]].to_numpy() - frame.lower_left) / frame.size
     across, up = in_frame.T
     name_end = across + _CHARACTER_WIDTH * basemap.towns["name"].str.len().to_numpy()

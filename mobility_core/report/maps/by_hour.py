@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 
 from mobility_core.arrays import Ints
-from mobility_core.evaluation.strata import HOURS_A_DAY
 from mobility_core.report.formats import count
 from mobility_core.report.inputs import ReportInputs
 from mobility_core.report.maps import drawing
 from mobility_core.report.maps.counts import VisitorCounts
 from mobility_core.report.maps.places import MAP_CREDIT, MappedPlaces
 from mobility_core.report.parts import Card
+from mobility_core.units import HOURS_PER_DAY
 
 # In place of a group, in the card's CSV file
 _EVERYONE = "(all)"
@@ -78,7 +78,7 @@ def _table(groups: list[_GroupHours], places: MappedPlaces) -> pd.DataFrame:
     labels = np.concatenate([np.full(len(group.locations), group.group, object) for group in groups])
     table = places.table.loc[locations, ["lat", "lon"]].round(_DEGREE_DECIMALS).reset_index()
     table.insert(0, "group", labels)
-    for hour in range(HOURS_A_DAY):
+    for hour in range(HOURS_PER_DAY):
         at_hour = np.ascontiguousarray(visitors[:, hour])
         table[_clock_time(hour)] = pd.arrays.IntegerArray(at_hour, mask=at_hour == 0)
     return table

@@ -10,12 +10,12 @@ import numpy as np
 import pandas as pd
 
 from mobility_core.arrays import Ints, run_starts
-from mobility_core.evaluation.strata import HOURS_A_DAY
 from mobility_core.execution.shards import map_shards
 from mobility_core.privacy import suppress
 from mobility_core.traces.dataset import Dataset, read_traces
 from mobility_core.traces.domain import Domain
 from mobility_core.traces.traces import NOWHERE, Traces
+from mobility_core.units import HOURS_PER_DAY
 
 _MAX_GROUPS = 24  # the largest are counted one by one, as are those that are translated
 _MAX_STARTS = 40
@@ -44,7 +44,7 @@ class _CountingPlan:
 
     @property
     def by_hour_shape(self) -> tuple[int, ...]:
-        return len(self.groups) + 1, HOURS_A_DAY, self.domain.size
+        return len(self.groups) + 1, HOURS_PER_DAY, self.domain.size
 
     @property
     def onward_shape(self) -> tuple[int, ...]:
