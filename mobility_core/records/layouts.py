@@ -4,110 +4,235 @@ import re
 import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
+from itertools import chain
 from typing import TypeAlias
 
 from mobility_core.errors import DataError
-from mobility_core.records.settings import Input
+from mobility_core.records.settings import OTHER_END, Input
 
-Columns: TypeAlias = dict[str, list[int]]
-"""For each role, where its columns are in the header."""
+Columns: TypeAlias = dict[str, list[str]]
+"""For each role, the names of its columns as the file spells them."""
 
 POSITION = {
     "lat": ("lat", "latitude"),
     "lon": ("lon", "longitude", "lng", "long"),
     "point": ("point", "geometry", "geom", "geom_point", "the_geom", "wkt", "wkb"),
 }
-AREA_AND_CELL = ("area cell", "lac cell", "lac ci")
-OPENCELLID = ("mcc", "net", "area", "cell")
-LOOKS_LIKE_DATA = re.compile(r"\d[-:/.,]\d|\d{6}|^\s*\d+\s*$")
-"""A first row like this may hold a user id, so no message shows it."""
+AREA_AND_CELL = ("area cell", "lac cell", "lac ci", "lac cid")
+OPENCELLID_KEY = ("mcc", "net", "area", "cell")
+GLOBAL_CELL_KEYS = (OPENCELLID_KEY, ("mcc", "mnc", "lac", "ci"), ("mcc", "mnc", "lac", "cid"))
+"""The parts of a cell's worldwide id, under the names that tables give them."""
+NETWORK_NAMES = ("mnc", "net")
+AREA_NAMES = ("lac", "area", "eci", "enb", "enodeb")
+FLOWKIT_CELL_NAMES = ("geom_point", "date_of_first_service")
+"""Columns by which FlowKit's table of cells is known."""
+
+DATA_VALUE = re.compile(r"\d[-:/.,]\d|\d{6}|\b\d{4}\b")
+"""Part of a time, a coordinate or a long id, which the name of a column does not have."""
+MAX_LISTED_COLUMNS = 100
+MAX_LISTED_CHARACTERS = 60
 
 
 @dataclass(frozen=True)
 class Layout:
+    """How to find the columns of one kind of table."""
+
     setting: str
+    """The key under `input` that holds `mapped`."""
     mapped: Mapping[str, str | list[str]]
+    """The user's columns for some roles, by name or by position from 1."""
     usual: Mapping[str, Sequence[str]]
     """For each role, the names to try in order. Names with a space between them are joined."""
     needs: Sequence[Sequence[str]]
     """The sets of roles that each make a file usable."""
-
-    def find(self, header: Sequence[str]) -> Columns:
-        """The roles that can be found. A role that is mapped is looked for under no other name."""
-        folded = [_fold(name) for name in header]
-        found: Columns = {}
-        for role, usual in self.usual.items():
-            for names in [self.names(role)] if role in self.mapped else [option.split() for option in usual]:
-                if all(_fold(name) in folded for name in names):
-                    at = [header.index(name) if name in header else folded.index(_fold(name)) for name in names]
-                    if role in self.mapped or role != "group" or at[0] not in found.get("cell", ()):
-                        found[role] = at
-                        break
-        return found
+    crs: str | None = None
+    """The system in which coordinates are taken, if it is not WGS 84."""
+    path_columns: Sequence[str] = ()
+    """The columns that a file has by its path, besides those of its header."""
 
     def names(self, role: str) -> list[str]:
+        """The columns that a role is mapped to."""
         names = self.mapped[role]
         return [names] if isinstance(names, str) else names
 
-    def missing(self, header: Sequence[str]) -> list[str]:
+    def find(self, header: Sequence[str], by_position: bool = True) -> Columns:
+        """The roles that can be found. A role that is mapped is looked for under no other name."""
+        available = _Names([*header, *self.path_columns], by_position=header if by_position else ())
+        found: Columns = {}
+        for role in dict.fromkeys([*self.usual, *self.mapped]):
+            for option in self._options(role, available, found):
+                if names := available.spelled(option):
+                    found[role] = names
+                    break
+        return found
+
+    def missing(self, header: Sequence[str], by_position: bool = True) -> list[str]:
         """The fewest roles that the file lacks. A file may lack its group: the gate sees to that."""
-        found = self.find(header)
-        mapped = [role for role in self.mapped if role != "group"]
-        return min(([r for r in dict.fromkeys([*need, *mapped]) if r not in found] for need in self.needs), key=len)
+        found = self.find(header, by_position)
+        mapped = [role for role in self.mapped if role not in ("group", "other_group")]
+        shortfalls = []
+        for need in self.needs:
+            shortfalls.append([role for role in dict.fromkeys([*need, *mapped]) if role not in found])
+        return min(shortfalls, key=len)
+
+    def is_header(self, row: Sequence[str]) -> bool:
+        """Whether a row names the columns needed. A record does not, though it may hold the numbers that are mapped."""
+        if self.missing(row, by_position=False):
+            return False
+        mapped = chain.from_iterable(map(self.names, self.mapped))
+        return not (any(name.isdecimal() for name in mapped) and holds_data(row))
 
     def columns(self, header: Sequence[str], file: str) -> Columns:
+        """The roles that are used. A header that lacks a needed one is refused, in a message that names `file`."""
         if missing := self.missing(header):
             raise DataError(self._advice(header, missing, file))
-        found = self.find(header)
-        for name in (header[at] for indices in found.values() for at in indices):
-            if list(header).count(name) > 1:
+        found = _with_one_position(self.find(header), prefer_point="point" in self.mapped)
+        for name in chain.from_iterable(found.values()):
+            if header.count(name) > 1:
                 raise DataError(f"{file} has two columns named {name!r}. Rename one of them.")
-        has_coordinates = "lat" in found and "lon" in found and "point" not in self.mapped
-        unused = ("point",) if has_coordinates else ("lat", "lon")
-        return {role: at for role, at in found.items() if role not in unused}
+        return found
+
+    def unmapped_position_columns(self, header: Sequence[str]) -> list[str]:
+        """The columns that would be taken for a position only because of their names."""
+        usual = {_fold(name) for role, names in POSITION.items() if role not in self.mapped for name in names}
+        mapped = {_fold(name) for role in self.mapped for name in self.names(role)}
+        return [name for name in header if _fold(name) in usual - mapped]
+
+    def _options(self, role: str, available: "_Names", found: Columns) -> list[list[str]]:
+        """The columns that could play a role, best first."""
+        if role in self.mapped:
+            return [self.names(role)]
+        options = [option.split() for option in self.usual[role]]
+        if role == "group" and _mcc_is_the_networks(available, found.get("cell", [])):
+            return [option for option in options if "mcc" not in option]
+        if role == "cell" and "id" in self.usual[role] and available.has_any(FLOWKIT_CELL_NAMES):
+            return [["id"], *options]  # FlowKit's `cell_id` is a row number
+        return options
 
     def _advice(self, header: Sequence[str], missing: list[str], file: str) -> str:
-        if any(LOOKS_LIKE_DATA.search(name) or not name.strip().isprintable() for name in header):
-            listed = "Its first row is not a header: give a CSV or Parquet table with named columns."
+        wanted = []
+        for role in missing:
+            looked_for = " + ".join(self.names(role)) if role in self.mapped else next(iter(self.usual[role]))
+            wanted.append(f"{role} ({looked_for})")
+        sentences = [f"{file} has no column for {', '.join(wanted)}."]
+        if _is_nameless(header):
+            sentences.append(f"Its first row is not a header, so give its {len(header)} columns by position, from 1.")
+            placeholder = "POSITION"
         else:
-            listed = f"Its columns are: {', '.join(name.strip()[:60] for name in header[:100] if name.strip())}."
-        wanted = [f"{r} ({' + '.join(self.names(r)) if r in self.mapped else self.usual[r][0]})" for r in missing]
-        line = {**{role: self.names(role) for role in self.mapped}, **{role: ["COLUMN"] for role in missing}}
-        pairs = ", ".join(f"{role}: {n[0] if len(n) == 1 else '[' + ', '.join(n) + ']'}" for role, n in line.items())
-        either = " Columns for lat and lon can stand in for cell." if "cell" in missing and len(self.needs) > 1 else ""
-        return (
-            f"{file} has no column for {', '.join(wanted)}. {listed}{either} "
-            f"In params.yaml, set input.{self.setting}: {{{pairs}}}"
-        )
+            names = [name.strip()[:MAX_LISTED_CHARACTERS] for name in header[:MAX_LISTED_COLUMNS] if name.strip()]
+            sentences.append(f"Its columns are: {', '.join(names)}.")
+            placeholder = "COLUMN"
+        if "cell" in missing and "user" in self.usual and "lat" in self.usual:
+            sentences.append("Columns for lat and lon, or one for point, can stand in for cell.")
+        if "point" in missing and "point" not in self.mapped:
+            sentences.append("Columns for lat and lon can stand in for point.")
+        if "user" in missing and "user" not in self.mapped:
+            sentences.append("If each file or each folder holds one person, user can be (file) or (folder).")
+        mapping = {role: self.names(role) for role in self.mapped} | {role: [placeholder] for role in missing}
+        sentences.append(f"Set input.{self.setting}: {_as_yaml(mapping)}")
+        return " ".join(sentences)
 
 
 def event_layout(input: Input) -> Layout:
     """Our own names, and those of MultiMNO, FlowKit, trackintel and scikit-mobility."""
+    mapped = _with_points(input.columns)
     usual: dict[str, Sequence[str]] = {
         "user": ("user_id", "msisdn", "uid", "user", "imsi"),
         "time": ("timestamp", "datetime", "tracked_at", "date time", "time"),
-        "cell": ("cell_id", "location_id", " ".join(OPENCELLID), *AREA_AND_CELL, "cell"),
+        "cell": ("cell_id", "location_id", " ".join(OPENCELLID_KEY), *AREA_AND_CELL, "cell"),
         **POSITION,
-        "group": ("nationality", "mcc", "imsi"),
+        "group": ("nationality", "imsi mcc", "mcc", "imsi"),
     }
-    by_cell, by_position = "cell" in input.columns, bool(POSITION.keys() & input.columns.keys())
-    if by_cell != by_position:  # the mapping says how events are placed
-        usual = {role: names for role, names in usual.items() if role not in (POSITION if by_cell else ["cell"])}
-    needs = [("user", "time", *place) for place in (["cell"], ["lat", "lon"], ["point"]) if place[-1] in usual]
-    return Layout("columns", input.columns, usual, needs)
+    maps_cell = "cell" in mapped
+    maps_position = any(role in mapped for role in POSITION)
+    if maps_cell != maps_position:  # the mapping says how events are placed
+        unused = list(POSITION) if maps_cell else ["cell"]
+        usual = {role: names for role, names in usual.items() if role not in unused}
+    places = [place for place in (["cell"], ["lat", "lon"], ["point"]) if usual.keys() >= set(place)]
+    needs = [("user", "time", *place) for place in places]
+    return Layout(setting="columns", mapped=mapped, usual=usual, needs=needs, crs=input.crs)
 
 
 def cell_layout(input: Input, key_parts: int) -> Layout:
     """Our own names, and those of MultiMNO, FlowKit and OpenCelliD, whose key gets as many parts as the events'."""
+    keys = [" ".join(key[-key_parts:]) for key in GLOBAL_CELL_KEYS]
     usual = {
-        "cell": ("cell_id", " ".join(OPENCELLID[-key_parts:]), *AREA_AND_CELL, "location_id", "id", "cell"),
+        "cell": ("cell_id", *keys, *AREA_AND_CELL, "location_id", "id", "cell"),
         **POSITION,
         "name": ("name",),
         "valid_from": ("valid_from", "valid_date_start", "date_of_first_service"),
         "valid_to": ("valid_to", "valid_date_end", "date_of_last_service"),
     }
-    return Layout("cell_columns", input.cell_columns, usual, [("cell", "lat", "lon"), ("cell", "point")])
+    needs = [("cell", "lat", "lon"), ("cell", "point")]
+    mapped = _with_points(input.cell_columns)
+    return Layout(setting="cell_columns", mapped=mapped, usual=usual, needs=needs, crs=input.cell_crs)
 
 
+def other_end(columns: Columns) -> Columns:
+    """The roles of the other party to a call, under their plain names. Empty if a row has one party."""
+    roles = {role: columns[other] for other, role in OTHER_END.items() if other in columns}
+    if roles and "group" not in roles and columns.get("group") == columns["user"]:
+        roles["group"] = roles["user"]  # the ids are IMSIs
+    return roles
+
+
+def holds_data(row: Sequence[str]) -> bool:
+    """Whether a row looks like a record. Such a row may hold a user id, so no message shows it."""
+    return any(DATA_VALUE.search(value) for value in row)
+
+
+class _Names:
+    """Finds columns whatever their case, spaces and underscores, and by number among those of `by_position`."""
+
+    def __init__(self, names: Sequence[str], by_position: Sequence[str]) -> None:
+        self.exact = set(names)
+        positions = {str(position): name for position, name in enumerate(by_position, start=1)}
+        self.folded = positions | {_fold(name): name for name in reversed(names)}
+
+    def spelled(self, wanted: Sequence[str]) -> list[str] | None:
+        """The columns as the file spells them, if it has them all."""
+        if not all(_fold(name) in self.folded for name in wanted):
+            return None
+        return [name if name in self.exact else self.folded[_fold(name)] for name in wanted]
+
+    def has_any(self, wanted: Sequence[str]) -> bool:
+        return any(_fold(name) in self.folded for name in wanted)
+
+
+@lru_cache(maxsize=1024)
 def _fold(name: str) -> str:
     return re.sub(r"[\s_\-\ufeff]", "", unicodedata.normalize("NFKC", name)).casefold()
+
+
+def _mcc_is_the_networks(available: _Names, cell_columns: Sequence[str]) -> bool:
+    """Whether `mcc` is part of the serving cell's id, and so says nothing about the SIM."""
+    if "mcc" in map(_fold, cell_columns):
+        return True
+    return available.has_any(NETWORK_NAMES) and (len(cell_columns) > 1 or available.has_any(AREA_NAMES))
+
+
+def _with_points(mapped: Mapping[str, str | list[str]]) -> dict[str, str | list[str]]:
+    """One column that is mapped to both `lat` and `lon` holds points."""
+    if "lat" not in mapped or mapped["lat"] != mapped.get("lon"):
+        return dict(mapped)
+    return {role: names for role, names in mapped.items() if role not in POSITION} | {"point": mapped["lat"]}
+
+
+def _with_one_position(found: Columns, prefer_point: bool) -> Columns:
+    uses_coordinates = "lat" in found and "lon" in found and not prefer_point
+    unused = ["point"] if uses_coordinates else ["lat", "lon"]
+    return {role: names for role, names in found.items() if role not in unused}
+
+
+def _is_nameless(header: Sequence[str]) -> bool:
+    """Whether a header is only positions, or is a record that another tool took for a header."""
+    return holds_data(header) or any(name.strip().isdecimal() or not name.strip().isprintable() for name in header)
+
+
+def _as_yaml(mapping: Columns) -> str:
+    pairs = []
+    for role, names in mapping.items():
+        listed = ", ".join(names)
+        pairs.append(f"{role}: [{listed}]" if len(names) > 1 else f"{role}: {listed}")
+    return "{" + ", ".join(pairs) + "}"

@@ -9,20 +9,32 @@ from mobility_core.section import Section
 
 DateOrder: TypeAlias = Literal["day_first", "month_first"]
 GroupCodes: TypeAlias = Literal["label", "mcc", "iso"]
+OTHER_END = {
+    "other_user": "user",
+    "other_cell": "cell",
+    "other_lat": "lat",
+    "other_lon": "lon",
+    "other_point": "point",
+    "other_group": "group",
+}
+"""The roles of the other party to a call, where one row holds both, and what each is to that party."""
 ROLES = {
-    "columns": ("user", "time", "cell", "lat", "lon", "point", "group"),
+    "columns": ("user", "time", "cell", "lat", "lon", "point", "group", *OTHER_END),
     "cell_columns": ("cell", "lat", "lon", "point", "name", "valid_from", "valid_to"),
 }
+ONE_COLUMN_ROLES = ("lat", "lon", "point")
+EARLIEST_YEAR = 1900
+LATEST_YEAR = 2200
 
 
 class Input(Section):
     timezone: str | None = None  # None: the zone in which the antennas lie
-    columns: dict[str, str | list[str]] = Field(default_factory=dict)
+    columns: dict[str, str | list[str]] = Field(default_factory=dict)  # by name, or by position from 1
     cell_columns: dict[str, str | list[str]] = Field(default_factory=dict)
-    file_timezone: str | None = None
-    date_order: DateOrder | None = None
-    time_format: str | None = None
-    group_codes: GroupCodes | None = None
+    file_timezone: str | None = None  # of times without an offset. None: `timezone`
+    date_order: DateOrder | None = None  # None: the dates show it
+    time_format: str | None = None  # for strptime. None: the usual spellings
+    group_codes: GroupCodes | None = None  # None: the column shows them
     crs: str | None = None  # of the events' coordinates. None: WGS 84 degrees
     cell_crs: str | None = None  # of the cell tables' coordinates
 
@@ -40,8 +52,10 @@ class Input(Section):
     @field_validator("timezone", "file_timezone")
     @classmethod
     def _is_a_zone(cls, name: str | None) -> str | None:
+        if name is None:
+            return None
         try:
-            ZoneInfo("UTC" if name is None else name)
+            ZoneInfo(name)
         except (KeyError, ValueError, OSError):
             raise ValueError("give an IANA time zone, such as Europe/Rome or UTC") from None
         return name
@@ -54,21 +68,44 @@ class Input(Section):
             if role not in roles:
                 raise ValueError(f"{role} is not one of {', '.join(roles)}")
             if not names or not all(names):
-                raise ValueError(f"{role} needs the name of a column")
-            if role in ("lat", "lon") and isinstance(names, list) and len(names) > 1:
+                raise ValueError(f"{role} needs the name of a column, or its position from 1")
+            if OTHER_END.get(role, role) in ONE_COLUMN_ROLES and isinstance(names, list) and len(names) > 1:
                 raise ValueError(f"{role} is one column")
+        _check_other_end({role for role in mapping if role in OTHER_END})
         return mapping
+
+    @field_validator("crs", "cell_crs")
+    @classmethod
+    def _is_a_crs(cls, name: str | None) -> str | None:
+        if name is None:
+            return None
+        import pyproj
+
+        try:
+            crs = pyproj.CRS(name)
+        except pyproj.exceptions.CRSError:
+            raise ValueError("give a coordinate system that PROJ knows, such as EPSG:32632") from None
+        if not (crs.is_projected or crs.is_geographic):
+            raise ValueError("give a projected or a geographic coordinate system, such as EPSG:32632")
+        return name
 
     @field_validator("time_format")
     @classmethod
     def _is_a_format(cls, pattern: str | None) -> str | None:
-        if pattern is not None:
-            import pandas as pd
+        if pattern is None:
+            return None
+        import pandas as pd
 
-            if "%" not in pattern:
-                raise ValueError("give a strptime format, such as %d/%m/%y %H:%M")
-            pd.to_datetime(["?"], format=pattern, errors="coerce")
+        if "%" not in pattern:
+            raise ValueError("give a strptime format, such as %d/%m/%y %H:%M")
+        pd.to_datetime(["?"], format=pattern, errors="coerce")  # refuses an unknown directive
         return pattern
+
+
+def _check_other_end(roles: set[str]) -> None:
+    has_place = "other_cell" in roles or "other_point" in roles or {"other_lat", "other_lon"} <= roles
+    if roles and not ("other_user" in roles and has_place):
+        raise ValueError("the other end of a call needs other_user, and other_cell or a position")
 
 
 class Clean(Section):
@@ -80,6 +117,7 @@ class Clean(Section):
     @field_validator("years")
     @classmethod
     def _is_a_span(cls, years: tuple[int, int]) -> tuple[int, int]:
-        if not 1900 <= years[0] <= years[1] <= 2200:
-            raise ValueError("give the first year and the last, from 1900 to 2200")
+        first, last = years
+        if not EARLIEST_YEAR <= first <= last <= LATEST_YEAR:
+            raise ValueError(f"give the first year and the last, from {EARLIEST_YEAR} to {LATEST_YEAR}")
         return years

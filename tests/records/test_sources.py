@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from mobility_core.errors import DataError, SettingsError
-from mobility_core.records import sources
+from mobility_core.records.formats import frames, text
 from mobility_core.records.settings import Clean, Input
 
 HEADER = "user_id,timestamp,lat,lon,nationality\n"
@@ -77,9 +77,9 @@ def test_each_form_reads_as_the_clean_file(read, form):
 @pytest.mark.parametrize("form", ["line break in a note", "cp1252", "empty rows", "windows line ends", "frame"])
 @pytest.mark.parametrize("size", [7, 50, 64])
 def test_the_edges_of_blocks_and_chunks_change_nothing(read, monkeypatch, form, size):
-    monkeypatch.setattr(sources, "BLOCK_CHARACTERS", size)
-    monkeypatch.setattr(sources, "CHUNK_BLOCKS", 2)
-    monkeypatch.setattr(sources, "CHUNK_ROWS", 2)
+    monkeypatch.setattr(text, "BLOCK_BYTES", size)
+    monkeypatch.setattr(text, "CHUNK_BLOCKS", 2)
+    monkeypatch.setattr(frames, "CHUNK_ROWS", 2)
     reading = read(FORMS[form])
     assert (reading.rows(*COLUMNS), reading.validation.rejected) == (EXPECTED, {})
 
