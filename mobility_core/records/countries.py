@@ -4,7 +4,7 @@ import csv
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import cache
 from importlib.resources import files
 
@@ -16,51 +16,70 @@ from mobility_core.arrays import Ints
 from mobility_core.records import values
 from mobility_core.records.settings import GroupCodes
 
+COUNTRY_TABLE = "countries.csv"
+EUROPEAN_UNION_CODES = {"UK": "GB", "EL": "GR"}
+INTERNATIONAL_MCC = "901"
+"""Satellites, ships and machines, which belong to no country."""
+COUNTRY_SHARE = 0.9
+"""A column whose name tells nothing holds countries if this share of its rows do."""
+
 NAMES_A_COUNTRY = re.compile(r"nation|country|mcc|imsi|plmn|(?<![a-z])iso(?![a-z])", re.IGNORECASE)
+NAMES_AN_MCC = re.compile(r"mcc|imsi|plmn", re.IGNORECASE)
+NUMERIC_CODE = re.compile(r"(?P<short>\d{1,3})|(?P<mcc>\d{3})[- ]?\d{2,3}X*")
+"""A country's number, alone or before a network's."""
+ANY_NUMBER = re.compile(r"[-+\d.,E]*\d")
+WHOLE_IMSI = r"^(\d{3})\d{11,12}$"
+PART_OF_IMSI = r"^(\d{3})\d{4,13}$"
+MASKED_IMSI = r"^\d{5,6}[xX*]+$"
+LONG_ID = r"^.{10}"
 
 
-@cache
-def _countries(codes: GroupCodes) -> dict[str, str | None]:
-    table: dict[str, str | None] = {"UK": "GB", "EL": "GR"} | ({"901": None} if codes == "mcc" else {})
-    for row in csv.DictReader((files(__package__) / "countries.csv").read_text("utf-8").splitlines()):
-        for code in (row["alpha2"], row["alpha3"], *row["mcc" if codes == "mcc" else "numeric"].split()):
-            table[code] = row["alpha2"]
-    return table
+def read_groups(columns: Sequence[pa.ChunkedArray], names: Sequence[str]) -> values.Encoded:
+    """Each row's label, from the columns with these names. Beside an IMSI, an MCC counts only if the IMSI is hashed."""
+    if [name.strip().lower() for name in names] == ["imsi", "mcc"]:
+        imsi, mcc = columns
+        codes, from_imsi, from_mcc = values.paired(_labels([imsi], "imsi"), _labels([mcc], "mcc"))
+        texts = pc.coalesce(from_imsi, from_mcc)
+    else:
+        codes, texts = _labels(columns, " ".join(names))
+    merged_codes, distinct = values.encoded(texts)
+    return values.Encoded(merged_codes[codes], distinct)
 
 
-def _code(label: str) -> str:
-    label = unicodedata.normalize("NFKC", label).upper().removesuffix(".0").rstrip(".")
-    return label[:3].zfill(3) if re.fullmatch(r"\d{1,3}|\d{3}[- ]?\d{2,3}X*", label) else label
-
-
-def read_groups(columns: Sequence[pa.ChunkedArray], names: Sequence[str]) -> tuple[Ints, pa.Array]:
-    """A code for each row, and its label. An IMSI names a person, so only its MCC is kept."""
+def _labels(columns: Sequence[pa.ChunkedArray], title: str) -> values.Encoded:
+    """An IMSI names a person, so only its MCC is kept."""
     codes, texts = values.labels(columns)
-    rest = "4,13" if NAMES_A_COUNTRY.search(" ".join(names)) else "11,12"
-    texts = pc.replace_substring_regex(texts, rf"^(\d{{3}})\d{{{rest}}}(\.0)?$", r"\1")
-    if any("imsi" in name.lower() for name in names):  # one that is hashed tells no country
-        texts = values.blank(texts, values.matches(texts, r"^.{10}") & ~values.matches(texts, r"^\d{5,6}[xX*]+$"))
-        texts = pc.utf8_rtrim(texts, "xX*")
-    merged, texts = values.encoded(texts)
-    return merged[codes], texts
+    texts = pc.replace_substring_regex(texts, PART_OF_IMSI if NAMES_A_COUNTRY.search(title) else WHOLE_IMSI, r"\1")
+    if "imsi" in title.lower():
+        is_hashed = values.matches(texts, LONG_ID) & ~values.matches(texts, MASKED_IMSI)
+        texts = pc.utf8_rtrim(values.blank(texts, is_hashed), "xX*")
+    return values.Encoded(codes, texts)
 
 
 def count_codes(codes: Ints, labels: pa.Array) -> Counter[str]:
     """How many rows have a `label`, and how many of these read as a country by `mcc` and by `iso`."""
     counts: Counter[str] = Counter()
-    for label, rows in zip(labels.to_pylist(), np.bincount(codes, minlength=len(labels)).tolist(), strict=True):
-        if label is not None:
-            code = _code(label)
-            counts.update(label=rows, mcc=rows * (code in _countries("mcc")), iso=rows * (code in _countries("iso")))
+    rows_by_label = np.bincount(codes, minlength=len(labels)).tolist()
+    for label, rows in zip(labels.to_pylist(), rows_by_label, strict=True):
+        if label is None:
+            continue
+        counts["label"] += rows
+        code = _code(label)
+        if code in _countries("mcc"):
+            counts["mcc"] += rows
+        if code in _countries("iso"):
+            counts["iso"] += rows
     return counts
 
 
 def settle_codes(counts: Counter[str], names: Iterable[str]) -> GroupCodes:
-    """Groups are countries if the column's name says so, or if nine rows in ten do."""
-    named = " ".join(names).lower()
-    if NAMES_A_COUNTRY.search(named):
-        return "iso" if counts["iso"] > counts["mcc"] and not re.search("mcc|imsi|plmn", named) else "mcc"
-    return "mcc" if counts["mcc"] >= 0.9 * counts["label"] > 0 else "label"
+    """Groups are countries if the column's name says so, or if most rows do. `counts` are those of `count_codes`."""
+    title = " ".join(names)
+    if NAMES_AN_MCC.search(title):
+        return "mcc"
+    if NAMES_A_COUNTRY.search(title):
+        return "iso" if counts["iso"] > counts["mcc"] else "mcc"
+    return "mcc" if counts["label"] and counts["mcc"] >= COUNTRY_SHARE * counts["label"] else "label"
 
 
 def group_of(label: str | None, codes: GroupCodes) -> str | None:
@@ -68,4 +87,46 @@ def group_of(label: str | None, codes: GroupCodes) -> str | None:
     if label is None or codes == "label":
         return label
     code = _code(label)
-    return _countries(codes).get(code, None if re.fullmatch(r"[-+\d.,E]*\d", code) else label)
+    if code in _countries(codes):
+        return _countries(codes)[code]
+    return None if ANY_NUMBER.fullmatch(code) else label
+
+
+def match_group(typed: str | int, groups: Collection[str], codes: GroupCodes | None = None) -> str | None:
+    """The one of the data's `groups` that a user means, or None if there is none.
+
+    A group can be typed as the data has it, in any case, or by another code of its country. A number is an MCC, unless
+    `codes` says that the files had ISO's numbers.
+    """
+    label = str(typed)
+    if label in groups:
+        return label
+    label = label.strip()
+    if codes != "label":
+        country = _countries(codes or "mcc").get(_code(label))
+        if country in groups:
+            return country
+    in_any_case = [group for group in groups if group.casefold() == label.casefold()]
+    return in_any_case.pop() if len(in_any_case) == 1 else None
+
+
+@cache
+def _countries(codes: GroupCodes) -> dict[str, str | None]:
+    """The two letters of each code, where numbers are of the kind `codes`."""
+    table: dict[str, str | None] = dict(EUROPEAN_UNION_CODES)
+    if codes == "mcc":
+        table[INTERNATIONAL_MCC] = None
+    lines = (files(__package__) / COUNTRY_TABLE).read_text("utf-8").splitlines()
+    for row in csv.DictReader(lines):
+        numbers = row["mcc"] if codes == "mcc" else row["numeric"]
+        for code in (row["alpha2"], row["alpha3"], *numbers.split()):
+            table[code] = row["alpha2"]
+    return table
+
+
+def _code(label: str) -> str:
+    """A label as the table of countries would spell it."""
+    code = unicodedata.normalize("NFKC", label).upper().rstrip(".")
+    if numeric := NUMERIC_CODE.fullmatch(code):
+        return numeric["mcc"] or numeric["short"].zfill(3)
+    return code

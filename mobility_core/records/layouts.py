@@ -20,8 +20,8 @@ POSITION = {
     "point": ("point", "geometry", "geom", "geom_point", "the_geom", "wkt", "wkb"),
 }
 AREA_AND_CELL = ("area cell", "lac cell", "lac ci", "lac cid")
-OPENCELLID_KEY = ("mcc", "net", "area", "cell")
-GLOBAL_CELL_KEYS = (OPENCELLID_KEY, ("mcc", "mnc", "lac", "ci"), ("mcc", "mnc", "lac", "cid"))
+OPENCELLID = ("mcc", "net", "area", "cell")
+GLOBAL_CELL_KEYS = (OPENCELLID, ("mcc", "mnc", "lac", "ci"), ("mcc", "mnc", "lac", "cid"))
 """The parts of a cell's worldwide id, under the names that tables give them."""
 NETWORK_NAMES = ("mnc", "net")
 AREA_NAMES = ("lac", "area", "eci", "enb", "enodeb")
@@ -46,8 +46,6 @@ class Layout:
     """For each role, the names to try in order. Names with a space between them are joined."""
     needs: Sequence[Sequence[str]]
     """The sets of roles that each make a file usable."""
-    crs: str | None = None
-    """The system in which coordinates are taken, if it is not WGS 84."""
     path_columns: Sequence[str] = ()
     """The columns that a file has by its path, besides those of its header."""
 
@@ -136,11 +134,11 @@ class Layout:
 
 def event_layout(input: Input) -> Layout:
     """Our own names, and those of MultiMNO, FlowKit, trackintel and scikit-mobility."""
-    mapped = _with_points(input.columns)
+    mapped = input.columns
     usual: dict[str, Sequence[str]] = {
         "user": ("user_id", "msisdn", "uid", "user", "imsi"),
         "time": ("timestamp", "datetime", "tracked_at", "date time", "time"),
-        "cell": ("cell_id", "location_id", " ".join(OPENCELLID_KEY), *AREA_AND_CELL, "cell"),
+        "cell": ("cell_id", "location_id", " ".join(OPENCELLID), *AREA_AND_CELL, "cell"),
         **POSITION,
         "group": ("nationality", "imsi mcc", "mcc", "imsi"),
     }
@@ -151,7 +149,7 @@ def event_layout(input: Input) -> Layout:
         usual = {role: names for role, names in usual.items() if role not in unused}
     places = [place for place in (["cell"], ["lat", "lon"], ["point"]) if usual.keys() >= set(place)]
     needs = [("user", "time", *place) for place in places]
-    return Layout(setting="columns", mapped=mapped, usual=usual, needs=needs, crs=input.crs)
+    return Layout(setting="columns", mapped=mapped, usual=usual, needs=needs)
 
 
 def cell_layout(input: Input, key_parts: int) -> Layout:
@@ -165,16 +163,12 @@ def cell_layout(input: Input, key_parts: int) -> Layout:
         "valid_to": ("valid_to", "valid_date_end", "date_of_last_service"),
     }
     needs = [("cell", "lat", "lon"), ("cell", "point")]
-    mapped = _with_points(input.cell_columns)
-    return Layout(setting="cell_columns", mapped=mapped, usual=usual, needs=needs, crs=input.cell_crs)
+    return Layout(setting="cell_columns", mapped=input.cell_columns, usual=usual, needs=needs)
 
 
 def other_end(columns: Columns) -> Columns:
     """The roles of the other party to a call, under their plain names. Empty if a row has one party."""
-    roles = {role: columns[other] for other, role in OTHER_END.items() if other in columns}
-    if roles and "group" not in roles and columns.get("group") == columns["user"]:
-        roles["group"] = roles["user"]  # the ids are IMSIs
-    return roles
+    return {role: columns[other] for other, role in OTHER_END.items() if other in columns}
 
 
 def holds_data(row: Sequence[str]) -> bool:
@@ -210,13 +204,6 @@ def _mcc_is_the_networks(available: _Names, cell_columns: Sequence[str]) -> bool
     if "mcc" in map(_fold, cell_columns):
         return True
     return available.has_any(NETWORK_NAMES) and (len(cell_columns) > 1 or available.has_any(AREA_NAMES))
-
-
-def _with_points(mapped: Mapping[str, str | list[str]]) -> dict[str, str | list[str]]:
-    """One column that is mapped to both `lat` and `lon` holds points."""
-    if "lat" not in mapped or mapped["lat"] != mapped.get("lon"):
-        return dict(mapped)
-    return {role: names for role, names in mapped.items() if role not in POSITION} | {"point": mapped["lat"]}
 
 
 def _with_one_position(found: Columns, prefer_point: bool) -> Columns:

@@ -79,14 +79,10 @@ class Input(Section):
     def _is_a_crs(cls, name: str | None) -> str | None:
         if name is None:
             return None
-        import pyproj
+        from mobility_core.places.crs import is_map_crs
 
-        try:
-            crs = pyproj.CRS(name)
-        except pyproj.exceptions.CRSError:
-            raise ValueError("give a coordinate system that PROJ knows, such as EPSG:32632") from None
-        if not (crs.is_projected or crs.is_geographic):
-            raise ValueError("give a projected or a geographic coordinate system, such as EPSG:32632")
+        if not is_map_crs(name):
+            raise ValueError("give a projected or a geographic coordinate system that PROJ knows, such as EPSG:32632")
         return name
 
     @field_validator("time_format")

@@ -23,7 +23,18 @@ from mobility_core.records.formats.workbooks import open_workbook
 from mobility_core.records.layouts import Layout
 from mobility_core.records.listing import File, Source, list_files
 
-__all__ = ["File", "Rows", "Source", "Table", "hide_user", "list_files", "open_table", "path_columns", "reading"]
+__all__ = [
+    "File",
+    "Rows",
+    "Source",
+    "Table",
+    "hide_user",
+    "list_files",
+    "open_table",
+    "path_columns",
+    "reading",
+    "users_in_path",
+]
 
 MAGIC_BYTES = 64
 """How much of a file tells its format."""

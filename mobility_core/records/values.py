@@ -1,7 +1,9 @@
-"""Ids, labels and coordinates from whatever a column holds. Ids are cleaned once for each distinct value."""
+"""Ids, labels and numbers from whatever a column holds. Ids are cleaned once for each distinct value."""
 
 import hashlib
 from collections.abc import Sequence
+from decimal import Decimal
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,12 +13,32 @@ import pyarrow.compute as pc
 from mobility_core.arrays import Array, Bools, Floats, Ints
 
 MISSING = ("", "null", "\\n", "nan", "n/a", "#n/a", "none", "<na>", "nat", "__hive_default_partition__")
+PADDING = ' \t\n\0"\x1a\u00a0\u3000\ufeff'
 NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
-ROUNDED = r"^\d([.,]\d+)?[eE]\+(1[1-9]|[2-9]\d)$"
-"""What a spreadsheet, or a column of floats, leaves of a long number."""
+ROUNDED = r"^\d([.,]\d+)?[eE]\+\d\d$"
+"""What a spreadsheet, or a column of floats, leaves of a long number. `labels` has written out those that are exact."""
+
+_ZERO_FRACTION = r"^(-?\d+)[.,]0+$"
+_THOUSANDS = r"^\d{1,3},000$"
+_SCIENTIFIC = r"^\d([.,]\d+[eE]\+?|[eE]\+)\d\d?$"
+"""`1E5` does not match, because it may be a hexadecimal id."""
+_EXACT_DIGITS = 15
+"""A float holds every whole number of so many digits."""
+_SHORT_ID_DIGITS = 11
+"""No program rounds a number of so many digits unless it is told to."""
+_NUMERIC_KEY = r"^\d+([-_:/| ]\d+|[.,]0+\b)+$"
+"""A cell id of several numbers, however they are joined."""
+_PLAIN_KEY = r"^(0|[1-9]\d*)(-(0|[1-9]\d*))+$"
+
+
+class Encoded(NamedTuple):
+    codes: Ints
+    """For each row, the index of its value."""
+    values: pa.Array
 
 
 def mask(test: pa.Array) -> Bools:
+    """False where the test is null."""
     flags: Bools = test.fill_null(False).to_numpy(zero_copy_only=False)
     return flags
 
@@ -39,17 +61,42 @@ def plain(column: pa.ChunkedArray) -> pa.ChunkedArray:
 
 
 def as_text(values: pa.Array) -> pa.Array:
-    """Binary in hexadecimal, and whole numbers without a fraction."""
+    """Bytes as the text that they spell or else in hexadecimal, and whole floats without a fraction."""
     if "binary" in str(values.type):
-        return pa.array([None if value is None else value.hex() for value in values.to_pylist()], pa.string())
+        return pa.array(map(_bytes_as_text, values.to_pylist()), pa.string(), size=len(values))
     if pa.types.is_floating(values.type):
-        numbers = values.to_numpy(zero_copy_only=False)
-        whole = (numbers == np.floor(numbers)) & (np.abs(numbers) < 2.0 ** (np.finfo(numbers.dtype).nmant + 1))
-        digits = pa.array(np.where(whole, numbers, 0).astype(np.int64)).cast(pa.string())
-        return pc.if_else(whole, digits, values.cast(pa.string()))
+        return _floats_as_text(values)
+    if pa.types.is_decimal(values.type):  # Arrow would write a zero as 0E-10
+        return pc.if_else(pc.equal(values, 0), "0", values.cast(pa.string()))
     if pa.types.is_duration(values.type):  # a time of day
         values = values.cast(pa.duration("us"), safe=False).cast(pa.int64()).cast(pa.time64("us"))
     return values.cast(pa.string())
+
+
+def _bytes_as_text(value: bytes | None) -> str | None:
+    """Each value is judged by itself, so that an id is spelled alike in every file."""
+    if value is None:
+        return None
+    text = value.decode(errors="replace")
+    is_text = text.isprintable() and "\N{REPLACEMENT CHARACTER}" not in text
+    return text if is_text else value.hex()
+
+
+def _floats_as_text(values: pa.Array) -> pa.Array:
+    """A float that is too large to be exact is written as a spreadsheet would, so that it counts as `ROUNDED`."""
+    floats = values.to_numpy(zero_copy_only=False)
+    is_exact = np.abs(floats) < 2.0 ** (np.finfo(floats.dtype).nmant + 1)
+    is_whole = is_exact & (floats == np.floor(floats))
+    digits = pa.array(np.where(is_whole, floats, 0).astype(np.int64)).cast(pa.string())
+    texts = pc.if_else(is_whole, digits, values.cast(pa.string()))
+    is_rounded = np.isfinite(floats) & ~is_exact
+    return _replace(texts, is_rounded, [f"{number:.5E}" for number in floats[is_rounded]])
+
+
+def _replace(texts: pa.Array, where: Bools, replacements: Sequence[str] | pa.Array) -> pa.Array:
+    if not where.any():
+        return texts
+    return pc.replace_with_mask(texts, pa.array(where), pa.array(replacements, pa.string()))
 
 
 def tidy(values: pa.Array, form: str = "NFC") -> pa.Array:
@@ -57,54 +104,115 @@ def tidy(values: pa.Array, form: str = "NFC") -> pa.Array:
     texts = as_text(values)
     if not pc.all(pc.string_is_ascii(texts), min_count=0).as_py():
         texts = pc.utf8_normalize(texts, form)
-    texts = pc.utf8_trim(texts, ' \t\n\0"\x1a\u00a0\u3000\ufeff')
+    texts = pc.utf8_trim(texts, PADDING)
     return blank(texts, mask(pc.is_in(pc.ascii_lower(texts), pa.array(MISSING))))
 
 
-def encoded(column: pa.ChunkedArray | pa.Array) -> tuple[Ints, pa.Array]:
-    """A code for each row, and the value of each code. Null is a value."""
+def encoded(column: pa.ChunkedArray | pa.Array) -> Encoded:
+    """A column as its distinct values. Null is a value."""
     coded = column.dictionary_encode(null_encoding="encode")
     if isinstance(coded, pa.ChunkedArray):
         coded = coded.combine_chunks()
-    return coded.indices.to_numpy(), coded.dictionary
+    return Encoded(codes=coded.indices.to_numpy(), values=coded.dictionary)
 
 
-def labels(columns: Sequence[pa.ChunkedArray]) -> tuple[Ints, pa.Array]:
-    """As `encoded`, for tidy text. Several columns are joined by hyphens. Two codes may have one value."""
-    codes, values = encoded(plain(columns[0]))
-    texts = tidy(values)
-    if len(columns) > 1:
-        rest_codes, rest = labels(columns[1:])
-        codes, pairs = encoded(pa.array(codes.astype(np.int64) * len(rest) + rest_codes))
-        first, second = np.divmod(pairs.to_numpy(), max(len(rest), 1))
-        texts = pc.binary_join_element_wise(texts.take(first), rest.take(second), "-")
-    return codes, texts
+def texts_of(column: pa.ChunkedArray) -> Encoded:
+    """As `encoded`, for tidy text. Two codes may have one value."""
+    codes, distinct = encoded(plain(column))
+    return Encoded(codes, tidy(distinct))
 
 
-def ids(columns: Sequence[pa.ChunkedArray]) -> tuple[Ints, pa.Array]:
+def labels(columns: Sequence[pa.ChunkedArray]) -> Encoded:
+    """As `texts_of`, with `12` for a whole number that a tool has retyped. Several columns are joined by hyphens."""
+    first, *others = columns
+    codes, texts = texts_of(first)
+    own = Encoded(codes, _whole_numbers(texts))
+    if not others:
+        return own
+    codes, left, right = paired(own, labels(others))
+    return Encoded(codes, pc.binary_join_element_wise(left, right, "-"))
+
+
+class Paired(NamedTuple):
+    """Two columns as their distinct pairs of values."""
+
+    codes: Ints
+    left: pa.Array
+    right: pa.Array
+
+
+def paired(left: Encoded, right: Encoded) -> Paired:
+    base = max(len(right.values), 1)
+    codes, pairs = encoded(pa.array(left.codes.astype(np.int64) * base + right.codes))
+    left_codes, right_codes = np.divmod(pairs.to_numpy(), base)
+    return Paired(codes=codes, left=left.values.take(left_codes), right=right.values.take(right_codes))
+
+
+def _whole_numbers(texts: pa.Array) -> pa.Array:
+    """`12.0`, `12.0000000000` and `1.2e+01` as `12`. Leading zeros stay."""
+    if not matches(texts, f"{_ZERO_FRACTION}|{_SCIENTIFIC}").any():
+        return texts
+    without_fraction = pc.replace_substring_regex(texts, _ZERO_FRACTION, r"\1")
+    texts = pc.if_else(matches(texts, _THOUSANDS), texts, without_fraction)
+    is_scientific = matches(texts, _SCIENTIFIC)
+    return _replace(texts, is_scientific, [_written_out(text) for text in texts.filter(is_scientific).to_pylist()])
+
+
+def _written_out(scientific: str) -> str:
+    """The digits of a whole number in scientific notation, unless some may have been lost.
+
+    Java (`1.2E7`) and R (`1.2e+07`) leave out only zeros. A spreadsheet (`1.2E+07`) leaves out what does not fit.
+    """
+    number = Decimal(scientific.replace(",", "."))
+    digits = number.adjusted() + 1
+    if digits > _EXACT_DIGITS or number != number.to_integral_value():
+        return scientific
+    shows_every_digit = len(number.as_tuple().digits) >= digits
+    leaves_out_zeros = "+" not in scientific or ("e" in scientific and digits <= _SHORT_ID_DIGITS)
+    return str(int(number)) if shows_every_digit or leaves_out_zeros else scientific
+
+
+def ids(columns: Sequence[pa.ChunkedArray]) -> Encoded:
+    """As `labels`, where `NA` is no id. Among groups it is Namibia."""
     codes, texts = labels(columns)
-    return codes, blank(texts, mask(pc.equal(texts, "NA")))
+    return Encoded(codes, blank(texts, mask(pc.equal(texts, "NA"))))
 
 
-def cell_ids(columns: Sequence[pa.ChunkedArray]) -> tuple[Ints, pa.Array]:
-    """As `ids`. `12.0` is `12`, and `1_2`, `1:2`, `1/2` and `1 2` are `1-2`."""
+def cell_ids(columns: Sequence[pa.ChunkedArray]) -> Encoded:
+    """As `ids`, without those that are `ROUNDED`. `1_2`, `1:2`, `1/2`, `1 2` and `01-002` are all `1-2`."""
     codes, texts = ids(columns)
-    if (respelled := matches(texts, r"^\d+([-_:/| ]\d+|[.,]0\b)+$")).any():
-        joined = pc.replace_substring_regex(pc.replace_substring_regex(texts, r"[.,]0\b", ""), "[_:/| ]", "-")
-        texts = pc.if_else(respelled, joined, texts)
-    return codes, blank(texts, matches(texts, ROUNDED))
+    texts = _plain_keys(texts)
+    return Encoded(codes, blank(texts, matches(texts, ROUNDED)))
+
+
+def stored_cell_ids(texts: pa.Array) -> pa.Array:
+    """The ids of a stored cell table as `cell_ids` spells them. An older table has `222-01-10` or `12.000`."""
+    return _plain_keys(_whole_numbers(texts))
+
+
+def _plain_keys(texts: pa.Array) -> pa.Array:
+    is_respelled = matches(texts, _NUMERIC_KEY)
+    if is_respelled.any():
+        is_respelled &= ~matches(texts, _PLAIN_KEY) & ~matches(texts, _THOUSANDS)
+    if not is_respelled.any():
+        return texts
+    keys = pc.replace_substring_regex(texts.filter(is_respelled), r"[.,]0+\b", "")
+    keys = pc.replace_substring_regex(keys, r"[-_:/| ]0*(\d)", r"-\1")
+    keys = pc.replace_substring_regex(keys, r"^0+(\d+-)", r"\1")
+    return _replace(texts, is_respelled, keys)
 
 
 def user_numbers(texts: pa.Array) -> Ints:
     """The first eight bytes of the MD5 of each id, little-endian, less the last bit."""
-    ids = texts.fill_null("").cast(pa.binary()).to_pylist()
-    digests = b"".join([hashlib.md5(text, usedforsecurity=False).digest() for text in ids])
-    return np.asarray(np.frombuffer(digests, "<u8")[::2] >> np.uint64(1), np.int64)
+    encoded_ids = texts.fill_null("").cast(pa.binary()).to_pylist()
+    digests = b"".join([hashlib.md5(text, usedforsecurity=False).digest() for text in encoded_ids])
+    halves = np.frombuffer(digests, [("first", "<u8"), ("second", "<u8")])
+    return np.asarray(halves["first"] >> np.uint64(1), np.int64)
 
 
 def cell_numbers(texts: pa.Array) -> Ints:
     """A 64-bit hash of each id, by which events find their cells."""
-    objects: Array = texts.fill_null("").to_numpy(zero_copy_only=False)
+    objects: Array = stored_cell_ids(texts).fill_null("").to_numpy(zero_copy_only=False)
     return np.asarray(pd.util.hash_array(objects, categorize=False)).view(np.int64)
 
 
@@ -113,7 +221,8 @@ def numbers(column: pa.ChunkedArray | pa.Array) -> Floats:
     try:
         result: Floats = column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
     except pa.ArrowInvalid:
-        texts = pc.replace_substring(pc.replace_substring(tidy(column, "NFKC"), ",", "."), "−", "-")
+        texts = pc.replace_substring(tidy(column, "NFKC"), ",", ".")
+        texts = pc.replace_substring(texts, "−", "-")
         result = blank(texts, ~matches(texts, NUMBER)).cast(pa.float64()).to_numpy(zero_copy_only=False)
     return result
 

@@ -9,11 +9,12 @@ import numpy as np
 import pyarrow as pa
 
 from mobility_core.errors import DataError
+from mobility_core.records import values
 from mobility_core.records.formats.contents import CHUNK_ROWS, EMPTY, Chunk, Contents, Rows
 from mobility_core.records.layouts import Layout
 
 POINT_COLUMN = "point"
-WGS84 = "EPSG:4326"
+WGS84_SRID = 4326
 
 
 def zipped_shapefiles(path: Path) -> list[str]:
@@ -59,13 +60,13 @@ def _read_layer(address: str, layer: str, layout: Layout) -> pa.Table:
     has_named_key = pyogrio.read_info(address, layer=layer)["fid_column"] not in ("", "fid")
     about, table = pyogrio.read_arrow(address, layer=layer, return_fids=has_named_key)
     geometry = about["geometry_name"] or "wkb_geometry"
-    points = _in_expected_crs(table[geometry], about["crs"], layout.crs or WGS84)
+    points = _in_wgs84(table[geometry], about["crs"])
     rivals = layout.unmapped_position_columns(table.column_names)
     return table.drop_columns(list({geometry, *rivals})).append_column(POINT_COLUMN, points)
 
 
-def _in_expected_crs(wkb: pa.ChunkedArray, own_crs: str | None, expected_crs: str) -> pa.Array:
-    """Points in the system in which the reader takes all coordinates, so that no conversion is applied twice.
+def _in_wgs84(wkb: pa.ChunkedArray, crs: str | None) -> pa.Array:
+    """Points that name WGS 84 as their system, so that `input.crs` is not applied to them as well.
 
     Points stay as they are if the layer names no system, or claims degrees and holds none, as old GeoJSON may.
     """
@@ -73,11 +74,13 @@ def _in_expected_crs(wkb: pa.ChunkedArray, own_crs: str | None, expected_crs: st
     import shapely
 
     points = shapely.from_wkb(wkb.to_numpy(zero_copy_only=False), on_invalid="ignore")
-    fits_degrees = np.abs(shapely.get_coordinates(points)) <= 180
-    if own_crs and (fits_degrees.any() or pyproj.CRS(own_crs).is_projected):
-        transformer = pyproj.Transformer.from_crs(own_crs, expected_crs, always_xy=True)
+    lon, lat = shapely.get_coordinates(points).T
+    holds_degrees = values.is_position(lat, lon).any()
+    if crs and (holds_degrees or pyproj.CRS(crs).is_projected):
+        transformer = pyproj.Transformer.from_crs(crs, WGS84_SRID, always_xy=True)
         points = shapely.transform(points, lambda xy: np.column_stack(transformer.transform(*xy.T)))
-    return pa.array(shapely.to_wkb(points), pa.binary())
+        points = shapely.set_srid(points, WGS84_SRID)
+    return pa.array(shapely.to_wkb(points, include_srid=True), pa.binary())
 
 
 def _chunks(table: pa.Table, names: Sequence[str]) -> Iterator[Chunk]:

@@ -1,0 +1,213 @@
+"""Loaded rows as typed events: each is parsed, or is rejected for the first fault that it has."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from mobility_core.arrays import Bools, Floats, Ints
+from mobility_core.records import countries, values
+from mobility_core.records.chunks import slots, write_chunk
+from mobility_core.records.formats.contents import Rows
+from mobility_core.records.layouts import Columns, other_end
+from mobility_core.records.positions import read_positions
+from mobility_core.records.tallies import Tally
+from mobility_core.records.times import HOUR, NO_TIME
+from mobility_core.records.times.ambiguity import settle_style
+from mobility_core.records.times.columns import EventTimes, TimeReader, written_text
+
+
+@dataclass(frozen=True)
+class Party:
+    """One end of each row's call: who it is, and where. Most files have only one end."""
+
+    users: values.Encoded
+    """The values are structs of `slot, number, id`."""
+    cells: values.Encoded
+    groups: values.Encoded
+    position: dict[str, Floats]
+    """`lat` and `lon`, if the file has them."""
+    is_fix: Bools
+    """The rows whose position is usable."""
+
+    @property
+    def is_placed(self) -> Bools:
+        return self.is_fix | values.mask(self.cells.values.is_valid())[self.cells.codes]
+
+
+@dataclass(frozen=True)
+class RowParser:
+    """Parses the chunks of one file."""
+
+    file: str
+    """What messages call the file."""
+    columns: Columns
+    time_reader: TimeReader
+    years: tuple[int, int]
+    crs: str | None
+
+    @property
+    def ends(self) -> list[Columns]:
+        """The columns of each party that a row has."""
+        return [end for end in (self.columns, other_end(self.columns)) if end]
+
+    def parse(self, rows: Rows, stems: Sequence[Path]) -> Tally:
+        """Write a chunk for each of the `ends`, at the paths `stems`."""
+        time_columns = [rows.table[name] for name in self.columns["time"]]
+        times = self.time_reader.read(time_columns)
+        parties = [self._party(rows.table, end) for end in self.ends]
+        style = settle_style(times.number_kinds, everywhere=times.number_kinds)
+        tallies = [
+            Tally(date_orders=times.date_orders, number_kinds=times.number_kinds, number_styles=Counter([repr(style)]))
+        ]
+        malformed = rows.malformed
+        for party, is_event, stem in zip(parties, _events_of(parties), stems, strict=True):
+            faults = self._faults(party, times)
+            is_faulty = np.logical_or.reduce(list(faults.values()))
+            rejected = _rejected(party, times, np.flatnonzero(is_event & is_faulty), faults, time_columns, malformed)
+            parsed = np.flatnonzero(is_event & ~is_faulty)
+            write_chunk(rejected, stem.with_suffix(".rejected"))
+            write_chunk(_events(party, times.micros, parsed), stem.with_suffix(".events"))
+            tallies.append(_tally(party, times.micros[parsed], rejected))
+            malformed = []  # a malformed line counts once
+        return Tally.of(tallies)
+
+    def _party(self, table: pa.Table, names: Columns) -> Party:
+        columns = {role: [table[name] for name in names[role]] for role in names}
+        absent = values.Encoded(codes=np.zeros(len(table), np.int32), values=pa.nulls(1, pa.string()))
+        positions = read_positions(columns, self.crs, subject=self.file)
+        return Party(
+            users=_users(columns["user"]),
+            cells=values.cell_ids(columns["cell"]) if "cell" in columns else absent,
+            groups=countries.read_groups(columns["group"], names["group"]) if "group" in columns else absent,
+            position={"lat": positions.lat, "lon": positions.lon} if positions else {},
+            is_fix=values.is_position(positions.lat, positions.lon) if positions else np.zeros(len(table), bool),
+        )
+
+    def _faults(self, party: Party, times: EventTimes) -> dict[str, Bools]:
+        """The rows that have each fault, in the order in which the reasons apply."""
+        user_ids = party.users.values.field("id")
+        first_year, last_year = self.years
+        is_plausible = (times.micros >= _new_year(first_year)) & (times.micros < _new_year(last_year + 1))
+        return {
+            "missing_user": values.mask(user_ids.is_null())[party.users.codes],
+            "rounded_user": values.matches(user_ids, values.ROUNDED)[party.users.codes],
+            "bad_time": (times.micros == NO_TIME) & ~times.is_rounded,
+            "rounded_time": times.is_rounded,
+            "implausible_time": ~is_plausible,
+            "bad_position" if party.position else "missing_cell": ~party.is_placed,
+        }
+
+
+def _new_year(year: int) -> int:
+    return int(np.datetime64(str(year), "us").astype(np.int64))
+
+
+def _users(columns: Sequence[pa.ChunkedArray]) -> values.Encoded:
+    codes, ids = values.ids(columns)
+    numbers = np.where(values.mask(ids.is_null()), 0, values.user_numbers(ids))
+    return values.Encoded(codes, pa.StructArray.from_arrays([slots(numbers), numbers, ids], ["slot", "number", "id"]))
+
+
+def _events_of(parties: Sequence[Party]) -> list[Bools]:
+    """For each party, the rows in which it is an event.
+
+    A party on another network has no place, and is no event. A row with no place at all counts once, to be rejected.
+    """
+    own, *others = parties
+    if not others:
+        return [np.ones(len(own.is_fix), bool)]
+    [other] = others
+    return [own.is_placed | ~other.is_placed, other.is_placed]
+
+
+def _events(party: Party, micros: Ints, rows: Ints) -> pa.Table:
+    """The parsed rows, by the slot of their user."""
+    by_slot = np.argsort(party.users.values.field("slot").to_numpy())
+    rank_of_user = np.argsort(by_slot)
+    rows = _ordered_by(rank_of_user[party.users.codes[rows]], rows)
+    ranks = rank_of_user.astype(np.int32)[party.users.codes[rows]]
+    cell_ids = party.cells.values
+    cells = pa.StructArray.from_arrays([values.cell_numbers(cell_ids), cell_ids], ["number", "id"])
+    columns: dict[str, object] = {
+        "user": pa.DictionaryArray.from_arrays(ranks, party.users.values.take(by_slot), safe=False),
+        "time": micros[rows],
+        "cell": pa.DictionaryArray.from_arrays(party.cells.codes[rows], cells, safe=False),
+        "group": pa.DictionaryArray.from_arrays(party.groups.codes[rows], party.groups.values, safe=False),
+    }
+    for role, degrees in party.position.items():
+        columns[role] = np.where(party.is_fix, degrees, np.nan)[rows]
+    return pa.table(columns)
+
+
+def _ordered_by(keys: Ints, rows: Ints) -> Ints:
+    """`rows[np.argsort(keys, kind="stable")]`, for numbers below 2**31.
+
+    Each pair is packed into one integer, because NumPy sorts integers several times faster than it finds their order.
+    """
+    packed = keys.astype(np.int64) << 32 | rows
+    packed.sort()
+    return packed & 0xFFFFFFFF
+
+
+def _rejected(
+    party: Party,
+    times: EventTimes,
+    rows: Ints,
+    faults: Mapping[str, Bools],
+    time_columns: Sequence[pa.ChunkedArray],
+    malformed: list[str],
+) -> pa.Table:
+    """The faulty rows and the malformed lines, by the slot of their user."""
+    if not len(rows) and not malformed:
+        return pa.table({"reason": pa.array([], pa.string())})
+    users = party.users.values.take(party.users.codes[rows])
+    first_fault = np.select([has_fault[rows] for has_fault in faults.values()], list(range(len(faults))))
+    columns = {
+        "slot": users.field("slot"),
+        "user": values.blank(users.field("number"), faults["missing_user"][rows]),
+        "user_id": users.field("id"),
+        "time": pa.array(times.micros[rows], pa.timestamp("us"), mask=faults["implausible_time"][rows]),
+        "cell": party.cells.values.take(party.cells.codes[rows]),
+        "group": party.groups.values.take(party.groups.codes[rows]),
+        "reason": pa.array(list(faults)).take(first_fault),
+        **{role: pa.array(degrees[rows], from_pandas=True) for role, degrees in party.position.items()},
+    }
+    if len(rows):
+        columns["text"] = written_text([column.take(rows) for column in time_columns])
+    lines = {
+        "slot": np.zeros(len(malformed), np.int32),
+        "reason": pa.repeat("malformed_row", len(malformed)),
+        "text": pa.array(malformed, pa.string()),
+    }
+    return pa.concat_tables([pa.table(lines), pa.table(columns)], promote_options="default").sort_by("slot")
+
+
+def _tally(party: Party, parsed_micros: Ints, rejected: pa.Table) -> Tally:
+    reasons = {count["values"]: count["counts"] for count in pc.value_counts(rejected["reason"]).to_pylist()}
+    user_ids = party.users.values.field("id").drop_null()
+    return Tally(
+        rows=Counter(reasons | {"parsed": len(parsed_micros)}),
+        hours=_histogram(parsed_micros // HOUR),
+        group_codes=countries.count_codes(party.groups.codes, party.groups.values),
+        key_parts=_count_key_parts(party.cells),
+        lone_users=Counter(user_ids.to_pylist() if len(user_ids) == 1 else ()),
+    )
+
+
+def _count_key_parts(cells: values.Encoded) -> Counter[str]:
+    has_id = values.mask(cells.values.is_valid())
+    hyphens = pc.count_substring(cells.values.drop_null(), "-").to_numpy()
+    rows = np.bincount(cells.codes, minlength=len(cells.values))
+    return _histogram(hyphens + 1, weights=rows[has_id])
+
+
+def _histogram(numbers: Ints, weights: Ints | None = None) -> Counter[str]:
+    """Keyed by text, as JSON will be."""
+    least = int(numbers.min()) if len(numbers) else 0
+    counts = np.bincount(numbers - least, weights)
+    return Counter({str(least + index): int(counts[index]) for index in np.flatnonzero(counts).tolist()})

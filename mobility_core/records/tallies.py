@@ -1,0 +1,31 @@
+"""What the first pass learns from the rows, in counts that add up over chunks and files."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class Tally:
+    rows: Counter[str] = field(default_factory=Counter)
+    """How many were `parsed`, and how many rejected for each reason."""
+    hours: Counter[str] = field(default_factory=Counter)
+    """Parsed rows by hour since 1970."""
+    date_orders: Counter[str] = field(default_factory=Counter)
+    number_kinds: Counter[str] = field(default_factory=Counter)
+    """What the times show about their `NumberStyle`."""
+    number_styles: Counter[str] = field(default_factory=Counter)
+    """Chunks by the `NumberStyle` that their own rows show."""
+    group_codes: Counter[str] = field(default_factory=Counter)
+    key_parts: Counter[str] = field(default_factory=Counter)
+    """Rows by the number of parts in their cell id."""
+    lone_users: Counter[str] = field(default_factory=Counter)
+    """The ids that a file may be named after: those that its path gives, and those in chunks that have only one."""
+
+    @classmethod
+    def of(cls, tallies: Iterable["Tally"]) -> "Tally":
+        total = cls()
+        for tally in tallies:
+            for name, counts in vars(tally).items():
+                vars(total)[name].update(counts)
+        return total

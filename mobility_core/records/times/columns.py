@@ -1,0 +1,161 @@
+"""Times from the one, two or three columns that hold them, whatever their types."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from mobility_core.arrays import Bools, Floats, Ints
+from mobility_core.records import values
+from mobility_core.records.settings import DateOrder
+from mobility_core.records.times.ambiguity import NumberStyle, settle_style
+from mobility_core.records.times.clocks import count_clocks, with_zeros
+from mobility_core.records.times.numbers import count_kinds, read_numbers
+from mobility_core.records.times.patterns import read_pattern
+from mobility_core.records.times.spellings import WrittenTimes, read_iso, read_spellings
+from mobility_core.records.times.units import NO_TIME, as_micros
+from mobility_core.records.times.zones import to_utc
+
+NUMBER = r"^-?(\d{1,16}|\d{18,})([.,]\d+)?([eE]\+?\d+)?$"
+"""Seventeen digits are a compact time with milliseconds, of which a float would lose some."""
+LARGEST_EXACT_NUMBER = 1e16
+ROUNDED_NUMBER = r"^\d([.,]\d{1,6})?[eE]\+\d+$"
+"""Seven digits or fewer, which cannot tell a time to a quarter of an hour."""
+MIDNIGHT = r"[ T]00:00:00(\.0*)?$"
+
+
+class Times(NamedTuple):
+    micros: Ints
+    """In UTC, or `NO_TIME`."""
+    date_orders: Counter[str]
+    """The rows that fit only `day_first`, only `month_first`, or `both` with different results."""
+
+
+@dataclass(frozen=True)
+class EventTimes:
+    """As `Times`, with all that the account of the rows needs."""
+
+    micros: Ints
+    is_rounded: Bools
+    """The rows that have no time because a spreadsheet has rounded it."""
+    date_orders: Counter[str] = field(default_factory=Counter)
+    number_kinds: Counter[str] = field(default_factory=Counter)
+    """What the rows show about their `NumberStyle`."""
+
+
+@dataclass(frozen=True)
+class TimeReader:
+    zone: str
+    """Of the times that have no offset."""
+    order: DateOrder | None = None
+    pattern: str | None = None
+    style: NumberStyle | None = None
+    """None: the style that the rows themselves show."""
+
+    def read(self, columns: Sequence[pa.ChunkedArray]) -> EventTimes:
+        """From one column, or from a date, a time of day and perhaps an offset."""
+        if len(columns) > 1:
+            return self._read_parts(columns)
+        [column] = map(values.plain, columns)
+        if pa.types.is_timestamp(column.type) or pa.types.is_date(column.type):
+            return self._read_timestamps(column)
+        if self.pattern:
+            return self._read_pattern(column, self.pattern)
+        if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
+            numbers = values.numbers(column)
+            if pa.types.is_floating(column.type) or not (np.abs(numbers) >= LARGEST_EXACT_NUMBER).any():
+                return self._read_numbers(numbers)
+        return self._read_texts(column.cast(pa.string()).combine_chunks())
+
+    def _read_parts(self, columns: Sequence[pa.ChunkedArray]) -> EventTimes:
+        date, clock, *offset = columns
+        dates = values.labels([date])
+        dates = dates._replace(values=pc.replace_substring_regex(dates.values, MIDNIGHT, ""))
+        clocks = _clocks(clock)
+        counts = Counter[str]() if self.pattern else count_clocks(clocks)
+        if digits := self._style(counts).clock_digits:
+            clocks = clocks._replace(values=with_zeros(clocks.values, digits))
+        parts = [dates, clocks, *map(values.texts_of, offset)]
+        return replace(self.read([_joined(parts)]), number_kinds=counts)
+
+    def _read_timestamps(self, column: pa.ChunkedArray) -> EventTimes:
+        has_zone = getattr(column.type, "tz", None) is not None
+        micros = as_micros(column.cast(pa.timestamp("us", "UTC" if has_zone else None), safe=False))
+        return EventTimes(micros if has_zone else to_utc(micros, self.zone), is_rounded=np.zeros(len(column), bool))
+
+    def _read_pattern(self, column: pa.ChunkedArray, pattern: str) -> EventTimes:
+        codes, texts = values.labels([column])
+        micros = read_pattern(texts, pattern)
+        if "%z" not in pattern.lower():
+            micros = to_utc(micros, self.zone)
+        return EventTimes(micros[codes], is_rounded=values.matches(texts, ROUNDED_NUMBER)[codes])
+
+    def _read_numbers(self, numbers: Floats) -> EventTimes:
+        counts = count_kinds(numbers)
+        style = self._style(counts)
+        micros = self._in_utc(read_numbers(numbers, style))
+        is_rounded = ~np.isnan(numbers) & style.is_rounded
+        return EventTimes(np.where(is_rounded, NO_TIME, micros), is_rounded=is_rounded, number_kinds=counts)
+
+    def _read_texts(self, texts: pa.Array) -> EventTimes:
+        is_rounded = np.zeros(len(texts), bool)
+        if iso := read_iso(texts):
+            return EventTimes(self._in_utc(iso), is_rounded=is_rounded)
+        texts = values.tidy(texts, "NFKC")
+        is_number = values.matches(texts, NUMBER)
+        spelled = read_spellings(texts.filter(~is_number), self.order)
+        micros = np.full(len(texts), NO_TIME)
+        micros[~is_number] = self._in_utc(spelled)
+        if not is_number.any():
+            return EventTimes(micros, is_rounded=is_rounded, date_orders=spelled.date_orders)
+
+        number_texts = texts.filter(is_number)
+        shows_rounding = values.matches(number_texts, ROUNDED_NUMBER)
+        numbers = self._read_numbers(np.where(shows_rounding, np.nan, values.numbers(number_texts)))
+        micros[is_number] = numbers.micros
+        is_rounded[is_number] = shows_rounding | numbers.is_rounded
+        return EventTimes(
+            micros, is_rounded=is_rounded, date_orders=spelled.date_orders, number_kinds=numbers.number_kinds
+        )
+
+    def _style(self, counts: Counter[str]) -> NumberStyle:
+        return settle_style(counts, everywhere=counts) if self.style is None else self.style
+
+    def _in_utc(self, written: WrittenTimes) -> Ints:
+        if not written.is_local.any():
+            return written.micros
+        return np.where(written.is_local, to_utc(written.micros, self.zone), written.micros)
+
+
+def read_times(
+    columns: Sequence[pa.ChunkedArray], zone: str, order: DateOrder | None = None, pattern: str | None = None
+) -> Times:
+    """The times of a whole table. Those with no offset are in `zone`, and `pattern` is a strptime format."""
+    times = TimeReader(zone=zone, order=order, pattern=pattern).read(columns)
+    return Times(micros=times.micros, date_orders=times.date_orders)
+
+
+def written_text(columns: Sequence[pa.ChunkedArray]) -> pa.ChunkedArray:
+    """The columns of a time as one text, for the quarantine."""
+    return _joined([values.texts_of(column) for column in columns])
+
+
+def _clocks(column: pa.ChunkedArray) -> values.Encoded:
+    """`9.0` is an hour that has become a float, but `9.00` is a clock."""
+    column = values.plain(column)
+    if pa.types.is_decimal(column.type):
+        return values.labels([column])
+    codes, texts = values.texts_of(column)
+    is_float = values.matches(texts, r"^\d+[.,]0$|^\d{3,}[.,]0+$|^\d+[.,]0{3,}$")
+    if is_float.any():
+        texts = pc.if_else(is_float, pc.replace_substring_regex(texts, r"[.,]0+$", ""), texts)
+    return values.Encoded(codes, texts)
+
+
+def _joined(parts: Sequence[values.Encoded]) -> pa.ChunkedArray:
+    texts = [part.values.take(part.codes) for part in parts]
+    return pa.chunked_array([pc.binary_join_element_wise(*texts, " ")])
