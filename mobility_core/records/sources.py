@@ -36,6 +36,8 @@ __all__ = [
     "users_in_path",
 ]
 
+CHUNK_ROWS = 1_000_000
+"""The rows that are parsed at once. Each thread holds one chunk."""
 MAGIC_BYTES = 64
 """How much of a file tells its format."""
 PARQUET = b"PAR1"
@@ -140,7 +142,7 @@ def _first_bytes(path: Path) -> bytes:
 
 def _chunks(file: File, contents: Contents, names: Sequence[str], constants: Mapping[str, str]) -> Iterator[Chunk]:
     with reading(file):
-        for chunk in contents.chunks(names):
+        for chunk in contents.chunks(names, CHUNK_ROWS):
             yield partial(_load, file, chunk, constants)
 
 

@@ -10,7 +10,8 @@ import pyarrow.parquet as pq
 import pytest
 
 from mobility_core.errors import DataError, SettingsError
-from mobility_core.records.formats import frames, text
+from mobility_core.records import sources
+from mobility_core.records.formats import text
 from mobility_core.records.settings import Clean, Input
 
 HEADER = "user_id,timestamp,lat,lon,nationality\n"
@@ -78,8 +79,7 @@ def test_each_form_reads_as_the_clean_file(read, form):
 @pytest.mark.parametrize("size", [7, 50, 64])
 def test_the_edges_of_blocks_and_chunks_change_nothing(read, monkeypatch, form, size):
     monkeypatch.setattr(text, "BLOCK_BYTES", size)
-    monkeypatch.setattr(text, "CHUNK_BLOCKS", 2)
-    monkeypatch.setattr(frames, "CHUNK_ROWS", 2)
+    monkeypatch.setattr(sources, "CHUNK_ROWS", 2)
     reading = read(FORMS[form])
     assert (reading.rows(*COLUMNS), reading.validation.rejected) == (EXPECTED, {})
 

@@ -5,9 +5,6 @@ from typing import NamedTuple, TypeAlias
 
 import pyarrow as pa
 
-CHUNK_ROWS = 1_000_000
-"""The rows that are parsed at once. Each thread holds one chunk."""
-
 
 class Rows(NamedTuple):
     table: pa.Table
@@ -21,8 +18,8 @@ Chunk: TypeAlias = Callable[[], Rows]
 
 class Contents(NamedTuple):
     header: list[str]
-    chunks: Callable[[Sequence[str]], Iterable[Chunk]]
-    """Given some names from the header, the chunks of those columns."""
+    chunks: Callable[[Sequence[str], int], Iterable[Chunk]]
+    """Given some names from the header and a number of rows, those columns in chunks of about that size."""
 
 
-EMPTY = Contents(header=[], chunks=lambda names: ())
+EMPTY = Contents(header=[], chunks=lambda names, chunk_rows: ())

@@ -6,7 +6,7 @@ from functools import partial
 import pandas as pd
 import pyarrow as pa
 
-from mobility_core.records.formats.contents import CHUNK_ROWS, Chunk, Contents, Rows
+from mobility_core.records.formats.contents import Chunk, Contents, Rows
 
 
 def open_frame(frame: pd.DataFrame) -> Contents:
@@ -16,9 +16,9 @@ def open_frame(frame: pd.DataFrame) -> Contents:
     return Contents(header=list(frame.columns), chunks=partial(_chunks, frame))
 
 
-def _chunks(frame: pd.DataFrame, names: Sequence[str]) -> Iterator[Chunk]:
-    for start in range(0, len(frame), CHUNK_ROWS):
-        yield partial(_load, frame.iloc[start : start + CHUNK_ROWS], names)
+def _chunks(frame: pd.DataFrame, names: Sequence[str], chunk_rows: int) -> Iterator[Chunk]:
+    for start in range(0, len(frame), chunk_rows):
+        yield partial(_load, frame.iloc[start : start + chunk_rows], names)
 
 
 def _load(frame: pd.DataFrame, names: Sequence[str]) -> Rows:

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from mobility_core.errors import DataError
 from mobility_core.records import values
-from mobility_core.records.formats.contents import CHUNK_ROWS, EMPTY, Chunk, Contents, Rows
+from mobility_core.records.formats.contents import EMPTY, Chunk, Contents, Rows
 from mobility_core.records.layouts import Layout
 
 POINT_COLUMN = "point"
@@ -83,6 +83,6 @@ def _in_wgs84(wkb: pa.ChunkedArray, crs: str | None) -> pa.Array:
     return pa.array(shapely.to_wkb(points, include_srid=True), pa.binary())
 
 
-def _chunks(table: pa.Table, names: Sequence[str]) -> Iterator[Chunk]:
-    for start in range(0, len(table), CHUNK_ROWS):
-        yield partial(Rows, table.select(names).slice(start, CHUNK_ROWS), malformed=[])
+def _chunks(table: pa.Table, names: Sequence[str], chunk_rows: int) -> Iterator[Chunk]:
+    for start in range(0, len(table), chunk_rows):
+        yield partial(Rows, table.select(names).slice(start, chunk_rows), malformed=[])

@@ -7,7 +7,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from mobility_core.records.formats.contents import CHUNK_ROWS, Chunk, Contents, Rows
+from mobility_core.records.formats.contents import Chunk, Contents, Rows
 
 
 def open_parquet(path: Path) -> Contents:
@@ -29,10 +29,10 @@ def _columns_in_utc(footer: pq.FileMetaData) -> set[str]:
     return {column.path for column in footer.schema if column.physical_type == "INT96"} - clock_times
 
 
-def _chunks(path: Path, in_utc: Set[str], names: Sequence[str]) -> Iterator[Chunk]:
+def _chunks(path: Path, in_utc: Set[str], names: Sequence[str], chunk_rows: int) -> Iterator[Chunk]:
     with path.open("rb") as stream:
         parquet = pq.ParquetFile(stream, pre_buffer=False, coerce_int96_timestamp_unit="us")
-        for batch in parquet.iter_batches(CHUNK_ROWS, columns=names):
+        for batch in parquet.iter_batches(chunk_rows, columns=names):
             yield partial(_load, batch, in_utc)
 
 

@@ -1,6 +1,7 @@
 """CSV and its kin, plain or compressed."""
 
 import csv
+import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache, partial
@@ -19,8 +20,8 @@ MAX_LINE = 1_000_000
 """Characters. A file with a longer line is not a table."""
 BLOCK_BYTES = 900_000
 """About how much is read and split at once. It is under `MAX_LINE`, so that few blocks need their lines measured."""
-CHUNK_BLOCKS = 54
-"""About a million rows."""
+ROWS_A_BLOCK = 18_000
+"""At the usual 50 bytes a row."""
 MAX_LINES_A_VALUE = 100
 """A quote that stays open for longer is a stray one."""
 SEPARATORS = "\t;|, "
@@ -68,8 +69,9 @@ def _read_top(blocks: Iterator[str]) -> Top:
     return top
 
 
-def _chunks(blocks: Iterator[str], splitter: Splitter, names: Sequence[str]) -> Iterator[Chunk]:
-    while encoded := [block.encode() for block in islice(blocks, CHUNK_BLOCKS)]:
+def _chunks(blocks: Iterator[str], splitter: Splitter, names: Sequence[str], chunk_rows: int) -> Iterator[Chunk]:
+    blocks_a_chunk = math.ceil(chunk_rows / ROWS_A_BLOCK)
+    while encoded := [block.encode() for block in islice(blocks, blocks_a_chunk)]:
         yield partial(splitter.split, encoded, names)
 
 
