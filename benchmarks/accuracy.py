@@ -2,11 +2,11 @@
 
 import argparse
 import tempfile
-from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -18,8 +18,9 @@ from mobility_core.evaluation.translation import evaluate_translation
 from mobility_core.evaluation.withheld import withheld_starts
 from mobility_core.files import atomic_write, read_json, write_json
 from mobility_core.forecast.backtest import backtest
-from mobility_core.models.base import Run
+from mobility_core.models.base import Predictor, Run
 from mobility_core.models.catalog import CATALOG
+from mobility_core.models.journey.features.declaration import INPUT_GROUPS
 from mobility_core.models.paired import train_translator
 from mobility_core.models.store import SavedModel, create, train_predictor
 from mobility_core.records.reader import Snapshot, read_records
@@ -27,19 +28,36 @@ from mobility_core.records.simulator import write_simulation
 from mobility_core.settings import Settings
 from mobility_core.traces.dataset import Dataset, read_traces
 from mobility_core.traces.discretize import discretize
-from mobility_core.traces.linking import Links, link
+from mobility_core.traces.linking import Links, Pair, link
 from mobility_core.traces.split import TEST, TRAIN, VALIDATION
 from mobility_core.traces.traces import Queries, Traces
 
-Rows = list[dict[str, Any]]
+Row = dict[str, Any]  # a `model`, which labels the row, and its figures
+
+DEMO = "demo"
+DEMO_USERS = 10_000
+MIN_COUNT = 0  # the data is public or simulated, so no figure is withheld
+HELD_OUT_ONE_IN = 6  # of the users of the earlier days, in the table `parties`
+
+# With --quick
+QUICK_DEMO_USERS = 1500
+QUICK_DEMO_SETTINGS = {
+    "window": 3,
+    "discretize": {"resolution_km": 10},
+    "translation": {"pairs": [["NL", "DE"]], "horizon": 2},
+}
+QUICK_EPOCHS = 0.5
+QUICK_ABLATION_EPOCHS = 0.1
 
 
 @dataclass(frozen=True)
-class Source:
-    events: str  # under the data folder
+class DataSource:
+    """A data set's files, under the data folder, and its settings."""
+
+    events: str
     cells: str | None
     settings: dict[str, Any]
-    split: dict[str, str] = field(default_factory=dict)
+    split_by: str = "user"
 
 
 VERONA = {
@@ -67,19 +85,21 @@ VIENNA = {
     "discretize": {"resolution_km": 0.05},
     "window": 1,
 }
+DEMO_SETTINGS = {"translation": {"pairs": [["NL", "KR"], ["NL", "DE"]]}}
 SOURCES = {
-    "verona": Source("verona/data_2023.csv", "verona/poi_it.csv", VERONA),
-    "verona-later": Source("verona/data_2023.csv", "verona/poi_it.csv", VERONA, {"by": "time"}),
-    "cabs": Source("sf-cabs/cabs.parquet", None, CABS),
-    "vienna": Source("vienna/userVisits-Vien.csv", "vienna/POI-Vien.csv", VIENNA),
-    "demo": Source("events", "cells.csv", {"translation": {"pairs": [["NL", "KR"], ["NL", "DE"]]}}),
+    "verona": DataSource(events="verona/data_2023.csv", cells="verona/poi_it.csv", settings=VERONA),
+    "verona-later": DataSource(
+        events="verona/data_2023.csv", cells="verona/poi_it.csv", settings=VERONA, split_by="time"
+    ),
+    "cabs": DataSource(events="sf-cabs/cabs.parquet", cells=None, settings=CABS),
+    "vienna": DataSource(events="vienna/userVisits-Vien.csv", cells="vienna/POI-Vien.csv", settings=VIENNA),
+    DEMO: DataSource(events="events", cells="cells.csv", settings=DEMO_SETTINGS),
 }
+
+# Settings of `journey`, by the label of their row
 ABLATIONS: dict[str, dict[str, Any]] = {
     "all inputs": {},
-    **{
-        f"without {part}": {"without": [part]}
-        for part in ("lstm", "counts", "memory", "distance", "clock", "group", "within")
-    },
+    **{f"without {group}": {"without": [group]} for group in INPUT_GROUPS},
     "context 64": {"context": 64},
 }
 SIZES: dict[str, dict[str, Any]] = {
@@ -87,6 +107,17 @@ SIZES: dict[str, dict[str, Any]] = {
     "default": {},
     "one large network": {"members": 1, "units": 128, "hidden": 64, "max_epochs": 25},
 }
+
+NEXT_LOCATION_METRICS = (
+    "examples",
+    "accuracy",
+    "accuracy_top3",
+    "accuracy_moves",
+    "calibration_error",
+    "gain_low",
+    "gain_high",
+)
+TRANSLATION_METRICS = ("examples", "accuracy", "accuracy_1h", "accuracy_any_time", "accuracy_random_partner")
 
 
 @dataclass(frozen=True)
@@ -106,164 +137,258 @@ class Case:
     @property
     def settings(self) -> Settings:
         source = SOURCES[self.name]
-        small = {
-            "window": 3,
-            "discretize": {"resolution_km": 10},
-            "translation": {"pairs": [["NL", "DE"]], "horizon": 2},
-        }
-        small = small if self.quick and self.name == "demo" else {}
-        return Settings.parse(source.settings | small | {"split": source.split | {"seed": self.seed}})
+        settings = source.settings | {"split": {"by": source.split_by, "seed": self.seed}}
+        if self.quick and self.name == DEMO:
+            settings |= QUICK_DEMO_SETTINGS
+        return Settings.parse(settings)
 
     @property
     def dataset(self) -> Dataset:
-        def read(out: Path) -> None:
-            source, raw = SOURCES[self.name], self.data
-            if self.name == "demo":
-                raw = _once(
-                    self.work / "simulated", lambda out: write_simulation(out, 1500 if self.quick else 10_000, 0)
-                )
-            snapshot = Snapshot(self.name, [raw / source.events], [raw / source.cells] if source.cells else [])
-            read_records([snapshot], out, self.settings.input, self.settings.clean)
-
-        records = _once(self.work / self.name / "records", read)
-        return Dataset(_once(self.folder / "data", lambda out: discretize(records / "events", out, self.settings)))
+        records = _make_once(self.work / self.name / "records", self._read_records)
+        folder = _make_once(self.folder / "data", lambda out: discretize(records / "events", out, self.settings))
+        return Dataset(folder)
 
     @property
     def links(self) -> Links:
-        return Links(_once(self.folder / "links", partial(link, self.dataset, self.settings.translation)))
+        return Links(_make_once(self.folder / "links", partial(link, self.dataset, self.settings.translation)))
+
+    def all_traces(self) -> Traces:
+        """The traces of every split, the test steps included."""
+        dataset = self.dataset
+        return Traces.join([read_traces(shard, dataset.domain) for shard in dataset.shards])
 
     def model_settings(self, name: str) -> dict[str, Any]:
-        return {"max_epochs": 0.5} if self.quick and CATALOG[name].network else {}
+        return {"max_epochs": QUICK_EPOCHS} if self.quick and CATALOG[name].network else {}
 
-    def fitted(self, name: str, pair: tuple[str, str] | None = None) -> SavedModel:
+    def fitted(self, name: str, pair: Pair | None = None) -> SavedModel:
+        settings = self.model_settings(name)
         if pair and CATALOG[name].per_pair:
-            train = partial(train_translator, name, self.dataset, self.links, pair, self.model_settings(name))
-            return SavedModel(_once(self.folder / "-".join((name, *pair)), train))
-        return SavedModel(
-            _once(self.folder / name, partial(train_predictor, name, self.dataset, self.model_settings(name)))
-        )
+            source, target = pair
+            folder = self.folder / f"{name}-{source}-{target}"
+            train = partial(train_translator, name, self.dataset, self.links, pair, settings)
+        else:
+            folder = self.folder / name
+            train = partial(train_predictor, name, self.dataset, settings)
+        return SavedModel(_make_once(folder, train))
+
+    def _read_records(self, out: Path) -> None:
+        source = SOURCES[self.name]
+        folder = self._simulation() if self.name == DEMO else self.data
+        cells = [folder / source.cells] if source.cells else []
+        snapshot = Snapshot(self.name, [folder / source.events], cells)
+        read_records([snapshot], out, self.settings.input, self.settings.clean)
+
+    def _simulation(self) -> Path:
+        users = QUICK_DEMO_USERS if self.quick else DEMO_USERS
+        return _make_once(self.work / "simulated", partial(write_simulation, users=users, seed=0))
 
 
-def _once(path: Path, make: Callable[[Path], Any]) -> Path:
+def _make_once(path: Path, make: Callable[[Path], Any]) -> Path:
+    """Have `make` write the path, unless it exists already."""
     if not path.exists():
         with atomic_write(path) as draft:
             make(draft)
     return path
 
 
-def next_location(case: Case) -> Rows:
+def _pick(figures: Mapping[str, Any], names: Sequence[str]) -> Row:
+    return {name: figures[name] for name in names}
+
+
+def next_location(case: Case) -> list[Row]:
+    """Every model that predicts, on the test examples."""
     models = {name: case.fitted(name) for name, entry in CATALOG.items() if entry.predicts}
-    metrics = ("examples", "accuracy", "accuracy_top3", "accuracy_moves", "calibration_error", "gain_low", "gain_high")
-    result = evaluate(case.dataset, models, 0)
-    bins = result.tables["calibration"].query("examples > 0").set_index("model")
-    # What perfectly calibrated probabilities would show by chance: the mean absolute deviation of each bin's hits
-    by_chance = np.sqrt(2 / np.pi * bins["confidence"] * (1 - bins["confidence"] / bins["examples"]))
-    floor = by_chance.groupby("model").sum() / bins["examples"].groupby("model").sum()
+    result = evaluate(case.dataset, models, MIN_COUNT)
+    floor = _calibration_floor(result.tables["calibration"])
     return [
-        {"model": name} | {metric: figures[metric] for metric in metrics} | {"calibration_floor": floor[name]}
+        {"model": name, **_pick(figures, NEXT_LOCATION_METRICS), "calibration_floor": floor[name]}
         for name, figures in result.summary.items()
     ]
 
 
-def twins(case: Case) -> Rows:
-    """The test examples whose whole trip so far, step for step, is also a training user's; and how often that user's
-    next location is the answer."""
-    dataset = case.dataset
-    traces = Traces.join([read_traces(shard, dataset.domain) for shard in dataset.shards])
-
-    def so_far(split: int) -> list[tuple[bytes, int]]:
-        last = traces.examples(dataset.domain.window, split)
-        trips = (slice(start, row + 1) for start, row in zip(traces.offsets[traces.trip(last)], last, strict=True))
-        return [(traces.step[r].tobytes() + traces.location[r].tobytes(), traces.location[r.stop]) for r in trips]
-
-    known, test = dict(so_far(TRAIN)), so_far(TEST)
-    copied = [known[trip] == answer for trip, answer in test if trip in known]
-    return [{"model": "twin", "with_twin": len(copied) / len(test), "twin_right": np.mean(copied) if copied else None}]
+def _calibration_floor(bins: pd.DataFrame) -> pd.Series:
+    """By model, the calibration error that perfectly calibrated probabilities would show by chance."""
+    bins = bins.query("examples > 0").set_index("model")
+    probability = bins["confidence"] / bins["examples"]
+    variance_of_hits = bins["examples"] * probability * (1 - probability)
+    mean_absolute_deviation = np.sqrt(2 / np.pi * variance_of_hits)  # as of a normal distribution
+    return mean_absolute_deviation.groupby("model").sum() / bins["examples"].groupby("model").sum()
 
 
-def parties(case: Case) -> Rows:
-    """Fits to the earlier days that stop on held-out users of those days, scored on them and on the last days."""
-    dataset, rows = case.dataset, []
-    traces = Traces.join([read_traces(shard, dataset.domain) for shard in dataset.shards])
-    traces = traces.where(traces.split != VALIDATION)
-    held_out = np.repeat(hash_integers(traces.user) % 6 == 0, traces.lengths) & (traces.split == TRAIN)
-    traces = replace(traces, split=np.where(held_out, VALIDATION, traces.split))
+def twins(case: Case) -> list[Row]:
+    """How many test examples have a twin, and how often the twin's next location is the answer.
+
+    A twin is a training user whose whole trip so far is the same, step for step.
+    """
+    traces = case.all_traces()
+    window = case.dataset.domain.window
+    twin_answers = dict(_trips_and_answers(traces, window, TRAIN))
+    test = _trips_and_answers(traces, window, TEST)
+    twin_is_right = [twin_answers[trip] == answer for trip, answer in test if trip in twin_answers]
+    twin_right = np.mean(twin_is_right) if twin_is_right else None
+    return [{"model": "twin", "with_twin": len(twin_is_right) / len(test), "twin_right": twin_right}]
+
+
+def _trips_and_answers(traces: Traces, window: int, split: int) -> list[tuple[bytes, int]]:
+    """For each example of a split, the steps and locations of its trip so far, and the next location."""
+    last_rows = traces.examples(window, split)
+    first_rows = traces.offsets[traces.trip(last_rows)]
+    examples = []
+    for first, last in zip(first_rows, last_rows, strict=True):
+        so_far = slice(first, last + 1)
+        trip = traces.step[so_far].tobytes() + traces.location[so_far].tobytes()
+        examples.append((trip, traces.location[last + 1]))
+    return examples
+
+
+def parties(case: Case) -> list[Row]:
+    """`journey` in several sizes, fitted to the earlier days and scored on held-out users and on the last days."""
+    domain = case.dataset.domain
+    traces = _validating_on_users(case.all_traces())
+    rows = []
     for label, settings in SIZES.items():
-        model, row = create("journey", dataset.domain, settings | case.model_settings("journey")), {"model": label}
+        model = create("journey", domain, settings | case.model_settings("journey"))
         model.fit(traces.where(traces.split != TEST), Run(label))
-        for name, split in (("users", VALIDATION), ("later", TEST)):
-            last = traces.examples(dataset.domain.window, split)
-            hits, confidence = measure(
-                model, Queries.of(traces, last), traces.location[last + 1], dataset.domain.points
-            )
-            row |= {
-                f"{name}_examples": len(last),
-                name: hits["accuracy"].mean(),
-                f"{name}_top3": hits["accuracy_top3"].mean(),
-            }
-            row[f"{name}_calibration"] = calibration_error(calibration(label, confidence, hits["accuracy"]))
+        row: Row = {"model": label}
+        for name, split in {"users": VALIDATION, "later": TEST}.items():
+            figures = _next_step_figures(model, traces, split)
+            row[f"{name}_examples"] = figures["examples"]
+            row[name] = figures["accuracy"]
+            row[f"{name}_top3"] = figures["accuracy_top3"]
+            row[f"{name}_calibration"] = figures["calibration_error"]
         rows.append(row)
     return rows
 
 
-def translation(case: Case) -> Rows:
+def _validating_on_users(traces: Traces) -> Traces:
+    """From a split by time: drop the days for validation, and validate on some users of the earlier days."""
+    traces = traces.where(traces.split != VALIDATION)
+    trip_is_held_out = hash_integers(traces.user) % HELD_OUT_ONE_IN == 0
+    is_held_out = np.repeat(trip_is_held_out, traces.lengths) & (traces.split == TRAIN)
+    return replace(traces, split=np.where(is_held_out, VALIDATION, traces.split))
+
+
+def _next_step_figures(model: Predictor[Any], traces: Traces, split: int) -> Row:
+    last = traces.examples(model.domain.window, split)
+    scores = measure(model, Queries.of(traces, last), traces.location[last + 1], model.domain.points)
+    hits = scores.metrics["accuracy"]
+    return {
+        "examples": len(last),
+        "accuracy": hits.mean(),
+        "accuracy_top3": scores.metrics["accuracy_top3"].mean(),
+        "calibration_error": calibration_error(calibration("journey", scores.confidence, hits)),
+    }
+
+
+def translation(case: Case) -> list[Row]:
+    """Every model that translates, on the test pairs of each pair of groups."""
     rows = []
     for pair in case.settings.translation.pairs:
         models = {name: case.fitted(name, pair) for name, entry in CATALOG.items() if entry.translates}
-        summary = evaluate_translation(case.dataset, case.links, pair, models, 0).summary
-        rows += [_translated(pair, name, summary[name]) for name in models]
+        summary = evaluate_translation(case.dataset, case.links, pair, models, MIN_COUNT).summary
+        rows += [_translation_row(pair, name, summary[name]) for name in models]
     return rows
 
 
-def withheld(case: Case) -> Rows:
-    rows, settings = [], {name: case.model_settings(name) for name in CATALOG}
-    for pair in case.settings.translation.pairs[:1]:
-        result = withheld_starts(case.dataset, case.links, pair, settings, case.folder, 0)
-        rows += [_translated(pair, row["model"], row) for row in result["rows"]]
-    return rows
+def withheld(case: Case) -> list[Row]:
+    """Translation from start locations that were withheld in training, for the first pair of groups."""
+    pair = case.settings.translation.pairs[0]
+    settings = {name: case.model_settings(name) for name in CATALOG}
+    result = withheld_starts(case.dataset, case.links, pair, settings, case.folder, MIN_COUNT)
+    return [_translation_row(pair, row["model"], row) for row in result["rows"]]
 
 
-def _translated(pair: tuple[str, str], name: str, figures: dict[str, Any]) -> dict[str, Any]:
-    metrics = ("examples", "accuracy", "accuracy_1h", "accuracy_any_time", "accuracy_random_partner")
-    return {"model": f"{' to '.join(pair)}: {name}"} | {metric: figures[metric] for metric in metrics}
+def _translation_row(pair: Pair, name: str, figures: Mapping[str, Any]) -> Row:
+    source, target = pair
+    return {"model": f"{source} to {target}: {name}", **_pick(figures, TRANSLATION_METRICS)}
 
 
-def crowds(case: Case) -> Rows:
+def crowds(case: Case) -> list[Row]:
+    """The error of the crowd forecast at each horizon, beside those of two naive forecasts."""
     result = backtest(case.dataset, case.model_settings("journey"), case.folder, case.settings.privacy.min_count)
     return [
-        {"model": f"{row['horizon']} ahead", "origins": result["origins"], "journey": row["model"]}
-        | {name: row[name] for name in ("as_now", "as_yesterday", "gain")}
+        {
+            "model": f"{row['horizon']} ahead",
+            "origins": result["origins"],
+            "journey": row["model"],
+            **_pick(row, ("as_now", "as_yesterday", "gain")),
+        }
         for row in result["rows"]
     ]
 
 
-def ablation(case: Case) -> Rows:
-    """On validation users, after one epoch."""
-    domain, traces, rows = case.dataset.domain, case.dataset.training_traces(), []
-    last = traces.examples(domain.window, VALIDATION)
-    for label, changes in ABLATIONS.items():
-        if domain.groups or label != "without group":
-            model, run = create("journey", domain, {"max_epochs": 0.1 if case.quick else 1} | changes), Run(label)
-            model.fit(traces, run)
-            hits = measure(model, Queries.of(traces, last), traces.location[last + 1], domain.points)[0]
-            row = {"model": label, "examples": len(last), "loss": min(row["val_loss"] for row in run.history)}
-            rows.append(row | {metric: hits[metric].mean() for metric in ("accuracy", "accuracy_top3")})
+def ablation(case: Case) -> list[Row]:
+    """`journey` without each of its input groups, on validation users after one epoch."""
+    domain = case.dataset.domain
+    traces = case.dataset.training_traces()
+    epochs = QUICK_ABLATION_EPOCHS if case.quick else 1
+    rows = []
+    for label, settings in ABLATIONS.items():
+        if label == "without group" and not domain.groups:
+            continue
+        model = create("journey", domain, {"max_epochs": epochs} | settings)
+        run = Run(label)
+        model.fit(traces, run)
+        figures = _next_step_figures(model, traces, VALIDATION)
+        rows.append(
+            {
+                "model": label,
+                "examples": figures["examples"],
+                "loss": min(validated["val_loss"] for validated in run.history),
+                **_pick(figures, ("accuracy", "accuracy_top3")),
+            }
+        )
     return rows
 
 
-# Each table: how to make its rows, its data sets, and whether it is a mean over the seeds
-TABLES: dict[str, tuple[Callable[[Case], Rows], tuple[str, ...], bool]] = {
-    "next_location": (next_location, tuple(SOURCES), True),
-    "twins": (twins, tuple(SOURCES), True),
-    "parties": (parties, ("verona-later",), False),
-    "translation": (translation, ("verona", "demo"), True),
-    "withheld": (withheld, ("verona", "demo"), False),
-    "crowds": (crowds, ("verona", "cabs", "demo"), False),
-    "ablation": (ablation, ("cabs", "demo"), False),
+class AccuracyTable(NamedTuple):
+    make_rows: Callable[[Case], list[Row]]
+    sets: tuple[str, ...]  # the data sets that it suits
+    averages_seeds: bool
+
+
+TABLES = {
+    "next_location": AccuracyTable(next_location, sets=tuple(SOURCES), averages_seeds=True),
+    "twins": AccuracyTable(twins, sets=tuple(SOURCES), averages_seeds=True),
+    "parties": AccuracyTable(parties, sets=("verona-later",), averages_seeds=False),
+    "translation": AccuracyTable(translation, sets=("verona", DEMO), averages_seeds=True),
+    "withheld": AccuracyTable(withheld, sets=("verona", DEMO), averages_seeds=False),
+    "crowds": AccuracyTable(crowds, sets=("verona", "cabs", DEMO), averages_seeds=False),
+    "ablation": AccuracyTable(ablation, sets=("cabs", DEMO), averages_seeds=False),
 }
 
 
-def main() -> None:
+def _cases(table: AccuracyTable, arguments: argparse.Namespace, work: Path) -> list[Case]:
+    """The data sets and seeds of a table."""
+    cases = []
+    for name in arguments.sets:
+        is_available = name == DEMO or arguments.data is not None
+        if not is_available or name not in table.sets:
+            continue
+        seed_matters = SOURCES[name].split_by != "time"
+        seeds = arguments.seeds if table.averages_seeds and seed_matters and not arguments.quick else 1
+        for seed in range(seeds):
+            cases.append(Case(name=name, seed=seed, data=arguments.data, work=work, quick=arguments.quick))
+    return cases
+
+
+def _rows(title: str, case: Case) -> list[Row]:
+    """A table's rows for one case, from the work folder if they are there."""
+    file = case.folder / f"{title}.json"
+    if not file.exists():
+        write_json(file, TABLES[title].make_rows(case))
+    return [{"data": case.name} | row for row in read_json(file)]
+
+
+def _print_means(title: str, rows: list[Row]) -> None:
+    """Print the mean of each figure over the seeds."""
+    figures = pd.DataFrame(rows).set_index(["data", "model"]).astype(float)
+    by_model = figures.groupby(level=["data", "model"], sort=False)
+    means = by_model.mean().assign(seeds=by_model.size())
+    print(f"\n{title}\n{means.to_string(float_format='{:.4g}'.format)}", flush=True)
+
+
+def _parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
         "data", type=Path, nargs="?", help="a folder of verona/, sf-cabs/ and vienna/; else the demo only"
@@ -273,25 +398,20 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--work", type=Path, help="keep fits and results here, and reuse those that it holds")
     parser.add_argument("--quick", action="store_true", help="one seed, a small demo and barely trained networks")
-    arguments = parser.parse_args()
-    sets = [name for name in arguments.sets if arguments.data or name == "demo"]
+    return parser.parse_args()
 
+
+def main() -> None:
+    arguments = _parse_arguments()
     with tempfile.TemporaryDirectory() as scratch:
-        work = (arguments.work or Path(scratch)).absolute() / ("quick" if arguments.quick else "full")
+        root = arguments.work or Path(scratch)
+        work = root.absolute() / ("quick" if arguments.quick else "full")
         for title in arguments.tables:
-            make, suited, repeated = TABLES[title]
             rows = []
-            for name in (name for name in sets if name in suited):
-                by_user = repeated and not arguments.quick and not SOURCES[name].split
-                for seed in range(arguments.seeds if by_user else 1):
-                    case = Case(name, seed, arguments.data, work, arguments.quick)
-                    if not (file := case.folder / f"{title}.json").exists():
-                        write_json(file, make(case))
-                    rows += [{"data": name} | row for row in read_json(file)]
+            for case in _cases(TABLES[title], arguments, work):
+                rows += _rows(title, case)
             if rows:
-                groups = pd.DataFrame(rows).set_index(["data", "model"]).astype(float).groupby(level=[0, 1], sort=False)
-                table = groups.mean().assign(seeds=groups.size())
-                print(f"\n{title}\n{table.to_string(float_format='{:.4g}'.format)}", flush=True)
+                _print_means(title, rows)
 
 
 if __name__ == "__main__":
