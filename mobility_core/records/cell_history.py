@@ -129,13 +129,14 @@ def _as_timestamps(seconds: Ints) -> pa.Array:
 
 
 def _from_cell_table(table: pd.DataFrame) -> pd.DataFrame:
-    """The table of an older bundle has no column `name`."""
-    rows = table[["cell", "lat", "lon"]].assign(
+    """The table of an older bundle has no column `name`, and may spell its ids otherwise."""
+    rows = table[["lat", "lon"]].assign(
+        cell=values.stored_cell_ids(pa.array(table["cell"], pa.string())).to_numpy(zero_copy_only=False),
         start=_as_seconds(table["valid_from"], if_open=BEGINNING),
         stop=_as_seconds(table["valid_to"], if_open=END),
         name=table["name"].fillna("") if "name" in table else "",
     )
-    return rows.astype(COLUMNS)
+    return rows[list(COLUMNS)].astype(COLUMNS)
 
 
 def _as_seconds(timestamps: pd.Series, if_open: int) -> Ints:

@@ -1,3 +1,4 @@
+import json
 from functools import partial
 
 import numpy as np
@@ -162,6 +163,15 @@ def test_a_table_in_degrees_minutes_and_seconds(read):
     assert reading.rows("lat", "lon") == [(45, 9), (45.1, 9)]
 
 
+def test_a_table_of_geojson_points(read, write):
+    features = [
+        {"type": "Feature", "properties": {"cell_id": cell}, "geometry": {"type": "Point", "coordinates": [9.0, lat]}}
+        for cell, lat in (("A", 45.0), ("B", 45.1))
+    ]
+    cells = write("cells.geojson", json.dumps({"type": "FeatureCollection", "features": features}, indent=2))
+    assert read(seen_at("A", "B"), cells, timezone=None).rows("lat", "lon") == [(45, 9), (45.1, 9)]
+
+
 def test_a_projected_table(read):
     cells = "cell_id,x,y\nA,500000,4982950.4\nB,0,0\n"
     reading = read(seen_at("A"), cells, cell_columns={"lat": "y", "lon": "x"}, cell_crs="EPSG:32632", timezone=None)
@@ -189,6 +199,13 @@ def test_names_are_carried_and_a_table_without_them_erases_none(read):
 def test_known_cells_need_no_column_of_names(read):
     known = pd.read_parquet(read(seen_at("A"), at(45)).out / "cells.parquet").drop(columns="name")
     assert names(read(seen_at("A"), "cell_id,name,lat,lon\nB,Duomo,44,11\n", known_cells=known)) == [None, "Duomo"]
+
+
+def test_a_known_cell_in_an_older_spelling_is_the_same_cell(read):
+    known = pd.read_parquet(read(seen_at("A"), at(45) + "B,44,11\n").out / "cells.parquet")
+    known["cell"] = ["222-01-10", "222-02-10"]
+    reading = read(seen_at("222-01-10", "222-02-10"), "cell_id,lat,lon\n222-1-10,46,11\n", known_cells=known)
+    assert reading.rows("lat") == [46, 44]
 
 
 def test_cell_ids_are_text(read):

@@ -167,6 +167,13 @@ def test_a_wholly_swapped_table_is_refused_with_advice_that_works(read, position
     assert read(events, table, timezone=advised_zone).rows("lon", "lat") == positions
 
 
+def test_the_advice_for_a_swapped_table_with_no_header_works_too(read):
+    table = "0,10.99,45.44\n1,10.98,45.43\n"
+    with pytest.raises(DataError, match=r"input\.cell_columns\.lat to 3 and input\.cell_columns\.lon to 2"):
+        read(calls(0), table, cell_columns={"cell": 1, "lat": 2, "lon": 3})
+    assert read(calls(0), table, cell_columns={"cell": 1, "lat": 3, "lon": 2}).rows("lat", "lon") == [VERONA]
+
+
 def test_swapped_events_and_one_swapped_file_among_others_are_refused():
     with pytest.raises(DataError, match=r"the events lie mostly at sea.*input\.columns\.lat to lon"):
         zone([swapped(fixes(VERONA))])
