@@ -9,17 +9,17 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from mobility_core.arrays import Array, Ints
+from mobility_core.arrays import Array, Bools, Ints
 from mobility_core.execution.shards import shard_name
 from mobility_core.execution.threads import in_threads
 from mobility_core.records.cells import CellIndex
 from mobility_core.records.counting import RecordCounts, add_counts, count_shard
 from mobility_core.records.gathering import NO_GROUP, Chunk, Shard, ShardRows, cell_ids, gather
 from mobility_core.records.placeholders import is_placeholder
-from mobility_core.records.placing import KEPT, PlacedRows, place_rows
+from mobility_core.records.placing import PlacedRows, place_rows
 from mobility_core.records.quarantine import write_quarantine
 from mobility_core.records.settings import GroupCodes
-from mobility_core.records.speed import Tracks, impossible_events
+from mobility_core.records.speed import impossible_events
 from mobility_core.records.validation import REASONS
 
 PARQUET_OPTIONS = {  # later stages read the events again and again, so these favour speed over size
@@ -59,21 +59,21 @@ def _clean_shard(cleaner: Cleaner, shard: Shard) -> RecordCounts:
 
     name = shard_name(shard.remainder)
     with (cleaner.out / "events" / name).open("wb") as sink:
-        pq.write_table(pa.table(_event_columns(rows, placed, placed.kept())), sink, **PARQUET_OPTIONS)
+        pq.write_table(pa.table(_event_columns(rows, placed, placed.is_kept)), sink, **PARQUET_OPTIONS)
     rejected = _rejected_table(cleaner.chunks, rows, placed)
     write_quarantine(cleaner.out / "rejected" / name, rejected, cleaner.chunks, shard, cleaner.group_codes)
     return count_shard(cleaner.chunks, rows, placed, cleaner.timezone)
 
 
 def _reject_bursts(placed: PlacedRows, max_speed_kmh: float) -> None:
-    kept = placed.kept()
-    tracks = Tracks(placed.user[kept], placed.time[kept], placed.lat[kept], placed.lon[kept])
-    placed.reject(kept[impossible_events(tracks, max_speed_kmh)], "too_fast")
+    is_kept = placed.is_kept
+    impossible = impossible_events(placed.tracks(is_kept), max_speed_kmh)
+    placed.reject(np.flatnonzero(is_kept)[impossible], "too_fast")
 
 
-def _event_columns(rows: ShardRows, placed: PlacedRows, chosen: Ints) -> dict[str, pa.Array]:
+def _event_columns(rows: ShardRows, placed: PlacedRows, chosen: Ints | Bools) -> dict[str, pa.Array]:
     user = placed.user[chosen]
-    group = rows.group[placed.row[chosen]]
+    group = placed.group[chosen]
     return {
         "user": pa.array(rows.user_numbers[user]),
         "user_id": pa.DictionaryArray.from_arrays(user, rows.user_ids, safe=False),
@@ -87,7 +87,7 @@ def _event_columns(rows: ShardRows, placed: PlacedRows, chosen: Ints) -> dict[st
 
 def _rejected_table(chunks: Sequence[Chunk], rows: ShardRows, placed: PlacedRows) -> pa.Table:
     """The rejected rows in the order of their chunks. A row that was not placed shows its own coordinates, if any."""
-    rejected = np.flatnonzero(placed.reason != KEPT)
+    rejected = np.flatnonzero(~placed.is_kept)
     rejected = rejected[np.argsort(placed.row[rejected])]
     row = placed.row[rejected]
     is_unplaced = np.isnan(placed.lat[rejected])

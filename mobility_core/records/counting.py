@@ -12,7 +12,7 @@ import pandas as pd
 from mobility_core.arrays import Ints, distinct, run_starts
 from mobility_core.records import times
 from mobility_core.records.gathering import NO_GROUP, Chunk, ShardRows, cell_ids
-from mobility_core.records.placing import KEPT, PlacedRows
+from mobility_core.records.placing import PlacedRows
 from mobility_core.records.validation import REASONS
 
 HALF_HOUR = times.HOUR // 2
@@ -48,9 +48,9 @@ class RecordCounts:
 
 
 def count_shard(chunks: Sequence[Chunk], rows: ShardRows, placed: PlacedRows, timezone: str) -> RecordCounts:
-    kept = placed.kept()
-    user = placed.user[kept]
-    time = placed.time[kept]
+    is_kept = placed.is_kept
+    user = placed.user[is_kept]
+    time = placed.time[is_kept]
     user_starts = run_starts(user)
     user_ends = np.append(user_starts, len(user))[1:] - 1
     first_times = time[user_starts]
@@ -59,10 +59,10 @@ def count_shard(chunks: Sequence[Chunk], rows: ShardRows, placed: PlacedRows, ti
     return RecordCounts(
         rejected=_count_rejections(chunks, rows, placed),
         users=len(user_starts),
-        extreme_times=(int(first_times.min()), int(last_times.max())) if len(kept) else (),
+        extreme_times=(int(first_times.min()), int(last_times.max())) if len(user) else (),
         days=_count_days(user, _local_day(time, timezone), unknown_days),
         cells=_count_cells(chunks, rows, placed, unknown_days),
-        groups=_count_groups(user, rows.group[placed.row[kept]], rows.groups.to_pylist()),
+        groups=_count_groups(user, placed.group[is_kept], rows.groups.to_pylist()),
         lasting_ids=_count_lasting_ids(first_times, last_times),
     )
 
@@ -96,7 +96,7 @@ def _local_day(time: Ints, timezone: str) -> Ints:
 
 
 def _count_rejections(chunks: Sequence[Chunk], rows: ShardRows, placed: PlacedRows) -> Counter[Rejection]:
-    rejected = np.flatnonzero(placed.reason != KEPT)
+    rejected = np.flatnonzero(~placed.is_kept)
     counts = np.zeros((len(chunks), len(REASONS)), np.int64)
     np.add.at(counts, (rows.chunk[placed.row[rejected]], placed.reason[rejected]), 1)
     rejections = Counter[Rejection]()
@@ -132,7 +132,7 @@ def _histograms(**columns: Ints) -> pd.DataFrame:
 
 def _count_groups(user: Ints, group: Ints, names: list[str]) -> pd.DataFrame:
     labels = [*names, WITHOUT_GROUP]
-    label = np.where(group == NO_GROUP, len(names), group)
+    label = np.where(group == NO_GROUP, np.int32(len(names)), group)
     counts = {"events": np.bincount(label, minlength=len(labels)), "users": _users_at(label, user, len(labels))}
     table = pd.DataFrame(counts, index=pd.Index(labels, dtype="str"))
     return table[table["events"] > 0].groupby(level=0).sum()
@@ -141,12 +141,12 @@ def _count_groups(user: Ints, group: Ints, names: list[str]) -> pd.DataFrame:
 def _count_cells(chunks: Sequence[Chunk], rows: ShardRows, placed: PlacedRows, unknown_days: Ints) -> pd.DataFrame:
     """A cell's `users` are those of all the rows that name it, whether kept or not."""
     first_mention, cell_of_row = distinct(rows.cell_number)
-    cell = cell_of_row[placed.row]
+    cell = cell_of_row.astype(np.int32)[placed.row]
     size = len(first_mention)
     unknown = placed.rejected_as("unknown_cell")
     counts = {
         "cell": cell_ids(chunks, rows, first_mention).to_pandas(),
-        "events": np.bincount(cell[placed.reason == KEPT], minlength=size),
+        "events": np.bincount(cell[placed.is_kept], minlength=size),
         "users": _users_at(cell, placed.user, size),
         "unknown_events": np.bincount(cell[unknown], minlength=size),
         "unknown_users": _users_at(cell[unknown], placed.user[unknown], size),

@@ -17,7 +17,7 @@ from mobility_core.records.cells import CellIndex
 from mobility_core.records.gathering import Chunk, Shard, gather
 from mobility_core.records.parsing import open_chunk
 from mobility_core.records.placing import place_rows
-from mobility_core.records.speed import AIRLINER_KMH, Tracks
+from mobility_core.records.speed import AIRLINER_KMH
 
 ISOLATION_KM = 1000  # a position is isolated unless a crowd of positions lies this near
 CROWD = 4  # distinct positions. Placeholders such as 1,1 and -1,-1 may lie near each other
@@ -131,8 +131,8 @@ def _count_evidence(chunks: Sequence[Chunk], cells: CellIndex, suspects: Array, 
     has_suspect[rows.user[is_placeholder(suspects, rows.lat, rows.lon)]] = True
     rows = rows.take(np.flatnonzero(has_suspect[rows.user]))
     placed = place_rows(rows, cells, is_fix=~np.isnan(rows.lat))
-    kept = placed.kept()
-    tracks = Tracks(placed.user[kept], placed.time[kept], placed.lat[kept], placed.lon[kept])
+    kept = np.flatnonzero(placed.is_kept)
+    tracks = placed.tracks(placed.is_kept)
     suspect = np.where(placed.is_fix[kept], _index_among(suspects, tracks.lat, tracks.lon), NOT_FOUND)
 
     start = np.flatnonzero((suspect[1:] != suspect[:-1]) & (tracks.user[1:] == tracks.user[:-1]))

@@ -10,6 +10,7 @@ from mobility_core.arrays import Array, Bools, Floats, Ints
 from mobility_core.records import values
 from mobility_core.records.cells import CellIndex
 from mobility_core.records.gathering import NO_GROUP, ShardRows
+from mobility_core.records.speed import Tracks
 from mobility_core.records.validation import REASONS
 
 KEPT = -1  # in place of a reason
@@ -25,6 +26,7 @@ class PlacedRows:
     lat: Floats  # NaN if the row has no position
     lon: Floats
     is_fix: Bools  # whether the position is the row's own, and not its cell's
+    group: Ints
     reason: Ints  # an index into REASONS, or KEPT
 
     def reject(self, chosen: Ints, reason: str) -> None:
@@ -33,8 +35,12 @@ class PlacedRows:
     def rejected_as(self, reason: str) -> Ints:
         return np.flatnonzero(self.reason == REASONS.index(reason))
 
-    def kept(self) -> Ints:
-        return np.flatnonzero(self.reason == KEPT)
+    @property
+    def is_kept(self) -> Bools:
+        return np.asarray(self.reason == KEPT)
+
+    def tracks(self, chosen: Bools) -> Tracks:
+        return Tracks(user=self.user[chosen], time=self.time[chosen], lat=self.lat[chosen], lon=self.lon[chosen])
 
 
 def place_rows(rows: ShardRows, cells: CellIndex, is_fix: Bools) -> PlacedRows:
@@ -53,6 +59,7 @@ def place_rows(rows: ShardRows, cells: CellIndex, is_fix: Bools) -> PlacedRows:
         lat=lat[order],
         lon=lon[order],
         is_fix=is_fix[order],
+        group=rows.group[order],
         reason=np.full(len(order), KEPT, np.int8),
     )
 
@@ -104,8 +111,9 @@ def _sort_by_user_and_second(user: Ints, time: Ints) -> tuple[Ints, Ints]:
     Both go into one integer, which sorts several times faster than two columns do. Its low 34 bits count units of
     2**20 microseconds, which is enough for 570 years.
     """
-    seconds = (time - time.min(initial=0)) >> 20
-    key = (user.astype(np.int64) << 34) | seconds
+    key = time - time.min(initial=0)
+    key >>= 20
+    key |= np.left_shift(user, 34, dtype=np.int64)
     order = np.argsort(key)
     key = key[order]
     ties_with_next = key[1:] == key[:-1]

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mobility_core.arrays import Bools, Floats, Ints, expand_ranges
+from mobility_core.arrays import Bools, Floats, Ints, batches, expand_ranges
 from mobility_core.places.geometry import KM_PER_DEGREE, distance_km, points
 from mobility_core.records import times
 
@@ -18,6 +18,7 @@ AIRLINER_KMH = 1000  # from take-off to landing, with a good tailwind
 TURNAROUND_HOURS = 0.5  # the least time on the ground between a flight out and the flight back
 MAX_BURST_EVENTS = 60  # a minute of the densest GPS track
 MAX_JUMPS_IN_BURST = 10  # between the wrong positions of one burst, which may be scattered
+MOVES_A_BATCH = 2**15  # so few stay in the processor's cache
 JUMPS_A_BATCH = 50_000  # bounds the memory where nearly every move is a jump
 
 
@@ -63,10 +64,14 @@ def impossible_events(tracks: Tracks, max_speed_kmh: float) -> Ints:
 
 def _landings(tracks: Tracks, max_speed_kmh: float) -> Ints:
     """The events that end a jump. A bound on each distance, with no trigonometry, first rules out most events."""
-    at_most_km = (np.abs(np.diff(tracks.lat)) + np.abs(np.diff(tracks.lon))) * KM_PER_DEGREE
-    reach_km = np.maximum(np.diff(tracks.time) * (max_speed_kmh / times.HOUR), MIN_JUMP_KM)
-    is_same_user = tracks.user[1:] == tracks.user[:-1]
-    ends = np.flatnonzero((at_most_km > reach_km) & is_same_user) + 1
+    suspects = [np.empty(0, np.intp)]
+    for moves in batches(len(tracks.user) - 1, MOVES_A_BATCH):
+        events = slice(moves.start, moves.stop + 1)
+        degrees = np.abs(np.diff(tracks.lat[events])) + np.abs(np.diff(tracks.lon[events]))
+        reach_km = np.maximum(np.diff(tracks.time[events]) * (max_speed_kmh / times.HOUR), MIN_JUMP_KM)
+        is_same_user = np.diff(tracks.user[events]) == 0
+        suspects.append(moves.start + 1 + np.flatnonzero((degrees * KM_PER_DEGREE > reach_km) & is_same_user))
+    ends = np.concatenate(suspects)
     return ends[tracks.is_too_fast(ends - 1, ends, max_speed_kmh)]
 
 

@@ -26,7 +26,7 @@ class Disclosure:
         """Rows of a table, with null for all that stands for fewer than `min_count` people. Nobody is not a few."""
         if "users" not in rows:
             return rows
-        shown = rows.convert_dtypes()
+        shown = rows
         for people in SUBSETS_OF_USERS:
             if people in rows:
                 shown = self._suppress(shown, people, also=[])
@@ -56,4 +56,5 @@ class Disclosure:
         return labels
 
     def _suppress(self, rows: pd.DataFrame, people: str, also: list[str]) -> pd.DataFrame:
-        return suppress(rows, people, self.min_count, also).mask(rows[people] == 0, rows, axis="index")
+        of_nobody = rows[people] == 0
+        return pd.concat([suppress(rows[~of_nobody], people, self.min_count, also), rows[of_nobody]]).loc[rows.index]

@@ -1,5 +1,6 @@
 """All use of Great Expectations. It takes seconds to import, so that waits until a check is made."""
 
+import gc
 import logging
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
@@ -14,11 +15,11 @@ from mobility_core.records.gate.checks import Check, CheckResult
 def judge(checks: Sequence[Check], tables: Mapping[str, pd.DataFrame]) -> list[CheckResult]:
     """A result for each check, in order. The checks of each table are one suite."""
     results: dict[int, CheckResult] = {}
-    with _contained(), _data_source() as source:
+    with _contained(), _batch_definition() as batch_definition:
         for name, table in tables.items():
             suite = {number: check for number, check in enumerate(checks) if check.table == name}
             if suite:
-                results |= _validate(source, name, table.reset_index(drop=True), suite)
+                results |= _validate(batch_definition, name, table.reset_index(drop=True), suite)
     return [results[number] for number in range(len(checks))]
 
 
@@ -60,7 +61,7 @@ def _contained() -> Iterator[None]:
     loggers = [logging.getLogger(name) for name in ("great_expectations", "great_expectations.data_context.types.base")]
     levels = [logger.level for logger in loggers]
     logging.getLogger("great_expectations").setLevel(logging.CRITICAL)  # its errors may quote a table
-    with warnings.catch_warnings(action="ignore"):
+    with warnings.catch_warnings(action="ignore"), _garbage_collector_paused():
         show_warning = warnings.showwarning
         try:
             yield
@@ -72,8 +73,20 @@ def _contained() -> Iterator[None]:
 
 
 @contextmanager
-def _data_source() -> Iterator[Any]:
-    """A source of frames in an offline context. A context that the host program had is current again afterwards."""
+def _garbage_collector_paused() -> Iterator[None]:
+    """The import makes so many lasting objects that looking for garbage among them takes a quarter of its time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@contextmanager
+def _batch_definition() -> Iterator[Any]:
+    """What turns a frame into a batch, in an offline context. The host program's context is current afterwards."""
     import great_expectations as gx
     from great_expectations.data_context.data_context.context_factory import project_manager
     from great_expectations.data_context.types import base
@@ -87,12 +100,14 @@ def _data_source() -> Iterator[Any]:
         progress_bars=base.ProgressBarsConfig(globally=False),
     )
     try:
-        yield gx.get_context(project_config=settings, mode="ephemeral").data_sources.add_pandas("summaries")
+        context = gx.get_context(project_config=settings, mode="ephemeral")
+        asset = context.data_sources.add_pandas("summaries").add_dataframe_asset("table")
+        yield asset.add_batch_definition_whole_dataframe("whole")
     finally:
         project_manager.set_project(host_context)
 
 
-def _validate(source: Any, name: str, table: pd.DataFrame, checks: Mapping[int, Check]) -> dict[int, CheckResult]:
+def _validate(batch_definition: Any, name: str, table: pd.DataFrame, checks: Mapping[int, Check]) -> dict[int, CheckResult]:
     """The results come back in any order, so each expectation carries its check's number."""
     import great_expectations as gx
 
@@ -100,8 +115,7 @@ def _validate(source: Any, name: str, table: pd.DataFrame, checks: Mapping[int, 
     expectations = []
     for number, check in checks.items():
         expectations.append(types[check.type](**check.arguments, meta={"number": number}, catch_exceptions=True))
-    whole_table = source.add_dataframe_asset(name).add_batch_definition_whole_dataframe("all")
-    batch = whole_table.get_batch({"dataframe": table})
+    batch = batch_definition.get_batch({"dataframe": table})
     results = {}
     for answer in batch.validate(gx.ExpectationSuite(name, expectations), result_format="COMPLETE").results:
         number = answer.expectation_config.meta["number"]
