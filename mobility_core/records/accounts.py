@@ -9,9 +9,10 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mobility_core.records.cells import CellFile, cell_table
+from mobility_core.records.cell_history import cell_table
+from mobility_core.records.cells import CellFile
 from mobility_core.records.counting import RecordCounts, Rejection
-from mobility_core.records.parsing import Parsed
+from mobility_core.records.parse_cache import Parsed
 from mobility_core.records.settings import Input
 from mobility_core.records.snapshots import ListedSnapshot, ParsedFile
 from mobility_core.records.sources import File
@@ -66,11 +67,10 @@ def _account(number: int, parsed_file: ParsedFile, counts: RecordCounts) -> Even
 
 
 def _name_without_user(file: File, parsed: Parsed) -> str:
-    """A file of one user may be named after that user, or lie in a folder that is."""
-    from_folders = [file.partition.get(column) for column in parsed.columns.get("user", ())]
+    """A file of one user may be named after that user, although the id is read from a column."""
     name = file.name
-    for user in filter(None, [*parsed.tally.lone_users, *from_folders]):
-        as_a_whole_word = rf"(?<![^\W_]){re.escape(user)}(?![^\W_])"
+    for user in parsed.tally.lone_users:
+        as_a_whole_word = rf"(?<![^\W_]|\(){re.escape(user)}(?![^\W_])"
         name = re.sub(as_a_whole_word, "(user)", name)
     return name
 

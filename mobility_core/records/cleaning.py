@@ -12,9 +12,9 @@ import pyarrow.parquet as pq
 from mobility_core.arrays import Array, Bools, Ints
 from mobility_core.execution.shards import shard_name
 from mobility_core.execution.threads import in_threads
-from mobility_core.records.cells import CellIndex
+from mobility_core.records.cell_history import CellIndex
 from mobility_core.records.counting import RecordCounts, add_counts, count_shard
-from mobility_core.records.gathering import NO_GROUP, Chunk, Shard, ShardRows, cell_ids, gather
+from mobility_core.records.gathering import NO_GROUP, ParsedChunk, ShardIndex, ShardRows, cell_ids, gather
 from mobility_core.records.placeholders import is_placeholder
 from mobility_core.records.placing import PlacedRows, place_rows
 from mobility_core.records.quarantine import write_quarantine
@@ -36,7 +36,7 @@ PARQUET_OPTIONS = {  # later stages read the events again and again, so these fa
 class Cleaner:
     """All that the cleaning of any shard needs. It is small enough to send to another machine."""
 
-    chunks: Sequence[Chunk]
+    chunks: Sequence[ParsedChunk]
     cells: CellIndex
     placeholders: Array
     group_codes: GroupCodes
@@ -45,12 +45,12 @@ class Cleaner:
     out: Path
 
 
-def clean_shards(cleaner: Cleaner, shards: Sequence[Shard]) -> RecordCounts:
+def clean_shards(cleaner: Cleaner, shards: Sequence[ShardIndex]) -> RecordCounts:
     """Clean the shards side by side, and give their counts together."""
     return add_counts(in_threads(partial(_clean_shard, cleaner), shards))
 
 
-def _clean_shard(cleaner: Cleaner, shard: Shard) -> RecordCounts:
+def _clean_shard(cleaner: Cleaner, shard: ShardIndex) -> RecordCounts:
     rows = gather(cleaner.chunks, shard, cleaner.group_codes)
     is_fix = ~np.isnan(rows.lat) & ~is_placeholder(cleaner.placeholders, rows.lat, rows.lon)
     placed = place_rows(rows, cleaner.cells, is_fix)
@@ -85,7 +85,7 @@ def _event_columns(rows: ShardRows, placed: PlacedRows, chosen: Ints | Bools) ->
     }
 
 
-def _rejected_table(chunks: Sequence[Chunk], rows: ShardRows, placed: PlacedRows) -> pa.Table:
+def _rejected_table(chunks: Sequence[ParsedChunk], rows: ShardRows, placed: PlacedRows) -> pa.Table:
     """The rejected rows in the order of their chunks. A row that was not placed shows its own coordinates, if any."""
     rejected = np.flatnonzero(~placed.is_kept)
     rejected = rejected[np.argsort(placed.row[rejected])]

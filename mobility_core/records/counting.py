@@ -8,10 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
-from mobility_core.arrays import Ints, distinct, run_starts
-from mobility_core.records import times
-from mobility_core.records.gathering import NO_GROUP, Chunk, ShardRows, cell_ids
+from mobility_core.arrays import Ints, run_starts
+from mobility_core.records import times, values
+from mobility_core.records.gathering import NO_GROUP, ParsedChunk, ShardRows, cell_ids
 from mobility_core.records.placing import PlacedRows
 from mobility_core.records.validation import REASONS
 
@@ -47,7 +48,7 @@ class RecordCounts:
     lasting_ids: pd.DataFrame  # by half-hour from 1970: how many are first_seen in it, and how many last_seen
 
 
-def count_shard(chunks: Sequence[Chunk], rows: ShardRows, placed: PlacedRows, timezone: str) -> RecordCounts:
+def count_shard(chunks: Sequence[ParsedChunk], rows: ShardRows, placed: PlacedRows, timezone: str) -> RecordCounts:
     is_kept = placed.is_kept
     user = placed.user[is_kept]
     time = placed.time[is_kept]
@@ -95,7 +96,7 @@ def _local_day(time: Ints, timezone: str) -> Ints:
     return times.to_local(time, timezone) // times.DAY
 
 
-def _count_rejections(chunks: Sequence[Chunk], rows: ShardRows, placed: PlacedRows) -> Counter[Rejection]:
+def _count_rejections(chunks: Sequence[ParsedChunk], rows: ShardRows, placed: PlacedRows) -> Counter[Rejection]:
     rejected = np.flatnonzero(~placed.is_kept)
     counts = np.zeros((len(chunks), len(REASONS)), np.int64)
     np.add.at(counts, (rows.chunk[placed.row[rejected]], placed.reason[rejected]), 1)
@@ -138,11 +139,14 @@ def _count_groups(user: Ints, group: Ints, names: list[str]) -> pd.DataFrame:
     return table[table["events"] > 0].groupby(level=0).sum()
 
 
-def _count_cells(chunks: Sequence[Chunk], rows: ShardRows, placed: PlacedRows, unknown_days: Ints) -> pd.DataFrame:
+def _count_cells(
+    chunks: Sequence[ParsedChunk], rows: ShardRows, placed: PlacedRows, unknown_days: Ints
+) -> pd.DataFrame:
     """A cell's `users` are those of all the rows that name it, whether kept or not."""
-    first_mention, cell_of_row = distinct(rows.cell_number)
-    cell = cell_of_row.astype(np.int32)[placed.row]
-    size = len(first_mention)
+    cell_of_row, numbers = values.encoded(pa.array(rows.cell_number))  # numbered in the order of their first mention
+    size = len(numbers)
+    first_mention = np.searchsorted(np.maximum.accumulate(cell_of_row), np.arange(size, dtype=cell_of_row.dtype))
+    cell = cell_of_row[placed.row]
     unknown = placed.rejected_as("unknown_cell")
     counts = {
         "cell": cell_ids(chunks, rows, first_mention).to_pandas(),
@@ -155,7 +159,7 @@ def _count_cells(chunks: Sequence[Chunk], rows: ShardRows, placed: PlacedRows, u
     days_by_cell = pd.Series(unknown_days, dtype=float).groupby(cell[unknown])
     table["first_unknown_day"] = days_by_cell.min()
     table["last_unknown_day"] = days_by_cell.max()
-    table.index = pd.Index(rows.cell_number[first_mention])
+    table.index = pd.Index(numbers.to_numpy())
     return _without_rarest_unknown(table[table["cell"].notna()])
 
 

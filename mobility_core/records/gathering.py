@@ -11,8 +11,8 @@ import pyarrow as pa
 
 from mobility_core.arrays import Array, Floats, Ints, expand_ranges, run_starts
 from mobility_core.errors import DataError
+from mobility_core.records.chunks import open_chunk, run_of_shard
 from mobility_core.records.countries import group_of
-from mobility_core.records.parsing import open_chunk, run_of_shard
 from mobility_core.records.settings import GroupCodes
 
 MAX_EVENTS_A_USER = 5_000_000  # a shard must fit in memory, and holds all the events of its users
@@ -20,7 +20,7 @@ BUSY_USER_EVENTS = 1000  # in one chunk. Only users with more are watched for th
 NO_GROUP = -1
 
 
-class Chunk(NamedTuple):
+class ParsedChunk(NamedTuple):
     """A part of a file, as the first pass left it. Each of its two files is there only if it has rows."""
 
     file: int  # an index into the files that are read
@@ -36,7 +36,7 @@ class Chunk(NamedTuple):
         return self.stem.with_suffix(".rejected")
 
 
-class Shard(NamedTuple):
+class ShardIndex(NamedTuple):
     """The users whose number leaves `remainder` when it is divided by `shards`."""
 
     remainder: int
@@ -85,7 +85,7 @@ class _ChunkRows:
     groups: list[str | None]
 
 
-def gather(chunks: Sequence[Chunk], shard: Shard, group_codes: GroupCodes) -> ShardRows:
+def gather(chunks: Sequence[ParsedChunk], shard: ShardIndex, group_codes: GroupCodes) -> ShardRows:
     pieces = []
     busy_users = Counter[int]()
     for number, chunk in enumerate(chunks):
@@ -96,7 +96,7 @@ def gather(chunks: Sequence[Chunk], shard: Shard, group_codes: GroupCodes) -> Sh
     return _join(pieces)
 
 
-def cell_ids(chunks: Sequence[Chunk], rows: ShardRows, chosen: Ints) -> pa.ChunkedArray:
+def cell_ids(chunks: Sequence[ParsedChunk], rows: ShardRows, chosen: Ints) -> pa.ChunkedArray:
     """The cell ids of the chosen rows, whose indices must be rising. A row that names no cell gives null."""
     chunk = rows.chunk[chosen]
     starts = run_starts(chunk)
@@ -108,7 +108,7 @@ def cell_ids(chunks: Sequence[Chunk], rows: ShardRows, chosen: Ints) -> pa.Chunk
     return pa.chunked_array(ids, pa.string())
 
 
-def _take_rows(chunk: Chunk, chunk_number: int, shard: Shard, group_codes: GroupCodes) -> _ChunkRows:
+def _take_rows(chunk: ParsedChunk, chunk_number: int, shard: ShardIndex, group_codes: GroupCodes) -> _ChunkRows:
     """A chunk's rows are ordered by user, so each of the shard's users has one range of rows."""
     batch = open_chunk(chunk.events)
     users = batch["user"].dictionary

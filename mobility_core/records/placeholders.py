@@ -13,9 +13,9 @@ import pandas as pd
 from mobility_core.arrays import NOT_FOUND, Array, Bools, Floats, Ints, batches, find_sorted
 from mobility_core.execution.shards import map_shards
 from mobility_core.places.geometry import chord_km, distance_km, points
-from mobility_core.records.cells import CellIndex
-from mobility_core.records.gathering import Chunk, Shard, gather
-from mobility_core.records.parsing import open_chunk
+from mobility_core.records.cell_history import CellIndex
+from mobility_core.records.chunks import open_chunk
+from mobility_core.records.gathering import ParsedChunk, ShardIndex, gather
 from mobility_core.records.placing import place_rows
 from mobility_core.records.speed import AIRLINER_KMH
 
@@ -32,7 +32,7 @@ SQUARES = 181 * SQUARES_A_ROW
 NO_POSITIONS: Array = np.empty(0, complex)
 
 
-def find_placeholder_fixes(chunks: Sequence[Chunk], cells: CellIndex, shards: Sequence[Shard]) -> Array:
+def find_placeholder_fixes(chunks: Sequence[ParsedChunk], cells: CellIndex, shards: Sequence[ShardIndex]) -> Array:
     """The placeholders among the events' own positions, sorted, for `is_placeholder`."""
     suspects = _isolated_positions(chunks, cells)
     if not len(suspects):
@@ -49,19 +49,20 @@ def find_placeholder_fixes(chunks: Sequence[Chunk], cells: CellIndex, shards: Se
 
 
 def is_placeholder(placeholders: Array, lat: Floats, lon: Floats) -> Bools:
+    if not len(placeholders):
+        return np.zeros(len(lat), bool)
     return np.asarray(_index_among(placeholders, lat, lon) != NOT_FOUND)
 
 
 def _index_among(positions: Array, lat: Floats, lon: Floats) -> Ints:
     """The index of each `lat, lon` among sorted positions, or NOT_FOUND."""
     index = np.full(len(lat), NOT_FOUND, np.int32)
-    if len(positions):
-        rows = np.flatnonzero(np.isin(lat, positions.real))
-        index[rows] = find_sorted(positions, lat[rows] + 1j * lon[rows])
+    rows = np.flatnonzero(np.isin(lat, positions.real))
+    index[rows] = find_sorted(positions, lat[rows] + 1j * lon[rows])
     return index
 
 
-def _isolated_positions(chunks: Sequence[Chunk], cells: CellIndex) -> Array:
+def _isolated_positions(chunks: Sequence[ParsedChunk], cells: CellIndex) -> Array:
     """The events' own positions that have no crowd of positions or cells around them, if any position has one."""
     tasks = [chunks[some] for some in batches(len(chunks), CHUNKS_A_TASK)]
     fixes = NO_POSITIONS
@@ -85,7 +86,7 @@ def _isolated_positions(chunks: Sequence[Chunk], cells: CellIndex) -> Array:
     return np.intersect1d(everything[is_isolated], fixes)
 
 
-def _sketch_chunks(chunks: Sequence[Chunk]) -> Array:
+def _sketch_chunks(chunks: Sequence[ParsedChunk]) -> Array:
     sketches = [NO_POSITIONS]
     for chunk in chunks:
         if chunk.events.exists():
@@ -124,7 +125,9 @@ def _square(lat: Floats, lon: Floats) -> Ints:
     return row * SQUARES_A_ROW + column
 
 
-def _count_evidence(chunks: Sequence[Chunk], cells: CellIndex, suspects: Array, shard: Shard) -> pd.DataFrame:
+def _count_evidence(
+    chunks: Sequence[ParsedChunk], cells: CellIndex, suspects: Array, shard: ShardIndex
+) -> pd.DataFrame:
     """For each suspect position: a shard's events there, its moves to and from there, and the impossible moves."""
     rows = gather(chunks, shard, "label")
     has_suspect = np.zeros(len(rows.user_numbers), bool)

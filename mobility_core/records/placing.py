@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from mobility_core.arrays import Array, Bools, Floats, Ints
 from mobility_core.records import values
-from mobility_core.records.cells import CellIndex
+from mobility_core.records.cell_history import CellIndex
 from mobility_core.records.gathering import NO_GROUP, ShardRows
 from mobility_core.records.speed import Tracks
 from mobility_core.records.validation import REASONS

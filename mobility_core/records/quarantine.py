@@ -7,9 +7,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from mobility_core.records import values
+from mobility_core.records.chunks import open_chunk, run_of_shard
 from mobility_core.records.countries import group_of
-from mobility_core.records.gathering import Chunk, Shard
-from mobility_core.records.parsing import open_chunk, run_of_shard
+from mobility_core.records.gathering import ParsedChunk, ShardIndex
 from mobility_core.records.settings import GroupCodes
 
 QUARANTINE = pa.schema(
@@ -30,7 +30,7 @@ ROWS_A_WRITE = 2**18  # the rows of many small chunks are written together, and 
 
 
 def write_quarantine(
-    path: Path, second_pass: pa.Table, chunks: Sequence[Chunk], shard: Shard, group_codes: GroupCodes
+    path: Path, second_pass: pa.Table, chunks: Sequence[ParsedChunk], shard: ShardIndex, group_codes: GroupCodes
 ) -> None:
     """Write the rows that the second pass rejected, and then the shard's rows that the first pass did."""
     with path.open("wb") as sink, pq.ParquetWriter(sink, QUARANTINE) as writer:
@@ -46,7 +46,9 @@ def write_quarantine(
         writer.write_table(pa.concat_tables(waiting))
 
 
-def _first_pass_rejects(chunks: Sequence[Chunk], shard: Shard, group_codes: GroupCodes) -> Iterator[pa.Table]:
+def _first_pass_rejects(
+    chunks: Sequence[ParsedChunk], shard: ShardIndex, group_codes: GroupCodes
+) -> Iterator[pa.Table]:
     """A table for each chunk. Rows with no user belong to shard 0."""
     for chunk in chunks:
         if not chunk.rejected.exists():

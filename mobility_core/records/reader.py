@@ -19,11 +19,11 @@ from mobility_core.execution.shards import map_shards
 from mobility_core.execution.threads import thread_count
 from mobility_core.files import remove, write_json
 from mobility_core.records.accounts import account_for
-from mobility_core.records.cells import CellIndex, cell_table
+from mobility_core.records.cell_history import CellIndex, cell_table
 from mobility_core.records.cleaning import Cleaner, clean_shards
 from mobility_core.records.counting import RecordCounts, add_counts
 from mobility_core.records.countries import settle_codes
-from mobility_core.records.gathering import Chunk, Shard
+from mobility_core.records.gathering import ParsedChunk, ShardIndex
 from mobility_core.records.parsing import Parser
 from mobility_core.records.placeholders import find_placeholder_fixes
 from mobility_core.records.settings import Clean, GroupCodes, Input
@@ -63,7 +63,7 @@ def read_records(
     `user % shards`. `known_cells` is an earlier `cells.parquet`, which the snapshots' own tables override. `cache`
     keeps the parsed files of this call, user ids included, and drops those of any other.
     """
-    listed = [list_snapshot(snapshot) for snapshot in snapshots]
+    listed = [list_snapshot(snapshot, input) for snapshot in snapshots]
     out = out.absolute()
     out.mkdir(parents=True, exist_ok=True)
     if cache:
@@ -133,8 +133,8 @@ def _clean(
     """The second pass. A task has a shard for each thread."""
     chunks = []
     for number, (_, file, parsed) in enumerate(files):
-        chunks += [Chunk(number, file.name, parsed.folder / str(chunk)) for chunk in range(parsed.chunks)]
-    all_shards = [Shard(remainder, shards) for remainder in range(shards)]
+        chunks += [ParsedChunk(number, file.name, parsed.folder / str(chunk)) for chunk in range(parsed.chunks)]
+    all_shards = [ShardIndex(remainder, shards) for remainder in range(shards)]
     cleaner = Cleaner(
         chunks=chunks,
         cells=cells,

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from mobility_core.records.formats import geolife
 from mobility_core.records.layouts import event_layout
 from mobility_core.records.settings import Input
 from mobility_core.records.sources import File, open_table
@@ -57,7 +58,8 @@ def _sample_file(file: File, input: Input) -> FileSample:
         return FileSample(file, rows=0, is_whole=True)
     records, malformed = load()
     rows = len(records) + len(malformed)
-    if rows <= MAX_ROWS_A_FILE and next(table.chunks, None) is None:
+    is_small = rows <= MAX_ROWS_A_FILE and next(table.chunks, None) is None
+    if is_small or geolife.is_track(file):  # a track's columns follow from the file's name, which a frame lacks
         return FileSample(file, rows, is_whole=True)
 
     step = 1 + rows // MAX_ROWS_A_FILE

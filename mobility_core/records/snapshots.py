@@ -6,12 +6,15 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from mobility_core.records.cells import CellFile, merge_cells, read_cells
-from mobility_core.records.layouts import Layout, cell_layout
-from mobility_core.records.parsing import Parsed, Parser, Tally, prune
+from mobility_core.records.cell_history import merge_cells
+from mobility_core.records.cells import CellFile, read_cells
+from mobility_core.records.layouts import Layout, cell_layout, event_layout
+from mobility_core.records.parse_cache import Parsed, prune
+from mobility_core.records.parsing import Parser
 from mobility_core.records.settings import DateOrder, Input
-from mobility_core.records.sources import File, Source, list_files
-from mobility_core.records.times import settle_order
+from mobility_core.records.sources import File, Source, hide_user, list_files
+from mobility_core.records.tallies import Tally
+from mobility_core.records.times.ambiguity import settle_order
 
 FULL_KEY_PARTS = 4  # of a cell id: country, network, area and cell
 STRAY_HOUR_SHARE = 0.01  # an hour with less than this share of the busiest hour's events holds only stray rows
@@ -43,15 +46,16 @@ class ParsedFile(NamedTuple):
     parsed: Parsed
 
 
-def list_snapshot(snapshot: Snapshot) -> ListedSnapshot:
-    """Each file is named under its snapshot, in text that can be stored whatever bytes its path holds."""
+def list_snapshot(snapshot: Snapshot, input: Input) -> ListedSnapshot:
+    """Each file is named under its snapshot, with no user id from its path, and in text that can be stored."""
 
     def named(file: File) -> File:
         return replace(file, name=f"{snapshot.name}/{file.name}".encode(errors="replace").decode())
 
+    layout = event_layout(input)
     return ListedSnapshot(
         name=snapshot.name,
-        events=[named(file) for file in list_files(snapshot.events)],
+        events=[hide_user(named(file), layout) for file in list_files(snapshot.events)],
         cells=[named(file) for file in list_files(snapshot.cells)],
         expects_events=len(snapshot.events) > 0,
     )

@@ -42,7 +42,7 @@ class Tracks:
         return np.asarray(self.km(start, end) > reach_km)
 
 
-class _Bursts(NamedTuple):
+class _BurstRanges(NamedTuple):
     """The indices of each burst's first event and of its last."""
 
     first: Ints
@@ -75,7 +75,7 @@ def _landings(tracks: Tracks, max_speed_kmh: float) -> Ints:
     return ends[tracks.is_too_fast(ends - 1, ends, max_speed_kmh)]
 
 
-def _candidates(tracks: Tracks, landings: Ints, max_speed_kmh: float) -> _Bursts:
+def _candidates(tracks: Tracks, landings: Ints, max_speed_kmh: float) -> _BurstRanges:
     """Every burst between two of the jumps. They may overlap."""
     firsts = []
     lasts = []
@@ -92,7 +92,7 @@ def _candidates(tracks: Tracks, landings: Ints, max_speed_kmh: float) -> _Bursts
         is_burst = _is_burst(tracks, first, last, max_speed_kmh)
         firsts.append(first[is_burst])
         lasts.append(last[is_burst])
-    return _Bursts(np.concatenate(firsts), np.concatenate(lasts))
+    return _BurstRanges(np.concatenate(firsts), np.concatenate(lasts))
 
 
 def _is_burst(tracks: Tracks, first: Ints, last: Ints, max_speed_kmh: float) -> Bools:
@@ -133,7 +133,7 @@ def _is_short(tracks: Tracks, first: Ints, last: Ints) -> Bools:
     return np.asarray((events <= MAX_BURST_EVENTS) & (2 * events <= users_events))
 
 
-def _choose(tracks: Tracks, landings: Ints, candidates: _Bursts, max_speed_kmh: float) -> _Bursts:
+def _choose(tracks: Tracks, landings: Ints, candidates: _BurstRanges, max_speed_kmh: float) -> _BurstRanges:
     """The bursts whose rejection leaves the fewest jumps, and then costs the fewest events. No two share a jump.
 
     A choice is needed because the true events between two bursts look like a burst too. This is weighted interval
@@ -165,4 +165,4 @@ def _choose(tracks: Tracks, landings: Ints, candidates: _Bursts, max_speed_kmh: 
             remaining = ended_before[candidate]
         else:
             remaining = candidate
-    return _Bursts(first[chosen], last[chosen])
+    return _BurstRanges(first[chosen], last[chosen])

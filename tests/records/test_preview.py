@@ -85,6 +85,15 @@ def test_of_many_files_the_first_the_last_and_some_between_are_read(preview):
     assert (seen.rows_sampled, seen.saw_all_rows, seen.first_time.day, seen.last_time.day) == (60, False, 1, 18)
 
 
+@pytest.mark.usefixtures("small_samples")
+@pytest.mark.parametrize("user", ["1", "(file)"])
+def test_a_large_file_with_no_header_is_read_by_position(preview, user):
+    columns = {"user": user, "time": "3", "cell": "4"}
+    seen = preview(events().to_csv(index=False, header=False), columns=columns)
+    assert (seen.rows_sampled, seen.rejected) == (134, {})
+    assert seen.columns == {role: [name] for role, name in columns.items()}
+
+
 def test_dates_that_fit_both_orders_are_refused_only_if_they_are_all_there_is(preview, monkeypatch):
     text = events(every="min").to_csv(index=False, date_format="%d/%m/%Y %H:%M")
     with pytest.raises(DataError, match="day-first or month-first"):

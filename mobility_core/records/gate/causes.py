@@ -120,11 +120,11 @@ def main_cause(validation: Validation, files: Sequence[EventFile], reasons: Sequ
 def why_cells_are_unknown(validation: Validation, share: float, min_count: int) -> str:
     """The cause and the remedy, where this share of some rows names unknown cells."""
     example = validation.cell_coverage.example
-    if example is None:
-        return _why_no_cell_is_known(validation)
+    if example is None and not validation.conflicting_cells:
+        return "No cell table was given. Add one, with the id, latitude and longitude of each cell."
     if dates_are_at_fault(validation):
         return _why_dates_do_not_fit(validation)
-    if share < NEARLY_ALL:
+    if share < NEARLY_ALL or example is None:
         return "The cell tables lack these ids. Add a newer cell table, or one of the whole network."
     unlisted = _unlisted_example(validation.summaries["cells"], min_count)
     return (
@@ -145,13 +145,6 @@ def _rows_looked_up(file: EventFile) -> int:
     """The rows that were sound enough for their cell to be looked up."""
     found_or_not = (*UNPLACED, "too_fast")
     return file.rows_read - sum(rows for reason, rows in file.rejected.items() if reason not in found_or_not)
-
-
-def _why_no_cell_is_known(validation: Validation) -> str:
-    if not validation.cell_files:
-        return "No cell table was given. Add one, with the id, latitude and longitude of each cell."
-    names = ", ".join(file.name for file in validation.cell_files)
-    return f"The cell table is at fault: {names} has no usable row. Check input.cell_columns and input.cell_crs."
 
 
 def _why_dates_do_not_fit(validation: Validation) -> str:

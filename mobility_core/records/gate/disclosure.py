@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from datetime import date
 from functools import cached_property
 from numbers import Real
 from typing import Any
@@ -34,6 +35,8 @@ class Disclosure:
 
     def allows(self, table: str, observed: Any) -> bool:
         """Whether a figure or a list that was worked out from a whole table can be shown."""
+        if table == "days" and isinstance(observed, date):
+            return True
         if isinstance(observed, Real) and float(observed) >= self.min_count:
             return True
         whole = self.tables[table]

@@ -107,7 +107,9 @@ def _batch_definition() -> Iterator[Any]:
         project_manager.set_project(host_context)
 
 
-def _validate(batch_definition: Any, name: str, table: pd.DataFrame, checks: Mapping[int, Check]) -> dict[int, CheckResult]:
+def _validate(
+    batch_definition: Any, name: str, table: pd.DataFrame, checks: Mapping[int, Check]
+) -> dict[int, CheckResult]:
     """The results come back in any order, so each expectation carries its check's number."""
     import great_expectations as gx
 

@@ -18,7 +18,15 @@ def write_page(path: Path, title: str, summary: str, reports: Sequence[CheckRepo
     by_table: dict[str, list[CheckReport]] = {}
     for report in reports:
         by_table.setdefault(report.table, []).append(report)
-    statuses = Counter(report.status for report in reports)
-    page = template.render(title=title, summary=summary, statuses=statuses, by_table=by_table, most=MAX_MESSAGES)
+    failures = [report for report in reports if report.status == "failed"]
+    flags = [report for report in reports if report.status == "flagged"]
+    page = template.render(
+        title=title,
+        summary=summary,
+        statuses=Counter(report.status for report in reports),
+        problems=[*failures, *flags],
+        by_table=by_table,
+        most=MAX_MESSAGES,
+    )
     with atomic_write(path) as draft:
         draft.write_text(page, encoding="utf-8")

@@ -222,7 +222,7 @@ def _cell_checks(validation: Validation, min_count: int) -> Iterator[Check]:
         return messages
 
     def conflicting(rows: pd.DataFrame) -> list[str]:
-        return [f"{len(rows):,} cells have conflicting positions. {FAULTS['conflicting_cell'].remedy}"]
+        return [f"{len(rows):,} cells that events name have conflicting positions. {FAULTS['conflicting_cell'].remedy}"]
 
     yield Flag(
         table="cells",

@@ -98,7 +98,7 @@ def _found(result: CheckResult, disclosure: Disclosure) -> str:
     if result.error:
         return "an error"
     if not result.had_values:
-        return "no values"
+        return "nothing to judge"
     if result.observed is not None:
         return in_words(result.observed) if disclosure.allows(check.table, result.observed) else WITHHELD
     if len(result.failed_rows):
