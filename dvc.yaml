@@ -4,6 +4,7 @@ stages:
     desc: Fingerprint the code of each stage and model, so that a change reruns only what it affects
     cmd: mobility stage code
     always_changed: true
+    meta: {revision: 2}  # of this file and params.yaml, for `mobility upgrade`
     outs:
       - data/code: {persist: true}
 
@@ -26,7 +27,7 @@ stages:
   discretize:
     desc: Turn events into sequences of locations
     cmd: mobility stage discretize
-    deps: [data/code/discretize, data/records/events]
+    deps: [data/code/discretize, data/records/events, data/records/cells.parquet, data/records/input.json]
     params: [input.timezone, visitors, discretize, window, split, privacy]
     outs: [data/locations.parquet, data/sequences, data/within_steps, data/dataset.json, reports/discretize.json,
            reports/sequences.html]
@@ -52,7 +53,7 @@ stages:
     do:
       desc: Fit a translation model to each pair of groups
       cmd: mobility stage train_pairs ${key}
-      deps: ["data/code/train_pairs-${key}", data/locations.parquet, data/dataset.json, data/links]
+      deps: ["data/code/train_pairs-${key}", data/locations.parquet, data/sequences, data/dataset.json, data/links]
       params: ["pair_models.${key}"]
       outs: ["data/models/${key}"]
 
@@ -69,7 +70,8 @@ stages:
     do:
       desc: An opt-in study, which fits models of its own and promotes none
       cmd: mobility stage study ${item}
-      deps: [data/code/study, data/locations.parquet, data/sequences, data/within_steps, data/dataset.json, data/links]
+      deps: ["data/code/study-${item}", data/locations.parquet, data/sequences, data/within_steps, data/dataset.json,
+             data/links]
       params: [models, pair_models, privacy]
       outs: ["reports/details/${item}.json"]
 
@@ -87,6 +89,7 @@ stages:
       desc: Score simulated records with the champion
       cmd: mobility stage score ${key}
       deps: [data/code/score, "data/raw/${key}", reports/registry.json]
+      params: [input]
       outs: ["data/scores/${key}.csv"]
 
   report:

@@ -5,14 +5,14 @@ from pathlib import Path
 
 from benchmarks.exports import init
 from benchmarks.timing import Row, command, row
-from flows.commands.results import results
+from flows.workspace.results import results_text
 from flows.workspace.paths import Workspace
 
 
 def _build(folder: Path, users: int) -> tuple[Path, list[Row]]:
     workspace = init(folder, ["--demo"], f"simulate.demo.users={users}")
     cost = command(workspace, "dvc", "repro")
-    print(results(Workspace(workspace)), end="\n\n")
+    print(results_text(Workspace(workspace)), end="\n\n")
     stages = [row(f"  {stage}", part) for stage, part in cost.stages.items()]
     return workspace, [row(f"dvc repro, {users:,} users", cost), *stages]
 

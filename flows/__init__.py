@@ -1,9 +1,9 @@
-"""The application: command line, workspace, stages, registry and Prefect flows."""
+"""The application: the command line, the workspace, the registry, the stages and the Prefect flows. Wiring only."""
 
 import os
 
-# Nothing phones home. The libraries read these when they are imported, so they are set before any can be.
-for _name, _value in {
+# No library phones home or chatters. They read these when they are imported, so they are set before any can be.
+_QUIET_LIBRARIES = {
     "DO_NOT_TRACK": "1",
     "DVC_NO_ANALYTICS": "1",
     "MLFLOW_DISABLE_TELEMETRY": "true",
@@ -12,5 +12,6 @@ for _name, _value in {
     "MLFLOW_LOGGING_LEVEL": "ERROR",
     "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
     "TF_CPP_MIN_LOG_LEVEL": "3",
-}.items():
+}
+for _name, _value in _QUIET_LIBRARIES.items():
     os.environ.setdefault(_name, _value)

@@ -1,1 +1,1 @@
-"""What each command of `mobility` does."""
+"""The commands of `mobility`. Each is a function: Typer makes its options and help from the signature and docstring."""

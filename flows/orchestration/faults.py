@@ -4,13 +4,11 @@ from typing import Any
 
 from flows.workspace.paths import Workspace
 from mobility_core.errors import DataError, MobilityError, SettingsError
-from mobility_core.files import atomic_write
-
-RETRY_SECONDS: list[float] = [5, 30, 180]
+from mobility_core.files import write_text
 
 
 class TransientError(MobilityError):
-    """Neither the data nor the settings are known to be at fault."""
+    """Neither the data nor the settings are known to be at fault, so a later try may succeed."""
 
 
 def is_transient(task: Any, task_run: Any, state: Any) -> bool:
@@ -18,9 +16,16 @@ def is_transient(task: Any, task_run: Any, state: Any) -> bool:
     return not isinstance(state.data, DataError | SettingsError)
 
 
-def keep_traceback(workspace: Workspace, name: str, text: str) -> str:
-    """A library's error may quote the records, so it stays under `data/`. Returns what to say instead."""
+def error_of_status(exit_status: int, message: str) -> MobilityError:
+    """The error that a command's exit status stands for."""
+    for kind in (DataError, SettingsError):
+        if exit_status == kind.exit_status:
+            return kind(message)
+    return TransientError(message)
+
+
+def hide_traceback(workspace: Workspace, name: str, traceback: str) -> str:
+    """A library's error may quote the records, so it is kept under `data/`. Returns what to say instead."""
     path = workspace.work / "faults" / f"{name.replace('/', '-')}.txt"
-    with atomic_write(path) as draft:
-        draft.write_text(text, encoding="utf-8", errors="replace")
+    write_text(path, traceback)
     return f"An unexpected error. Its traceback may quote records, so it is in {path.relative_to(workspace.root)}."

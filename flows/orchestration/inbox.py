@@ -5,151 +5,191 @@ A delivery is a file or a folder. Its scores lie in a folder of the same name, w
 
 import re
 import time
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, dataclass, replace
 from datetime import datetime
-from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from flows.workspace.paths import Workspace
 from mobility_core.errors import DataError, MobilityError
-from mobility_core.files import atomic_write, read_json, write_json
+from mobility_core.files import atomic_write, read_json, write_json, write_text
 from mobility_core.hashing import digest
 
-Writer = Callable[[Path, Path], Any]
-"""Scores the records at the first path into the file at the second."""
+Writer = Callable[[Path, Path], Any]  # scores the records at the first path into the file at the second
 
-CELLS = "cells"  # the folder in the inbox for cell tables that are newer than the model
-_UNFINISHED = re.compile(r".*(\.(tmp|temp|part|partial|filepart|crdownload)|\._copying_)|_temporary", re.IGNORECASE)
+_CELLS = "cells"  # the folder in the inbox for cell tables that are newer than the model
+_UNFINISHED_NAME = re.compile(r".*(\.(tmp|temp|part|partial|filepart|crdownload)|\._copying_)|_temporary", re.I)
+_ALWAYS = ""  # as `Receipt.refused_under`: it equals no circumstances, so every run tries again
 
 
-class ChangedError(Exception):
+class DeliveryChangedError(Exception):
     """The delivery was written to while it was read."""
+
+
+@dataclass(frozen=True)
+class Receipt:
+    contents: str  # the hash of what was read
+    stamp: str | None = None  # the delivery's, once all its outputs were tried
+    refused_under: str | None = None  # the circumstances in which an output was refused, if one was
 
 
 @dataclass(frozen=True)
 class Delivery:
     workspace: Workspace
     path: Path
-    stamp: str
-    label: str
-    """What Prefect calls it. A file may be named after a user."""
+    stamp: str  # a hash of its files' names, sizes and times
+    label: str  # what Prefect calls it, since a file may be named after a user
 
     @property
     def scores(self) -> Path:
         return self.workspace.scores / "inbox" / self.path.name
 
-    @property
-    def receipt(self) -> dict[str, Any]:
+    def read_receipt(self) -> Receipt | None:
         path = self.scores / "receipt.json"
-        return dict(read_json(path)) if path.is_file() else {}
+        return Receipt(**read_json(path)) if path.is_file() else None
+
+    def write_receipt(self, receipt: Receipt) -> None:
+        write_json(self.scores / "receipt.json", asdict(receipt))
+
+    def has_changed(self) -> bool:
+        return _delivery_at(self.workspace, self.path) != self
 
 
-def folder(workspace: Workspace) -> Path:
+class Arrivals(NamedTuple):
+    ready: list[Delivery]
+    still_changing: int  # how many others must wait
+
+
+def inbox_folder(workspace: Workspace) -> Path:
     """Made if it is not there."""
-    (workspace.data / "inbox" / CELLS).mkdir(parents=True, exist_ok=True)
-    return workspace.data / "inbox"
+    folder = workspace.data / "inbox"
+    (folder / _CELLS).mkdir(parents=True, exist_ok=True)
+    return folder
 
 
 def cell_tables(workspace: Workspace) -> list[Path]:
     """By name, so that a later one wins."""
-    return list(_entries(folder(workspace) / CELLS))
+    return _finished_entries(inbox_folder(workspace) / _CELLS)
 
 
-def arrivals(workspace: Workspace, settle_seconds: float) -> tuple[list[Delivery], int]:
-    """The deliveries to score, and the number of those that changed within `settle_seconds` and must wait."""
-    inbox, circumstances = folder(workspace), _circumstances(workspace)
-    seen = (_look(workspace, path) for path in _entries(inbox) if path.name != CELLS)
-    due = [each for each in seen if each and _is_due(each, circumstances)]
+def find_arrivals(workspace: Workspace, settle_seconds: float) -> Arrivals:
+    """The deliveries to score. One is ready if neither it nor the circumstances change for `settle_seconds`."""
+    circumstances = _circumstances(workspace)
+    paths = [path for path in _finished_entries(inbox_folder(workspace)) if path.name != _CELLS]
+    due = [delivery for delivery in _deliveries_at(workspace, paths) if _is_due(delivery, circumstances)]
     if due:
         time.sleep(settle_seconds)
-    still = circumstances == _circumstances(workspace)
-    ready = [each for each in due if still and each == _look(workspace, each.path)]
-    ready.sort(key=lambda each: bool(each.receipt))  # one that brought an earlier run down goes last
-    return ready, len(due) - len(ready)
+    if _circumstances(workspace) != circumstances:
+        return Arrivals(ready=[], still_changing=len(due))
+    ready = [delivery for delivery in due if not delivery.has_changed()]
+    ready.sort(key=lambda delivery: delivery.read_receipt() is not None)  # one that brought a run down goes last
+    return Arrivals(ready, still_changing=len(due) - len(ready))
 
 
 def deliver(delivery: Delivery, writers: Mapping[str, Writer]) -> dict[str, Any]:
     """Write the outputs that are not there yet, and return what their writers returned.
 
-    A refusal is kept in `error.txt`, and raised. If the first output is refused, the others are not tried.
+    Refusals are kept in `error.txt`, and raised. If the first output is refused, the others are not tried.
     """
-    scores, circumstances = delivery.scores, _circumstances(delivery.workspace)
-    receipt = {"contents": digest(delivery.path)}
-    if delivery.receipt.get("contents") not in (None, receipt["contents"]):
-        _set_aside(delivery)
-    write_json(scores / "receipt.json", receipt)
-    (scores / "error.txt").unlink(missing_ok=True)
-    outcomes, refusals, lasting = {}, [], True
-    for at, (name, write) in enumerate(writers.items()):
+    circumstances = _circumstances(delivery.workspace)
+    receipt = _begin(delivery)
+    outcomes = {}
+    refusals: dict[str, MobilityError] = {}
+    for position, (name, writer) in enumerate(writers.items()):
+        if (delivery.scores / name).exists():
+            continue
         try:
-            if not (scores / name).exists():
-                with atomic_write(scores / name) as draft:
-                    try:
-                        outcomes[name] = write(delivery.path, draft)
-                    finally:
-                        if _look(delivery.workspace, delivery.path) != delivery:
-                            raise ChangedError from None
+            outcomes[name] = _write_output(delivery, name, writer)
         except MobilityError as error:
-            refusals.append(f"No {name}: {error}")
-            lasting &= isinstance(error, DataError)  # a model or a server may be there next time
-            if at == 0:
+            refusals[name] = error
+            if position == 0:
                 break
-    if refusals:
-        with atomic_write(scores / "error.txt") as draft:
-            draft.write_text("\n".join(refusals) + "\n", encoding="utf-8", errors="replace")
-        receipt["refused_under"] = circumstances if lasting else ""
-    write_json(scores / "receipt.json", receipt | {"stamp": delivery.stamp})
-    if refusals:
-        raise DataError(
-            _nameless(delivery, "\n".join(refusals)) + "\nSee error.txt in its folder in data/scores/inbox."
-        )
-    return outcomes
+
+    receipt = replace(receipt, stamp=delivery.stamp)
+    if not refusals:
+        delivery.write_receipt(receipt)
+        return outcomes
+    message = "\n".join(f"No {name}: {error}" for name, error in refusals.items())
+    write_text(delivery.scores / "error.txt", message + "\n")
+    is_lasting = all(isinstance(error, DataError) for error in refusals.values())  # a model may be there next time
+    delivery.write_receipt(replace(receipt, refused_under=circumstances if is_lasting else _ALWAYS))
+    raise DataError(f"{_without_names(delivery, message)}\nSee error.txt in its folder in data/scores/inbox.")
 
 
-def _entries(parent: Path) -> Iterator[Path]:
-    return (path for path in sorted(parent.glob("[!._~]*")) if not _UNFINISHED.fullmatch(path.name))
+def _begin(delivery: Delivery) -> Receipt:
+    """Make the folder of scores ready, with a receipt that has no stamp yet."""
+    receipt = Receipt(contents=digest(delivery.path))
+    earlier = delivery.read_receipt()
+    if earlier and earlier.contents != receipt.contents:
+        _set_scores_aside(delivery)
+    delivery.write_receipt(receipt)
+    (delivery.scores / "error.txt").unlink(missing_ok=True)
+    return receipt
 
 
-def _look(workspace: Workspace, path: Path) -> Delivery | None:
+def _write_output(delivery: Delivery, name: str, writer: Writer) -> Any:
+    """If the delivery changed meanwhile, neither the output nor an error counts."""
+    with atomic_write(delivery.scores / name) as draft:
+        try:
+            return writer(delivery.path, draft)
+        finally:
+            if delivery.has_changed():
+                raise DeliveryChangedError from None
+
+
+def _finished_entries(folder: Path) -> list[Path]:
+    return [path for path in sorted(folder.glob("[!._~]*")) if not _UNFINISHED_NAME.fullmatch(path.name)]
+
+
+def _deliveries_at(workspace: Workspace, paths: list[Path]) -> list[Delivery]:
+    return [delivery for path in paths if (delivery := _delivery_at(workspace, path))]
+
+
+def _delivery_at(workspace: Workspace, path: Path) -> Delivery | None:
     """None if it is gone, empty, or a folder with an unfinished file."""
     inside = sorted(path.rglob("*")) if path.is_dir() else [path]
     try:
-        files = {str(file.relative_to(path)): file.stat() for file in inside if file.is_file()}
+        stats = {str(file.relative_to(path)): file.stat() for file in inside if file.is_file()}
     except FileNotFoundError:
         return None
-    size = sum(file.st_size for file in files.values())
-    if not size or any(_UNFINISHED.fullmatch(each.name) for each in inside):
+    size = sum(stat.st_size for stat in stats.values())
+    if not size or any(_UNFINISHED_NAME.fullmatch(each.name) for each in inside):
         return None
-    stamp = digest(ascii([(name, file.st_size, file.st_mtime_ns) for name, file in files.items()]))
-    written = datetime.fromtimestamp(max(file.st_mtime for file in files.values()))
-    return Delivery(workspace, path, stamp, f"{size:,} bytes of {written:%Y-%m-%d %H:%M:%S}")
+    stamp = digest(ascii([(name, stat.st_size, stat.st_mtime_ns) for name, stat in stats.items()]))
+    written = datetime.fromtimestamp(max(stat.st_mtime for stat in stats.values()))
+    return Delivery(workspace, path, stamp, label=f"{size:,} bytes of {written:%Y-%m-%d %H:%M:%S}")
 
 
 def _circumstances(workspace: Workspace) -> str:
-    """Stands for all that may turn a refusal into a score: the settings, the models and the cell tables."""
-    tables = (_look(workspace, path) for path in cell_tables(workspace))
-    stamps = (table.stamp for table in tables if table)
-    return digest(workspace.root / "params.yaml", workspace.reports / "registry.json", *stamps)
+    """A hash of all that may turn a refusal into a score: the settings, the models and the cell tables."""
+    table_stamps = [table.stamp for table in _deliveries_at(workspace, cell_tables(workspace))]
+    return digest(workspace.params_file, workspace.registry_report, *table_stamps)
 
 
 def _is_due(delivery: Delivery, circumstances: str) -> bool:
-    receipt = delivery.receipt
-    return bool(receipt.get("stamp") != delivery.stamp or receipt.get("refused_under", circumstances) != circumstances)
+    receipt = delivery.read_receipt()
+    if receipt is None or receipt.stamp != delivery.stamp:
+        return True
+    return receipt.refused_under not in (None, circumstances)
 
 
-def _set_aside(delivery: Delivery) -> None:
+def _set_scores_aside(delivery: Delivery) -> None:
     """Keep the scores of an earlier delivery of this name."""
-    places = (delivery.workspace.scores / "replaced" / delivery.path.name / str(number) for number in count(1))
-    place = next(place for place in places if not place.exists())
-    place.parent.mkdir(parents=True, exist_ok=True)
-    delivery.scores.rename(place)
+    folder = delivery.workspace.scores / "replaced" / delivery.path.name
+    folder.mkdir(parents=True, exist_ok=True)
+    number = 1
+    while (folder / str(number)).exists():
+        number += 1
+    delivery.scores.rename(folder / str(number))
 
 
-def _nameless(delivery: Delivery, message: str) -> str:
+def _without_names(delivery: Delivery, message: str) -> str:
+    """A message for Prefect, without the names of the delivery's files."""
     path = delivery.path
-    names = (str(each.relative_to(path.parent)) for each in (path, *(path.rglob("*") if path.is_dir() else ())))
+    inside = list(path.rglob("*")) if path.is_dir() else []
+    names = [str(each.relative_to(path.parent)) for each in (path, *inside)]
     for name in sorted(names, key=len, reverse=True):
-        message = message.replace(f"/{name.encode(errors='replace').decode()}", "/(delivery)")
+        printable_name = name.encode(errors="replace").decode()
+        message = message.replace(f"/{printable_name}", "/(delivery)")
     return message

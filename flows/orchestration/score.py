@@ -1,6 +1,8 @@
 """The `score` flow: a task for each new delivery in the inbox."""
 
 import traceback
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Literal
 from urllib.parse import quote
@@ -15,10 +17,13 @@ from prefect.utilities.annotations import opaque
 from pydantic import Field
 
 from flows.orchestration import inbox
-from flows.orchestration.faults import RETRY_SECONDS, TransientError, is_transient, keep_traceback
-from flows.workspace.locking import end_with_parent
+from flows.orchestration.faults import TransientError, hide_traceback, is_transient
+from flows.workspace.orphans import end_with_parent
 from flows.workspace.paths import Workspace
 from mobility_core.errors import MobilityError
+
+_UNFINISHED = "Unfinished"  # the state of a delivery that changed while it was read
+_RETRY_SECONDS = 5
 
 
 @flow(name="score")
@@ -40,64 +45,71 @@ def score(
         end_with_parent()
     workspace = Workspace.find()
     with FileLock(workspace.state / "inbox.lock"):  # not the workspace's lock: the champion scores during training
-        ready, growing = inbox.arrivals(workspace, settle_seconds)
+        arrivals = inbox.find_arrivals(workspace, settle_seconds)
         try:
-            writers = _writers(workspace, horizon, forecast, format) if ready else {}
+            writers = _writers(workspace, horizon, forecast, format) if arrivals.ready else {}
         except MobilityError as error:
             return Failed(message=str(error))
-        states = [
-            _deliver.with_options(task_run_name=delivery.label)(opaque(delivery), opaque(writers), return_state=True)
-            for delivery in ready
-        ]
-    faults = [str(state.result(raise_on_failure=False)) for state in states if state.is_failed()]
-    growing += sum(state.name == "Unfinished" for state in states)
-    scored = sum(state.name == "Completed" for state in states)
-    summary = f"{scored} scored, {len(faults)} failed, {growing} still being written."
-    return Failed(message=f"{summary}\n{faults[0]}") if faults else Completed(message=summary)
+        states = []
+        for delivery in arrivals.ready:
+            deliver = _deliver.with_options(task_run_name=delivery.label)
+            states.append(deliver(opaque(delivery), opaque(writers), return_state=True))
+    return _final_state(states, arrivals.still_changing)
 
 
 def _writers(workspace: Workspace, horizon: int, forecast: bool, ending: str) -> dict[str, inbox.Writer]:
-    from flows.commands import answers as serving
+    """The writer of each file that a delivery gets."""
+    from flows.registry import scoring  # only now, as most runs find nothing new
 
     cells = inbox.cell_tables(workspace)
 
-    def writer(function: Any, **options: Any) -> inbox.Writer:
-        def write(records: Path, out: Path) -> Any:
-            return function(workspace, [records], out, cells=cells, **options)
+    def write(answer: Callable[[scoring.Request], Any], records: Path, out: Path) -> Any:
+        return answer(scoring.Request(workspace, [records], out, cells=cells))
 
-        return write
-
-    writers = {"predictions": writer(serving.score, horizon=horizon)}
+    answers = {"predictions": partial(scoring.score, horizon=horizon)}
     for _, group in workspace.params.translation.pairs:
-        writers[f"translation-{quote(group, safe='')}"] = writer(serving.translate, to_group=group)
+        answers[f"translation-{quote(group, safe='')}"] = partial(scoring.translate, to_group=group)
     if forecast:
-        writers["forecast"] = writer(serving.forecast, horizon=horizon)
-    return {f"{name}.{ending}": write for name, write in writers.items()}
+        answers["forecast"] = partial(scoring.forecast, horizon=horizon)
+    return {f"{name}.{ending}": partial(write, answer) for name, answer in answers.items()}
 
 
-# One retry, so that the other deliveries wait little. The next run tries again.
 @task(
     name="delivery",
-    retries=1,
-    retry_delay_seconds=RETRY_SECONDS[0],
+    retries=1,  # so that the other deliveries wait little. The next run tries again
+    retry_delay_seconds=_RETRY_SECONDS,
     retry_condition_fn=is_transient,
     cache_policy=NO_CACHE,
 )
 def _deliver(delivery: inbox.Delivery, writers: dict[str, inbox.Writer]) -> State[Any] | None:
+    from flows.registry.scoring import describe_users
+
     logger = get_run_logger()
     try:
         outcomes = inbox.deliver(delivery, writers)
-    except inbox.ChangedError:
-        return Completed(name="Unfinished", message="It changed while it was read, so the next run takes it.")
+    except inbox.DeliveryChangedError:
+        return Completed(name=_UNFINISHED, message="It changed while it was read, so the next run takes it.")
     except MobilityError as error:
         logger.error("%s", error)
         raise
-    except OSError as error:  # its text holds a path
+    except OSError as error:  # its whole text holds a path, which may name a user
         raise TransientError(error.strerror or type(error).__name__) from None
     except Exception:
-        raise TransientError(keep_traceback(delivery.workspace, "score", traceback.format_exc())) from None
+        raise TransientError(hide_traceback(delivery.workspace, "score", traceback.format_exc())) from None
     for name, outcome in outcomes.items():
-        logger.info("Wrote %s. Users: %s.", name, ", ".join(f"{n:,} {status}" for status, n in outcome.users.items()))
+        logger.info("Wrote %s. Users: %s.", name, describe_users(outcome))
         for note in outcome.drift:
             logger.warning("Drift: %s", note)
     return None if outcomes else Completed(name="UpToDate")
+
+
+def _final_state(states: Sequence[State[Any]], still_changing: int) -> State[Any]:
+    """The flow's, from those of its deliveries."""
+    failed = [state for state in states if state.is_failed()]
+    scored = sum(state.name == "Completed" for state in states)
+    unfinished = still_changing + sum(state.name == _UNFINISHED for state in states)
+    summary = f"{scored} scored, {len(failed)} failed, {unfinished} still being written."
+    if not failed:
+        return Completed(message=summary)
+    first_error = failed[0].result(raise_on_failure=False)
+    return Failed(message=f"{summary}\n{first_error}")

@@ -1,15 +1,16 @@
-"""Who serves. Every comparison is of accuracy on the same validation examples."""
+"""The rules of who serves. Every `accuracy` here is that of this run's models, on the same validation examples."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from mobility_core.evaluation.selection import best_baseline, best_of
 from mobility_core.models.catalog import CATALOG
 
 
 @dataclass(frozen=True)
 class Comparison:
-    """A new version and the one that an alias names, scored afresh on examples that neither trained on."""
+    """The accuracy of a new version and of the one that holds an alias, on examples that neither trained on."""
 
     challenger: float | None  # None: there is no such example
     holder: float | None  # None: it answers another question, as its steps have another length
@@ -23,51 +24,58 @@ class Decision:
     figures: dict[str, Any] = field(default_factory=dict)
 
 
-def challenger(accuracy: Mapping[str, float], champion: str | None) -> str | None:
-    """The fresh model that may challenge a champion of this kind, if any.
+def choose_challenger(accuracy: Mapping[str, float], champion: str | None) -> str | None:
+    """The model that may challenge a champion of this kind, if any may.
 
-    That is the best servable one, if it beats every other baseline. Failing that, the best servable baseline may
-    fill a vacancy or replace a baseline, but it does not unseat a network.
+    That is the best model that can serve, if it beats every other baseline. Otherwise it is the best baseline that can
+    serve, unless the champion is a network.
     """
-    servable = [name for name in accuracy if CATALOG[name].servable]
-    best = max(servable, key=lambda name: (accuracy[name], not CATALOG[name].network))
-    if all(accuracy[best] > accuracy[name] for name in accuracy if name != best and not CATALOG[name].network):
+    servable = {name: value for name, value in accuracy.items() if CATALOG[name].servable}
+    baselines_first = sorted(servable, key=lambda name: CATALOG[name].network)  # so that a tie goes to a baseline
+    best = best_of(baselines_first, accuracy)
+    if best is None:
+        return None
+    other_baseline = _best_other_baseline(best, accuracy)
+    if other_baseline is None or accuracy[best] > accuracy[other_baseline]:
         return best
     if champion in CATALOG and CATALOG[champion].network:
         return None
-    return max((name for name in servable if not CATALOG[name].network), key=accuracy.__getitem__, default=None)
+    return best_baseline(servable)
 
 
-def contest(holder: str | None, duel: Callable[[], Comparison]) -> Decision:
-    """Whether a new version takes an alias from its holder."""
-    if holder is None:
-        return Decision(True, "no version held the alias")
-    result = duel()
+def decide(holder: str, comparison: Comparison) -> Decision:
+    """Whether a new version takes an alias from the version with the label `holder`."""
     figures = {
         "against": holder,
-        "accuracy": result.challenger,
-        "its_accuracy": result.holder,
-        "examples": result.examples,
+        "accuracy": comparison.challenger,
+        "its_accuracy": comparison.holder,
+        "examples": comparison.examples,
     }
-    if result.challenger is None:
+    if comparison.challenger is None:
         return Decision(False, f"{holder} trained on all the validation examples, so they cannot be compared", figures)
-    if result.holder is None:
+    if comparison.holder is None:
         return Decision(True, f"{holder} has steps of another length", figures)
-    won = result.challenger > result.holder
-    scores = f"{result.challenger:.4f} to {result.holder:.4f} on {result.examples:,} validation examples"
-    return Decision(won, f"it {'beat' if won else 'did not beat'} {holder}, {scores}", figures)
+    won = comparison.challenger > comparison.holder
+    scores = f"{comparison.challenger:.4f} to {comparison.holder:.4f} on {comparison.examples:,} validation examples"
+    return Decision(won, f"it {_verb(won)} {holder}, {scores}", figures)
 
 
-def standing(name: str, accuracy: Mapping[str, float]) -> str:
-    """How a fresh model stands against the best of the other baselines."""
-    rival = max(
-        (other for other in accuracy if other != name and not CATALOG[other].network),
-        key=accuracy.__getitem__,
-        default=None,
-    )
-    if rival is None:
+def describe_standing(name: str, accuracy: Mapping[str, float]) -> str:
+    """How a model stands against the best of the other baselines."""
+    baseline = _best_other_baseline(name, accuracy)
+    if baseline is None:
         return "it is the only baseline"
-    if accuracy[name] <= accuracy[rival] and not CATALOG[rival].servable and name == challenger(accuracy, None):
-        return f"no network beat {rival}, which cannot serve, and this is the best baseline that can"
-    verb = "beat" if accuracy[name] > accuracy[rival] else "did not beat"
-    return f"it {verb} the best baseline, {rival}, {accuracy[name]:.4f} to {accuracy[rival]:.4f} on validation"
+    won = accuracy[name] > accuracy[baseline]
+    stands_in = not CATALOG[baseline].servable and name == choose_challenger(accuracy, champion=None)
+    if stands_in and not won:
+        return f"no network beat {baseline}, which cannot serve, and this is the best baseline that can"
+    scores = f"{accuracy[name]:.4f} to {accuracy[baseline]:.4f} on validation"
+    return f"it {_verb(won)} the best baseline, {baseline}, {scores}"
+
+
+def _best_other_baseline(name: str, accuracy: Mapping[str, float]) -> str | None:
+    return best_baseline({other: value for other, value in accuracy.items() if other != name})
+
+
+def _verb(won: bool) -> str:
+    return "beat" if won else "did not beat"

@@ -3,69 +3,92 @@
 import json
 import time
 from collections.abc import Iterator, Mapping
-from importlib.metadata import version
+from importlib import metadata
 from typing import Any
 
 from mlflow.entities import Metric, Param
 
+from flows.registry.mlflow_internals import EXPERIMENT_TAGS
 from flows.registry.store import artifact_root, team_server
-from flows.workspace.recipes import code_version, recipe
+from flows.workspace.fingerprints import read_fingerprint, training_fingerprint_name
+from flows.workspace.paths import Workspace
+from flows.workspace.recipes import recipe_hash
 from flows.workspace.tasks import Task
 from mobility_core.hashing import digest
 from mobility_core.models.store import SavedModel
 
 
 def experiment_id(client: Any, task: Task) -> str:
+    """The id of the task's experiment, which is made or restored if need be."""
     if found := client.get_experiment_by_name(task.name):
         if found.lifecycle_stage == "deleted":
             client.restore_experiment(found.experiment_id)
         return str(found.experiment_id)
     location = None if team_server() else f"{artifact_root(task.workspace)}/{task.name}"
-    return str(client.create_experiment(task.name, location, {"mlflow.experimentKind": "custom_model_development"}))
+    return str(client.create_experiment(task.name, location, EXPERIMENT_TAGS))
 
 
 def log_run(client: Any, task: Task, saved: SavedModel) -> str:
     """The id of the run with this model's settings, figures and loss curves."""
-    workspace, name, figures = task.workspace, saved.name, task.summary[saved.name]
-    experiment, key = experiment_id(client, task), digest(recipe(workspace, name), json.dumps(figures))
+    workspace = task.workspace
+    figures = task.summary[saved.name]
+    experiment = experiment_id(client, task)
+    key = digest(recipe_hash(workspace, saved.name), json.dumps(figures))
     for run in client.search_runs([experiment], f"tags.key = '{key}'"):
         if run.info.status == "FINISHED":
             return str(run.info.run_id)
         client.delete_run(run.info.run_id)  # left by a crash
 
-    tags = {"key": key, "model": name, "kind": "network" if saved.entry.network else "baseline"}
-    tags |= provenance(task, name)
-    run_id = str(client.create_run(experiment, tags=tags, run_name=name).info.run_id)
-    now, training = int(time.time() * 1000), saved.training
-    numbers = {fact: value for fact, value in training["facts"].items() if not isinstance(value, str)}
-    metrics = [Metric(metric, value, now, 0) for metric, value in (figures | numbers).items() if value is not None]
-    for step, row in enumerate(training["history"], 1):
-        metrics += [Metric(f"training/{metric}", value, now, step) for metric, value in row.items()]
-    settings = {"model": saved.info["settings"], **workspace.params.settings.model_dump(mode="json")}
-    words = {fact: value for fact, value in training["facts"].items() if fact not in numbers}
-    client.log_batch(run_id, metrics, [Param(*item) for item in _flatten(settings | words)])
-
-    for file in (workspace.root / "params.yaml", workspace.root / "dvc.lock"):
-        if file.is_file():
-            client.log_artifact(run_id, file, "workspace")
-    for file in workspace.raw.glob("*.dvc"):
-        client.log_artifact(run_id, file, "workspace/data/raw")
+    kind = "network" if saved.entry.network else "baseline"
+    tags = {"key": key, "model": saved.name, "kind": kind, **provenance_tags(workspace, saved.name)}
+    run_id = str(client.create_run(experiment, tags=tags, run_name=saved.name).info.run_id)
+    client.log_batch(run_id, _metrics(saved, figures), _params(saved, workspace))
+    _log_workspace_files(client, run_id, workspace)
     client.set_terminated(run_id)
     return run_id
 
 
-def provenance(task: Task, name: str) -> dict[str, str]:
-    workspace = task.workspace
+def provenance_tags(workspace: Workspace, model: str) -> dict[str, str]:
+    """What a run or a version was made from."""
+    code = read_fingerprint(workspace, training_fingerprint_name(model))
     return {
         "data_hash": workspace.data_hash,
-        "code_version": f"{version('mobility-core')}+{code_version(workspace, name)}",
-        "simulated": str(bool(workspace.params.simulate)).lower(),
+        "code_version": f"{metadata.version('mobility-core')}+{code}",
+        "simulated": "true" if workspace.params.simulate else "false",
     }
 
 
-def _flatten(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
+def _metrics(saved: SavedModel, figures: Mapping[str, float | None]) -> list[Metric]:
+    """The test figures, the facts of the fit that are numbers, and the learning curves."""
+    now_ms = int(time.time() * 1000)
+    training = saved.training
+    numeric_facts = {name: value for name, value in training["facts"].items() if not isinstance(value, str)}
+    final_values = {**figures, **numeric_facts}
+    metrics = [Metric(name, value, now_ms, step=0) for name, value in final_values.items() if value is not None]
+    for round_number, row in enumerate(training["history"], start=1):
+        metrics += [Metric(f"training/{name}", value, now_ms, step=round_number) for name, value in row.items()]
+    return metrics
+
+
+def _params(saved: SavedModel, workspace: Workspace) -> list[Param]:
+    """The settings of the model and of the data, and the facts of the fit that are words."""
+    data_settings = workspace.params.settings.model_dump(mode="json")
+    text_facts = {name: value for name, value in saved.training["facts"].items() if isinstance(value, str)}
+    return list(_flatten({"model": saved.info["settings"], **data_settings, **text_facts}))
+
+
+def _flatten(settings: Mapping[str, Any], prefix: str = "") -> Iterator[Param]:
     for key, value in settings.items():
         if isinstance(value, Mapping) and value:
             yield from _flatten(value, f"{prefix}{key}.")
         else:
-            yield f"{prefix}{key}", value if isinstance(value, str) else json.dumps(value)
+            yield Param(f"{prefix}{key}", value if isinstance(value, str) else json.dumps(value))
+
+
+def _log_workspace_files(client: Any, run_id: str, workspace: Workspace) -> None:
+    """With these, `dvc checkout` brings back the run's exact data."""
+    for file in (workspace.params_file, workspace.root / "dvc.lock"):
+        if file.is_file():
+            client.log_artifact(run_id, file, "workspace")
+    for file in workspace.raw.glob("*.dvc"):
+        client.log_artifact(run_id, file, "workspace/data/raw")

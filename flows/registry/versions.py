@@ -1,39 +1,41 @@
 """MLflow's model registry: versions, aliases and pins, and the bundles behind them."""
 
 import tempfile
-import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
-from importlib import metadata
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import mlflow
 from mlflow.exceptions import MlflowException
 
-import mobility_core
 from flows.registry import store
-from flows.workspace.paths import TEMPLATE, Workspace
+from flows.registry.pyfunc import BUNDLE_PATH, log_pyfunc
+from flows.workspace.paths import Workspace
+from flows.workspace.tasks import NEXT_LOCATION, TRANSLATION_PREFIX
 from mobility_core.errors import SettingsError
 from mobility_core.scoring.bundle import FORMAT, Bundle
 
-CHAMPION = "champion"
+CHAMPION = "champion"  # the alias of the version that serves
+
+_MAX_NAMES = 1000
 
 
 @dataclass(frozen=True)
 class Version:
-    name: str
+    name: str  # of the registered model, such as next-location
     number: int
     run_id: str
     tags: dict[str, str]
 
     @classmethod
-    def of(cls, found: Any) -> "Version":
-        return cls(found.name, int(found.version), found.run_id, dict(found.tags))
+    def from_mlflow(cls, version: Any) -> Self:
+        return cls(name=version.name, number=int(version.version), run_id=version.run_id, tags=dict(version.tags))
 
     @property
     def model(self) -> str:
+        """Its kind, such as lstm."""
         return self.tags.get("model", "")
 
     @property
@@ -43,129 +45,102 @@ class Version:
 
 @dataclass(frozen=True)
 class Registry:
+    """Each `name` is that of a registered model."""
+
     workspace: Workspace
     client: Any
     scratch: Path
 
     def names(self) -> list[str]:
-        """The workspace's registered models."""
+        """The workspace's registered models. A shared server may have those of other workspaces too."""
         prefix = self.workspace.params.registry.prefix
-        found = self.client.search_registered_models(f"name LIKE '{prefix}%'", max_results=1000)
-        ours = (f"{prefix}next-location", f"{prefix}translation-")
-        return sorted(model.name for model in found if model.name.startswith(ours))
+        found = self.client.search_registered_models(f"name LIKE '{prefix}%'", max_results=_MAX_NAMES)
+        beginnings = (prefix + NEXT_LOCATION, prefix + TRANSLATION_PREFIX)
+        return sorted(model.name for model in found if model.name.startswith(beginnings))
 
     def versions(self, name: str) -> list[Version]:
+        """The oldest first."""
         found = mlflow.search_model_versions(filter_string=f"name = '{name}'")
-        return sorted(map(Version.of, found), key=lambda version: version.number)
+        return sorted(map(Version.from_mlflow, found), key=lambda version: version.number)
 
     def aliases(self, name: str) -> dict[str, int]:
-        model = self._model(name)
+        """The number of the version that each alias names."""
+        model = _or_none(self.client.get_registered_model, name)
         return {alias: int(number) for alias, number in model.aliases.items()} if model else {}
 
-    def pinned(self, name: str) -> bool:
-        model = self._model(name)
+    def is_pinned(self, name: str) -> bool:
+        model = _or_none(self.client.get_registered_model, name)
         return bool(model and model.tags.get("pinned") == "true" and CHAMPION in model.aliases)
 
-    def find(self, name: str, which: str) -> Version | None:
-        """By alias or by number."""
-        number = int(which) if which.isdecimal() else self.aliases(name).get(which)
-        with _if_there():
-            return None if number is None else Version.of(self.client.get_model_version(name, str(number)))
-        return None
+    def find(self, name: str, alias_or_number: str) -> Version | None:
+        number = int(alias_or_number) if alias_or_number.isdecimal() else self.aliases(name).get(alias_or_number)
+        if number is None:
+            return None
+        found = _or_none(self.client.get_model_version, name, str(number))
+        return Version.from_mlflow(found) if found else None
 
-    def require(self, name: str, which: str) -> Version:
-        if version := self.find(name, which):
+    def require(self, name: str, alias_or_number: str) -> Version:
+        """As `find`, with an error that lists what there is."""
+        if version := self.find(name, alias_or_number):
             return version
-        if not (versions := self.versions(name)):
+        versions = self.versions(name)
+        if not versions:
             others = ", ".join(self.names())
             remedy = f"The registered models are: {others}." if others else "Run `dvc repro` first."
             raise SettingsError(f"No model {name} is registered. {remedy}")
-        choices = (
-            f"Its aliases are {', '.join(sorted(self.aliases(name)))}, and its versions 1 to {versions[-1].number}"
+        raise SettingsError(
+            f"{name} has no alias or version {alias_or_number!r}. "
+            f"Its aliases are {', '.join(sorted(self.aliases(name)))}, and its versions 1 to {versions[-1].number}."
         )
-        raise SettingsError(f"{name} has no alias or version {which!r}. {choices}.")
 
-    def bundle(self, source: Version | str) -> Bundle:
-        """Fetch a version, or whatever an MLflow URI names."""
-        uri = source if isinstance(source, str) else f"models:/{source.name}/{source.number}"
+    def fetch(self, version: Version) -> Bundle:
+        return self.fetch_uri(f"models:/{version.name}/{version.number}", version.label)
+
+    def fetch_uri(self, uri: str, label: str) -> Bundle:
+        """The bundle in a logged model, or in a folder of its own."""
         try:
             folder = Path(mlflow.artifacts.download_artifacts(uri, dst_path=tempfile.mkdtemp(dir=self.scratch)))
         except (MlflowException, FileNotFoundError) as error:
             raise SettingsError(f"The model {uri} cannot be fetched: {error}") from None
-        packed = folder / "artifacts" / "bundle"
-        return Bundle(packed if packed.is_dir() else folder, source if isinstance(source, str) else source.label)
+        is_logged_model = (folder / BUNDLE_PATH).is_dir()
+        return Bundle(folder / BUNDLE_PATH if is_logged_model else folder, label)
 
     def register(self, name: str, key: str, run_id: str, bundle: Bundle, tags: Mapping[str, str]) -> Version:
         """The version with this key, which is made if there is none."""
-        for found in self.client.search_model_versions(f"name = '{name}' AND tags.key = '{key}'"):
-            return Version.of(found)
-        tags = {"key": key, "model": bundle.saved.name, "bundle_format": str(FORMAT), **tags}
-        with mlflow.start_run(run_id), warnings.catch_warnings():
-            warnings.filterwarnings("ignore", ".*input example")  # an example would be somebody's records
-            logged = mlflow.pyfunc.log_model(
-                name=bundle.saved.name,
-                python_model=str(TEMPLATE / "mlflow" / "model.py"),
-                artifacts={"bundle": str(bundle.folder)},
-                code_paths=[str(Path(mobility_core.__file__).parent)],
-                pip_requirements=_requirements(),
-                signature=None if bundle.info["pair"] else _signature(),
-            )
-        if not self._model(name):
+        if existing := self.client.search_model_versions(f"name = '{name}' AND tags.key = '{key}'"):
+            return Version.from_mlflow(existing[0])
+        logged = log_pyfunc(bundle, run_id)
+        if not _or_none(self.client.get_registered_model, name):
             self.client.create_registered_model(name)
-        made = self.client.create_model_version(name, logged.model_uri, run_id, tags, model_id=logged.model_id)
-        return Version.of(made)
+        all_tags = {"key": key, "model": bundle.saved.name, "bundle_format": str(FORMAT), **tags}
+        created = self.client.create_model_version(name, logged.model_uri, run_id, all_tags, model_id=logged.model_id)
+        return Version.from_mlflow(created)
 
-    def point(self, alias: str, version: Version) -> None:
+    def set_alias(self, alias: str, version: Version) -> None:
         self.client.set_registered_model_alias(version.name, alias, str(version.number))
 
-    def note(self, version: Version, key: str, text: str) -> None:
+    def set_tag(self, version: Version, key: str, text: str) -> None:
         self.client.set_model_version_tag(version.name, str(version.number), key, text)
 
-    def pin(self, name: str, pinned: bool) -> None:
-        self.client.set_registered_model_tag(name, "pinned", str(pinned).lower())
-
-    def _model(self, name: str) -> Any:
-        with _if_there():
-            return self.client.get_registered_model(name)
-        return None
+    def set_pinned(self, name: str, pinned: bool) -> None:
+        self.client.set_registered_model_tag(name, "pinned", "true" if pinned else "false")
 
 
 @contextmanager
-def open_registry(workspace: Workspace) -> Iterator[Registry]:
-    """Bundles that it fetches last until the block ends."""
+def open_registry(workspace: Workspace, *, read_only: bool = False) -> Iterator[Registry]:
+    """Bundles that it fetches last until the block ends. Reading works also before `mobility upgrade`."""
     workspace.work.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".bundles-", dir=workspace.work) as scratch:
-        yield Registry(workspace, store.connect(workspace), Path(scratch))
+    with tempfile.TemporaryDirectory(prefix=".bundles-", dir=workspace.work) as folder:
+        scratch = Path(folder)
+        client = store.connect(workspace, scratch if read_only else None)
+        yield Registry(workspace, client, scratch)
 
 
-@contextmanager
-def _if_there() -> Iterator[None]:
+def _or_none(get: Callable[..., Any], *arguments: str) -> Any:
+    """What one of the client's `get_` methods returns, or None if there is no such thing."""
     try:
-        yield
+        return get(*arguments)
     except MlflowException as error:
-        if error.error_code != "RESOURCE_DOES_NOT_EXIST":
-            raise
-
-
-def _signature() -> Any:
-    """Options only: the columns of raw records are the reader's business."""
-    from mlflow.types import ParamSchema, ParamSpec
-
-    return mlflow.models.ModelSignature(
-        params=ParamSchema([ParamSpec("top", "long", 3), ParamSpec("horizon", "long", 1)])
-    )
-
-
-def _requirements() -> list[str]:
-    """The library's dependencies, as installed."""
-    from packaging.requirements import Requirement
-
-    needed = [Requirement(line) for line in metadata.requires("mobility-core") or ()]
-    names = [each.name for each in needed if not each.marker or each.marker.evaluate({"extra": ""})]
-    pins = []
-    for name in sorted(set(names) - {"dvc", "prefect", "great-expectations"}):
-        try:
-            pins.append(f"{name}=={metadata.version(name)}")
-        except metadata.PackageNotFoundError:  # the CPU build of TensorFlow may stand in for the full one
-            pins.append(f"{name}-cpu=={metadata.version(f'{name}-cpu')}" if name == "tensorflow" else name)
-    return pins
+        if error.error_code == "RESOURCE_DOES_NOT_EXIST":
+            return None
+        raise

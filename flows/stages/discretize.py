@@ -1,39 +1,50 @@
 """Turn clean events into sequences, and report what each rule leaves."""
 
 import logging
+from pathlib import Path
 
 from flows.workspace.paths import Workspace
 from mobility_core.errors import DataError
 from mobility_core.files import remove, write_json
 from mobility_core.privacy import suppress
 from mobility_core.records.expectations import gate_sequences
+from mobility_core.traces.dataset import Dataset
 from mobility_core.traces.discretize import discretize
 
 log = logging.getLogger(__name__)
 
 
 def run(workspace: Workspace) -> None:
-    params, draft = workspace.params, workspace.work / "discretize"
+    settings = workspace.params.settings
+    draft = workspace.work / "discretize"
     remove(draft)
-    dataset = discretize(workspace.records / "events", draft, params.settings)
-    size, page = dataset.domain.size, workspace.reports / "sequences.html"
-    gate_sequences(draft / "sequences", size, params.discretize.step_minutes, page)
-    for output in list(draft.iterdir()):
-        remove(workspace.data / output.name)
-        output.replace(workspace.data / output.name)
+    locations = discretize(workspace.records / "events", draft, settings).domain.size
+    page = workspace.reports / "sequences.html"
+    gate_sequences(draft / "sequences", locations, settings.discretize.step_minutes, page)
+    _move_outputs(draft, workspace.data)
 
-    funnel = suppress(dataset.funnel.astype({"users": "Int64"}), "users", params.privacy.min_count)
-    report = {
-        "locations": size,
-        "examples": dataset.summary["examples"],
-        "funnel": funnel.set_index("rule").to_dict("index"),
-    }
-    write_json(workspace.reports / "discretize.json", report)
-    shown = funnel.astype("string").fillna(f"<{params.privacy.min_count}").rename(columns={"rule": "left after"})
-    log.info(
-        f"{shown.to_string(index=False)}\n{size:,} locations, {sum(dataset.summary['examples'].values()):,} examples"
-    )
+    dataset = Dataset(workspace.data)
+    _report(dataset, settings.privacy.min_count, workspace.reports / "discretize.json")
     try:
         dataset.require_examples()
     except DataError as error:  # the sequences are sound, so only training has to stop
         log.warning(error)
+
+
+def _move_outputs(draft: Path, data: Path) -> None:
+    for output in list(draft.iterdir()):
+        remove(data / output.name)
+        output.replace(data / output.name)
+
+
+def _report(dataset: Dataset, min_count: int, file: Path) -> None:
+    locations = dataset.domain.size
+    examples = dataset.summary["examples"]
+    funnel = suppress(dataset.funnel.astype({"users": "Int64"}), "users", min_count)
+    write_json(
+        file, {"locations": locations, "examples": examples, "funnel": funnel.set_index("rule").to_dict("index")}
+    )
+
+    table = funnel.astype("string").fillna(f"<{min_count}").rename(columns={"rule": "left after"})
+    log.info(table.to_string(index=False))
+    log.info(f"{locations:,} locations, {sum(examples.values()):,} examples")

@@ -1,8 +1,9 @@
 """Score a simulated snapshot with the champion."""
 
-from flows.commands import answers as serving
+from flows.registry.scoring import Request, score
 from flows.workspace.paths import Workspace
 
 
-def run(workspace: Workspace, name: str) -> None:
-    serving.score(workspace, [workspace.raw / name / "events"], workspace.scores / f"{name}.csv")
+def run(workspace: Workspace, snapshot: str) -> None:
+    events = workspace.raw / snapshot / "events"
+    score(Request(workspace, [events], out=workspace.scores / f"{snapshot}.csv"))

@@ -1,12 +1,13 @@
 """Fit one model to the traces."""
 
 from flows.workspace.paths import Workspace
-from flows.workspace.recipes import checkpoints
+from flows.workspace.recipes import checkpoint_folder
 from mobility_core.files import atomic_write
 from mobility_core.models.store import train_predictor
 from mobility_core.traces.dataset import Dataset
 
 
 def run(workspace: Workspace, name: str) -> None:
-    with checkpoints(workspace, name) as folder, atomic_write(workspace.models / name) as draft:
-        train_predictor(name, Dataset(workspace.data), workspace.params.model_settings(name), draft, folder / "fit.npz")
+    settings = workspace.params.model_settings(name)
+    with checkpoint_folder(workspace, name) as checkpoints, atomic_write(workspace.models / name) as draft:
+        train_predictor(name, Dataset(workspace.data), settings, draft, checkpoints / "fit.npz")

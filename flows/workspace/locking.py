@@ -6,15 +6,17 @@ other's stages read. Whatever spans several DVC commands holds the lock here, wh
 
 import logging
 import os
-import threading
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from filelock import FileLock, Timeout
 
 from flows.workspace.paths import Workspace
 from mobility_core.errors import MobilityError
 
-HOLDER = "MOBILITY_LOCK_HELD"  # set for the commands that the holder of the lock starts
+log = logging.getLogger(__name__)
+
+LOCK_HELD_VARIABLE = "MOBILITY_LOCK_HELD"  # set for the commands that the holder of the lock starts
 
 
 class BusyError(MobilityError):
@@ -24,20 +26,16 @@ class BusyError(MobilityError):
 
 
 @contextmanager
-def exclusive(workspace: Workspace, wait: bool = True) -> Iterator[None]:
+def lock_workspace(workspace: Workspace, wait: bool = True, say: Callable[[str], None] = log.warning) -> Iterator[None]:
     """Hold the workspace. The system frees the lock when the process ends, however it ends."""
-    from filelock import FileLock, Timeout
-
-    if os.environ.get(HOLDER):
+    if os.environ.get(LOCK_HELD_VARIABLE):
         yield
         return
     lock = FileLock(workspace.state / "run.lock")
-    try:
-        lock.acquire(timeout=0)
-    except Timeout:
+    if not try_lock(lock):
         if not wait:
-            raise BusyError("Another run is using this workspace. Try again when it has ended.") from None
-        logging.getLogger(__name__).warning("Waiting for another run in this workspace to end.")
+            raise BusyError("Another run is using this workspace. Try again when it has ended.")
+        say("Waiting for another run in this workspace to end.")
         lock.acquire()
     try:
         yield
@@ -45,20 +43,22 @@ def exclusive(workspace: Workspace, wait: bool = True) -> Iterator[None]:
         lock.release()
 
 
-def end_with_parent() -> None:
-    """Stop this process when the one that started it is killed, so that no orphan writes beside the next run."""
-    import psutil
+def serve_lock(workspace: Workspace) -> FileLock:
+    """Held by `mobility serve` for as long as it runs."""
+    return FileLock(workspace.state / "serve.lock")
 
-    line = [psutil.Process()]
-    # DVC starts a stage through a shell. Bash gives way to the command, but dash stays between the two.
-    if (parent := line[0].parent()) and "-c mobility stage " in " ".join(parent.as_dict(["cmdline"], "")["cmdline"]):
-        line.append(parent)
-    parents = [process.ppid() for process in line]
 
-    def watch() -> None:
-        with suppress(psutil.NoSuchProcess):
-            while [process.ppid() for process in line] == parents:
-                time.sleep(0.2)
-        os._exit(1)
+def is_serving(workspace: Workspace) -> bool:
+    lock = serve_lock(workspace)
+    was_free = try_lock(lock)
+    lock.release()
+    return not was_free
 
-    threading.Thread(target=watch, daemon=True).start()
+
+def try_lock(lock: FileLock) -> bool:
+    """Take a lock if it is free, and tell whether it was."""
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        return False
+    return True

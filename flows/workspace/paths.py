@@ -1,4 +1,4 @@
-"""A folder with `dvc.yaml` and `params.yaml`, and where things are in it."""
+"""A workspace is a folder with `dvc.yaml` and `params.yaml`. This says where things are in it."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,7 +12,8 @@ if TYPE_CHECKING:
     from flows.workspace.params import Params
 
 _PACKAGE = Path(__file__).parents[1]
-TEMPLATE = _PACKAGE / "template" if (_PACKAGE / "template").is_dir() else _PACKAGE.parent  # a wheel, or a checkout
+# The files that a new workspace starts from. A wheel has a copy of them, and a checkout has them at its top.
+TEMPLATE = _PACKAGE / "template" if (_PACKAGE / "template").is_dir() else _PACKAGE.parent
 
 
 @dataclass(frozen=True)
@@ -23,15 +24,24 @@ class Workspace:
     def find(cls) -> Self:
         """The workspace that the current folder is in."""
         for folder in (Path.cwd(), *Path.cwd().parents):
-            if (folder / "dvc.yaml").is_file() and (folder / "params.yaml").is_file():
-                return cls(folder)
+            workspace = cls(folder)
+            if workspace.dvc_file.is_file() and workspace.params_file.is_file():
+                return workspace
         raise SettingsError("This folder is in no workspace. Change to one, or make one with `mobility init`.")
 
     @cached_property
     def params(self) -> "Params":
         from flows.workspace.params import Params
 
-        return Params.read(self.root / "params.yaml")
+        return Params.read(self.params_file)
+
+    @property
+    def dvc_file(self) -> Path:
+        return self.root / "dvc.yaml"
+
+    @property
+    def params_file(self) -> Path:
+        return self.root / "params.yaml"
 
     @property
     def data(self) -> Path:
@@ -59,8 +69,8 @@ class Workspace:
         return self.data / "scores"
 
     @property
-    def code(self) -> Path:
-        """A fingerprint for each stage."""
+    def fingerprints(self) -> Path:
+        """A file for each stage, which changes when the stage's code does."""
         return self.data / "code"
 
     @property
@@ -77,17 +87,22 @@ class Workspace:
         return self.reports / "details"
 
     @property
+    def registry_report(self) -> Path:
+        """What the last run registered and promoted."""
+        return self.reports / "registry.json"
+
+    @property
     def store(self) -> Path:
         """MLflow's database and artifacts, unless MLFLOW_TRACKING_URI names a server."""
         return self.root / "mlflow" / "store"
 
     @property
     def state(self) -> Path:
-        """Locks, and the state of the servers."""
+        """Locks, backups, and the state of the servers."""
         return self.root / ".mobility"
 
     @cached_property
     def data_hash(self) -> str:
         """Stands for the examples and their split."""
-        names = "dataset.json", "locations.parquet", "sequences", "within_steps"
+        names = ("dataset.json", "locations.parquet", "sequences", "within_steps")
         return digest(*(self.data / name for name in names))

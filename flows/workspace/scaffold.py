@@ -4,67 +4,88 @@ import shutil
 import subprocess
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
-from ruamel.yaml import YAML
-
-from flows.workspace import params as params_file
-from flows.workspace.params import Params
+from flows.workspace.params import Params, read_changed
 from flows.workspace.paths import TEMPLATE, Workspace
 from flows.workspace.snapshots import add_snapshot, check_sources
+from flows.workspace.yaml_files import yaml_text
 from mobility_core.errors import SettingsError
+from mobility_core.files import write_text
 from mobility_core.models.catalog import CATALOG
 
-_COPIED = ("dvc.yaml", ".dvc/config", "mlflow/server.env")
+COPIED_FILES = ("dvc.yaml", ".dvc/config", "mlflow/server.env")
+
+_WITHOUT_THE_DEMO = ("simulate={}", "translation.pairs=[]")
 
 
-def init(folder: Path, events: Sequence[Path], cells: Sequence[Path], changes: Sequence[str]) -> Workspace:
+def create_workspace(folder: Path, events: Sequence[Path], cells: Sequence[Path], changes: Sequence[str]) -> Workspace:
     """A workspace on these files, or with none on simulated roamers. No file that is there is overwritten."""
     workspace = Workspace(folder.resolve())
-    root = workspace.root
-    if root.exists() and not root.is_dir():
-        raise SettingsError(f"{folder} is a file. Name a folder for the workspace.")
-    if taken := [name for name in (*_COPIED, "params.yaml", "data/raw") if (root / name).exists()]:
-        raise SettingsError(f"{folder} already has {taken[0]}. Name another folder, or add data with `mobility add`.")
-    if not shutil.which("git"):
-        raise SettingsError("A workspace is a git repository, and git was not found. Install git.")
+    _check_folder(folder)
     check_sources([*events, *cells], workspace)
+    params = _checked_params([*_WITHOUT_THE_DEMO, *changes] if events else changes)
 
-    own_data = ["simulate={}", "translation.pairs=[]"] if events else []
-    document = params_file.edit(params_file.load(TEMPLATE / "params.yaml"), [*own_data, *changes])
-    params = Params.parse(document)
-    for name, entry in CATALOG.items():  # a network takes seconds to import, so only where it may be wrong
-        changed = any(change.startswith((f"{entry.section}.{name}", f"{entry.section}=")) for change in changes)
-        if changed and params.model_settings(name):
-            entry.load().Settings.parse(params.model_settings(name), prefix=f"{entry.section}.{name}")
-
-    for name in _COPIED:
-        (root / name).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(TEMPLATE / name, root / name)
-    yaml = YAML()
-    yaml.width = 200
-    yaml.representer.add_representer(type(None), lambda to, _: to.represent_scalar("tag:yaml.org,2002:null", "null"))
-    yaml.dump(document, root / "params.yaml")
-    with (root / ".gitignore").open("a", encoding="utf-8") as ignored:
-        ignored.write("\n" * bool(ignored.tell()) + (TEMPLATE / ".gitignore").read_text(encoding="utf-8"))
-
-    fresh = not (root / ".git").exists()
-    if fresh:
-        _git(root, "init", "--quiet")
-    snapshot = [f"data/raw/{add_snapshot(workspace, events, cells)}.dvc"] if events else []
-    if fresh:
-        _commit(root, [*_COPIED, "params.yaml", ".gitignore", *snapshot])
+    _write_files(workspace, params)
+    is_new_repository = not (workspace.root / ".git").exists()
+    if is_new_repository:
+        _git(workspace, "init", "--quiet")
+    tracked = [*COPIED_FILES, "params.yaml", ".gitignore"]
+    if events:
+        snapshot = add_snapshot(workspace, events, cells)
+        tracked.append(f"data/raw/{snapshot}.dvc")
+    if is_new_repository:
+        _commit(workspace, tracked)
     return workspace
 
 
-def _commit(root: Path, files: Sequence[str]) -> None:
+def _check_folder(folder: Path) -> None:
+    if folder.exists() and not folder.is_dir():
+        raise SettingsError(f"{folder} is a file. Name a folder for the workspace.")
+    for name in (*COPIED_FILES, "params.yaml", "data/raw"):
+        if (folder / name).exists():
+            raise SettingsError(f"{folder} already has {name}. Name another folder, or add data with `mobility add`.")
+    if not shutil.which("git"):
+        raise SettingsError("A workspace is a git repository, and git was not found. Install git.")
+
+
+def _checked_params(changes: Sequence[str]) -> Any:
+    """The template's `params.yaml` with these changes, as a document with its comments."""
+    template = TEMPLATE / "params.yaml"
+    document = read_changed(template, changes)
+    params = Params.parse(document)
+    defaults = Params.read(template)
+    for name in params.model_names:
+        settings = params.model_settings(name)
+        if settings and settings != defaults.model_settings(name):  # a network takes seconds to import
+            entry = CATALOG[name]
+            entry.load().Settings.parse(settings, prefix=f"{entry.section}.{name}")
+    return document
+
+
+def _write_files(workspace: Workspace, params: Any) -> None:
+    for name in COPIED_FILES:
+        write_text(workspace.root / name, (TEMPLATE / name).read_text(encoding="utf-8"))
+    write_text(workspace.params_file, yaml_text(params))
+    gitignore = workspace.root / ".gitignore"
+    separator = "\n" if gitignore.exists() else ""  # the user's own may end in mid-line
+    with gitignore.open("a", encoding="utf-8") as file:
+        file.write(separator + (TEMPLATE / ".gitignore").read_text(encoding="utf-8"))
+
+
+def _commit(workspace: Workspace, files: Sequence[str]) -> None:
     """The first commit, which `dvc exp` and `dvc metrics diff` need. It is made even if git knows no user."""
-    known = subprocess.run(["git", "var", "GIT_AUTHOR_IDENT"], cwd=root, capture_output=True).returncode == 0
-    author = [] if known else ["-c", "user.name=mobility-core", "-c", "user.email="]
-    _git(root, "add", "--force", "--", *files)
-    _git(root, *author, "-c", "commit.gpgsign=false", "commit", "--quiet", "--message", "Create the workspace")
+    options = ["-c", "commit.gpgsign=false"]
+    knows_user = (
+        subprocess.run(["git", "var", "GIT_AUTHOR_IDENT"], cwd=workspace.root, capture_output=True).returncode == 0
+    )
+    if not knows_user:
+        options += ["-c", "user.name=mobility-core", "-c", "user.email="]
+    _git(workspace, "add", "--force", "--", *files)
+    _git(workspace, *options, "commit", "--quiet", "--message", "Create the workspace")
 
 
-def _git(root: Path, *arguments: str) -> None:
-    done = subprocess.run(["git", *arguments], cwd=root, capture_output=True, text=True)
+def _git(workspace: Workspace, *arguments: str) -> None:
+    done = subprocess.run(["git", *arguments], cwd=workspace.root, capture_output=True, text=True)
     if done.returncode:
-        raise SettingsError(f"git failed in {root}: {done.stderr.strip()}")
+        raise SettingsError(f"git failed in {workspace.root}: {done.stderr.strip()}")

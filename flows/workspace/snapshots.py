@@ -1,4 +1,4 @@
-"""Raw deliveries under `data/raw`, each a folder that DVC versions."""
+"""Raw exports under `data/raw`. Each snapshot is a folder that DVC versions."""
 
 import logging
 import re
@@ -7,11 +7,10 @@ import subprocess
 import sys
 from collections.abc import Sequence
 from datetime import date
-from itertools import count
 from pathlib import Path
 
-from flows.workspace.locking import exclusive
-from flows.workspace.params import NAME
+from flows.workspace.locking import lock_workspace
+from flows.workspace.params import SNAPSHOT_NAME
 from flows.workspace.paths import Workspace
 from mobility_core.errors import MobilityError, SettingsError
 from mobility_core.files import atomic_write, read_json, remove, write_json
@@ -30,45 +29,69 @@ def check_sources(paths: Sequence[Path], workspace: Workspace) -> None:
 def add_snapshot(workspace: Workspace, events: Sequence[Path], cells: Sequence[Path], name: str | None = None) -> str:
     """Copy files into a new snapshot and version it. Returns its name: by default, today's date."""
     check_sources([*events, *cells], workspace)
-    with exclusive(workspace):
-        names = (f"{date.today()}{f'-{number}' * (number > 1)}" for number in count(1))
-        name = name or next(name for name in names if not _taken(workspace, name))
-        if not re.match(NAME, name) or name.endswith(".dvc"):
-            raise SettingsError(f"A snapshot cannot be named {name!r}. Use letters, digits, '-', '_' and '.'.")
-        if _taken(workspace, name):
-            raise SettingsError(f"There is already a snapshot {name}. Choose another --name.")
+    with lock_workspace(workspace):
+        name = name or _name_for_today(workspace)
+        _check_name(workspace, name)
         number = 1 + max(map(_number, workspace.raw.glob("*/")), default=0)
         with atomic_write(workspace.raw / name) as draft:
             _copy(events, draft / "events")
             _copy(cells, draft / "cells")
             write_json(draft / "snapshot.json", {"number": number})
-        command = [sys.executable, "-m", "dvc", "--quiet", "--wait-for-lock", "add", f"data/raw/{name}"]
-        if subprocess.run(command, cwd=workspace.root, stdout=subprocess.DEVNULL).returncode:
-            remove(workspace.raw / name)
-            raise MobilityError("DVC could not version the snapshot, so it was not added. Your files are untouched.")
+        _version_with_dvc(workspace, name)
     return name
 
 
 def snapshot_folders(workspace: Workspace) -> list[Path]:
     """In the order in which they were added."""
-    names = {*workspace.params.simulate, *(path.stem for path in workspace.raw.glob("*.dvc"))}
+    added = {path.stem for path in workspace.raw.glob("*.dvc")}
+    names = added | workspace.params.simulate.keys()
     if not names:
         raise SettingsError("The workspace has no snapshot. Add one with `mobility add`.")
     for path in workspace.raw.glob("[!.]*"):
         if path.name not in names and path.suffix != ".dvc":
             log.warning("data/raw/%s is not read, as it is no snapshot. `mobility add` makes one of it.", path.name)
-    for name in names:
-        if not (workspace.raw / name).is_dir():
-            raise SettingsError(f"The files of the snapshot {name} are missing. Run `dvc checkout` or `dvc pull`.")
-    return sorted((workspace.raw / name for name in names), key=lambda folder: (_number(folder), folder.name))
+    folders = [workspace.raw / name for name in names]
+    for folder in folders:
+        if not folder.is_dir():
+            raise SettingsError(
+                f"The files of the snapshot {folder.name} are missing. Run `dvc checkout` or `dvc pull`."
+            )
+    return sorted(folders, key=lambda folder: (_number(folder), folder.name))
 
 
-def _taken(workspace: Workspace, name: str) -> bool:
-    return name in workspace.params.simulate or any((workspace.raw / f"{name}{end}").exists() for end in ("", ".dvc"))
+def _name_for_today(workspace: Workspace) -> str:
+    today = date.today().isoformat()
+    name = today
+    number = 1
+    while _is_taken(workspace, name):
+        number += 1
+        name = f"{today}-{number}"
+    return name
+
+
+def _check_name(workspace: Workspace, name: str) -> None:
+    if not re.match(SNAPSHOT_NAME, name) or name.endswith(".dvc"):
+        raise SettingsError(f"A snapshot cannot be named {name!r}. Use letters, digits, '-', '_' and '.'.")
+    if _is_taken(workspace, name):
+        raise SettingsError(f"There is already a snapshot {name}. Choose another --name.")
+
+
+def _is_taken(workspace: Workspace, name: str) -> bool:
+    is_on_disk = (workspace.raw / name).exists() or (workspace.raw / f"{name}.dvc").exists()
+    return is_on_disk or name in workspace.params.simulate
 
 
 def _number(folder: Path) -> int:
-    return int(read_json(folder / "snapshot.json")["number"]) if (folder / "snapshot.json").is_file() else 0
+    """A snapshot's place in the order of adding. A simulated one has 0."""
+    file = folder / "snapshot.json"
+    return int(read_json(file)["number"]) if file.is_file() else 0
+
+
+def _version_with_dvc(workspace: Workspace, name: str) -> None:
+    command = [sys.executable, "-m", "dvc", "--quiet", "--wait-for-lock", "add", f"data/raw/{name}"]
+    if subprocess.run(command, cwd=workspace.root, stdout=subprocess.DEVNULL).returncode:
+        remove(workspace.raw / name)
+        raise MobilityError("DVC could not version the snapshot, so it was not added. Your files are untouched.")
 
 
 def _copy(sources: Sequence[Path], folder: Path) -> None:

@@ -133,10 +133,10 @@ def test_snapshots_overlap_push_pull_and_go_back(built, tmp_path):
 
 
 def test_a_run_is_refused_while_another_holds_the_workspace(workspace):
-    from flows.workspace.locking import exclusive
+    from flows.workspace.locking import lock_workspace
     from flows.workspace.paths import Workspace
 
-    with exclusive(Workspace(workspace)):
+    with lock_workspace(Workspace(workspace)):
         assert "Another run is using this workspace" in run(workspace, "dvc", "repro", status=255)
     assert (workspace / "data/code/validate").exists()
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from flows.registry.promotion import Comparison, challenger, contest
+from flows.registry.promotion import Comparison, choose_challenger, decide
 
 BASELINES = {"stay": 0.2, "gmm": 0.4, "vgmm": 0.5}
 
@@ -19,11 +19,11 @@ BASELINES = {"stay": 0.2, "gmm": 0.4, "vgmm": 0.5}
     ],
 )
 def test_who_may_challenge(fresh, champion, expected):
-    assert challenger(BASELINES | fresh, champion) == expected
+    assert choose_challenger(BASELINES | fresh, champion) == expected
 
 
 @pytest.mark.parametrize(
-    ("duel", "promoted"),
+    ("comparison", "promoted"),
     [
         (Comparison(0.51, 0.5, 100), True),
         (Comparison(0.5, 0.5, 100), False),
@@ -32,5 +32,5 @@ def test_who_may_challenge(fresh, champion, expected):
         (Comparison(0.1, None, 100), True),
     ],
 )
-def test_the_holder_must_be_beaten(duel, promoted):
-    assert contest("version 1", lambda: duel).promoted is promoted
+def test_the_holder_must_be_beaten(comparison, promoted):
+    assert decide("version 1", comparison).promoted is promoted

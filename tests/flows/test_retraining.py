@@ -10,15 +10,15 @@ from contextlib import suppress
 import psutil
 import pytest
 
-from flows.workspace import params
+from flows.workspace.params import read_changed
+from flows.workspace.yaml_files import yaml_text
 from tests.flows.test_pipeline import ran
 from tests.workspaces import environment, report, run, write_export
 
 
 def change(workspace, *changes):
-    from ruamel.yaml import YAML
-
-    YAML().dump(params.edit(params.load(workspace / "params.yaml"), changes), workspace / "params.yaml")
+    file = workspace / "params.yaml"
+    file.write_text(yaml_text(read_changed(file, changes)))
 
 
 def state(workspace):

@@ -1,13 +1,9 @@
-"""`params.yaml`, `mobility init` and the fingerprints of the code."""
-
-import shutil
-from pathlib import Path
+"""`params.yaml` and `mobility init`."""
 
 import pytest
 
 from flows import cli
-from flows.stages import code
-from flows.workspace.params import Params
+from flows.workspace.params import Params, read_changed
 from flows.workspace.paths import TEMPLATE
 from mobility_core import SettingsError
 from mobility_core.models.catalog import CATALOG
@@ -16,7 +12,7 @@ from tests.workspaces import run
 
 
 def params(*changes):
-    return Params.read(TEMPLATE / "params.yaml", changes)
+    return Params.parse(read_changed(TEMPLATE / "params.yaml", changes))
 
 
 def test_params_yaml_lists_every_model_and_states_the_true_defaults():
@@ -67,32 +63,3 @@ def test_init_keeps_the_users_files(tmp_path):
     assert "# must divide a day" in written
     assert "already has" in run(tmp_path, "mobility", "init", ".", "--demo", status=2)
     assert (tmp_path / "params.yaml").read_text() == written
-
-
-@pytest.mark.parametrize(
-    ("file", "retrained"),
-    [
-        ("models/networks/lstm.py", {"train-lstm"}),
-        ("models/baselines/stay.py", {"train-stay"}),
-        ("models/baselines/vgmm.py", {"train-vgmm"}),
-        ("models/baselines/hmm.py", {"train_pairs-hmm"}),
-        ("models/baselines/markov.py", {"train-gmm", "train-vgmm"}),
-        ("records/countries.csv", {"validate"}),
-        ("scoring/predictions.py", set()),
-    ],
-)
-def test_a_change_of_code_reruns_only_what_uses_it(tmp_path, monkeypatch, file, retrained):
-    def fingerprints():
-        for cached in (code._file, code._imports, code._read, code._fingerprint):
-            cached.cache_clear()
-        return code.fingerprints()
-
-    before = fingerprints()
-    for package in ("flows", "mobility_core"):
-        shutil.copytree(Path(code._SOURCE) / package, tmp_path / package, ignore=shutil.ignore_patterns("__pycache__"))
-    with (tmp_path / "mobility_core" / file).open("a") as source:
-        source.write("# changed\n")
-    monkeypatch.setattr(code, "_SOURCE", tmp_path)
-    changed = {name for name, fingerprint in fingerprints().items() if fingerprint != before[name]}
-    assert {name for name in changed if name.startswith(("train", "validate"))} == retrained
-    assert "score" in changed

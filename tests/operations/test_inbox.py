@@ -13,7 +13,7 @@ def place(tmp_path):
 
 
 def put(place, name, text="records"):
-    path = inbox.folder(place) / name
+    path = inbox.inbox_folder(place) / name
     path.parent.mkdir(exist_ok=True)
     path.write_text(text)
     return path
@@ -24,11 +24,11 @@ def copy(records, out):
 
 
 def names(place):
-    return [each.path.name for each in inbox.arrivals(place, 0)[0]]
+    return [each.path.name for each in inbox.find_arrivals(place, 0).ready]
 
 
 def sweep(place, **writers):
-    return [list(inbox.deliver(each, writers or {"out": copy})) for each in inbox.arrivals(place, 0)[0]]
+    return [list(inbox.deliver(each, writers or {"out": copy})) for each in inbox.find_arrivals(place, 0).ready]
 
 
 def test_unfinished_hidden_and_empty_deliveries_wait(place):
@@ -41,13 +41,13 @@ def test_unfinished_hidden_and_empty_deliveries_wait(place):
 def test_a_file_that_grows_while_it_settles_waits(place, monkeypatch):
     put(place, "whole.csv"), put(place, "growing.csv")
     monkeypatch.setattr(inbox.time, "sleep", lambda _: put(place, "growing.csv", "more records"))
-    ready, growing = inbox.arrivals(place, 30)
+    ready, growing = inbox.find_arrivals(place, 30)
     assert ([each.path.name for each in ready], growing) == (["whole.csv"], 1)
 
 
 def test_a_file_that_grows_while_it_is_read_leaves_no_scores(place):
     put(place, "a.csv")
-    with pytest.raises(inbox.ChangedError):
+    with pytest.raises(inbox.DeliveryChangedError):
         sweep(place, out=lambda records, out: (copy(records, out), put(place, "a.csv", "more records")))
     assert not (place.scores / "inbox/a.csv/out").exists()
     sweep(place)

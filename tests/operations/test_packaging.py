@@ -49,5 +49,5 @@ def test_a_wheel_built_from_the_sdist_works_outside_the_checkout_with_no_git_use
 def test_help_imports_no_heavy_library():
     command = [sys.executable, "-X", "importtime", "-m", "flows", "serve", "--help"]
     imported = subprocess.run(command, capture_output=True, text=True, check=True).stderr.split()
-    assert "argparse" in imported
+    assert "typer" in imported
     assert not {"prefect", "mlflow", "dvc", "keras", "pandas", "duckdb"} & set(imported)

@@ -3,11 +3,13 @@
 import json
 import os
 import subprocess
+from contextlib import closing
 
 import pytest
 
+from flows.orchestration.dvc_internals import DvcProject
 from flows.orchestration.faults import TransientError
-from flows.orchestration.pipeline import Pipeline, open_repo
+from flows.orchestration.pipeline import Pipeline
 from flows.workspace.paths import Workspace
 from mobility_core.errors import DataError, SettingsError
 from tests.operations.service import hung_stage
@@ -26,8 +28,8 @@ def opened(tmp_path, monkeypatch):
     (tmp_path / ".dvc/config").write_text("[core]\nno_scm = true\nanalytics = false\ncheck_update = false\n")
     (tmp_path / "dvc.yaml").write_text(GRAPH)
     workspace = Workspace(tmp_path)
-    with open_repo(workspace) as repo:
-        yield lambda tell: Pipeline(workspace, repo, tell)
+    with closing(DvcProject(tmp_path)) as project:
+        yield lambda tell: Pipeline(workspace, project, tell)
 
 
 @pytest.mark.parametrize(("status", "kind"), [(65, DataError), (2, SettingsError), (74, TransientError)])
@@ -74,6 +76,25 @@ def test_the_lock_of_a_killed_run_is_cleared_even_if_its_process_id_is_in_use(op
         stale = {"write": {os.fspath(tmp_path / "made"): {"pid": other.pid, "cmd": "dvc repro"}}}
         (tmp_path / ".dvc/tmp/rwlock").write_text(json.dumps(stale))
         assert opened(print).run("first")
+
+
+def test_the_record_of_locks_that_a_kill_left_empty_stops_nothing(opened, tmp_path):
+    (tmp_path / "script").write_text("date > made")
+    (tmp_path / ".dvc/tmp/rwlock").write_text("")
+    assert opened(print).run("first")
+
+
+def test_only_what_the_stage_prints_is_passed_on(opened, tmp_path):
+    (tmp_path / "script").write_text("echo working; date > made")
+    told = []
+    opened(told.append).run("first")
+    assert told == ["working"]
+
+
+def test_a_stage_that_is_killed_may_be_tried_again(opened, tmp_path):
+    (tmp_path / "script").write_text("kill -9 $$")
+    with pytest.raises(TransientError, match="first failed"):
+        opened(print).run("first")
 
 
 def test_a_snapshot_that_was_not_pulled_is_named(opened, tmp_path):

@@ -51,7 +51,7 @@ def test_a_run_ends_with_the_comparison_and_the_decision(service):
 
 
 def test_a_groups_name_stays_text_in_an_artifact(service):
-    show = "import sys; from flows.orchestration.retrain import markdown; print(markdown(sys.argv[1]))"
+    show = "import sys; from flows.orchestration.retrain import escape_markdown as f; print(f(sys.argv[1]))"
     name, home = "![a](b) <i>*c*</i> | &amp;", str(service.root.parent / "home")
     written = run(service.root, "python", "-c", show, name, PREFECT_HOME=home)
     assert MarkdownIt().renderInline(written.strip()) == html.escape(name)

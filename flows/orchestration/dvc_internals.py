@@ -1,0 +1,138 @@
+"""All that relies on DVC's Python classes, which it does not promise to keep.
+
+Its commands cannot give the graph or a stage's state without a process for each, nor a failed stage's exit status.
+`pyproject.toml` bounds DVC's version, and `tests/operations/test_pipeline.py` tells whether a newer one fits.
+"""
+
+import logging
+import re
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import psutil
+from dvc import rwlock
+from dvc.dependency.param import MissingParamsError
+from dvc.exceptions import DvcException
+from dvc.lock import LockError
+from dvc.repo import Repo
+from dvc.repo.reproduce import get_active_graph, plan_repro
+from dvc.stage.exceptions import StageCmdFailedError
+
+from flows.orchestration.faults import TransientError
+from mobility_core.errors import SettingsError
+
+
+class DvcBusyError(Exception):
+    """Another DVC command is at work in the workspace."""
+
+
+@dataclass(frozen=True)
+class DvcStage:
+    name: str  # as DVC's commands take it: `train@lstm`, or the path of a `.dvc` file
+    has_command: bool  # a `.dvc` file has none
+    upstream: list[str]  # the stages whose outputs it reads
+
+
+class DvcProject:
+    """For use in the workspace's root folder, as DVC names stages relative to the current one."""
+
+    def __init__(self, root: Path) -> None:
+        try:
+            self._repo = Repo(str(root))
+        except DvcException as error:
+            raise SettingsError(f"DVC cannot open the workspace: {error}") from None
+        self._stages: dict[str, Any] = {}
+
+    def close(self) -> None:
+        self._repo.close()
+
+    def read_stages(self) -> list[DvcStage]:
+        """In the order in which `dvc repro` runs them."""
+        try:
+            graph = get_active_graph(self._repo.index.graph)
+        except DvcException as error:
+            raise SettingsError(f"DVC cannot read the pipeline: {error}") from None
+        self._stages = {stage.addressing: stage for stage in plan_repro(graph)}
+        return [
+            DvcStage(name, bool(stage.cmd), [upstream.addressing for upstream in graph.successors(stage)])
+            for name, stage in self._stages.items()
+        ]
+
+    def is_changed(self, stage: str) -> bool:
+        with self._locked():
+            return bool(self._stages[stage].changed())
+
+    def missing_outputs(self, stage: str) -> list[str]:
+        return [str(output) for output in self._stages[stage].outs if not output.exists]
+
+    def require_idle(self) -> None:
+        """Raise `DvcBusyError` if another command has the repository, or is running one of its stages."""
+        with self._locked(), self._stage_locks() as locks:
+            # DVC frees a killed run's locks itself, unless its process id has since gone to another program, as it
+            # often has in a container that was restarted. For that case it has no command.
+            for path, holder in list(locks["write"].items()):
+                if not _is_alive(holder):
+                    del locks["write"][path]
+            for holders in locks["read"].values():
+                holders[:] = filter(_is_alive, holders)
+            is_busy = bool(locks["write"]) or any(locks["read"].values())
+        if is_busy:
+            raise DvcBusyError
+
+    @contextmanager
+    def _locked(self) -> Iterator[None]:
+        try:
+            with self._repo.lock:
+                yield
+        except LockError:
+            raise DvcBusyError from None
+        except DvcException as error:
+            raise TransientError(str(error)) from None
+
+    def _stage_locks(self) -> Any:
+        """A context in which DVC's record of who reads and writes each path can be changed."""
+        record = Path(self._repo.tmp_dir, rwlock.RWLOCK_FILE)
+        if record.is_file() and not record.stat().st_size:  # a kill or a full disk stopped DVC as it wrote
+            record.write_text("{}")
+        hardlink_lock = self._repo.config["core"].get("hardlink_lock", False)
+        return rwlock._edit_rwlock(self._repo.tmp_dir, self._repo.fs, hardlink_lock)
+
+
+def _is_alive(holder: dict[str, Any]) -> bool:
+    """Whether the process with a holder's id is still the one that took the lock."""
+    try:
+        words = psutil.Process(holder["pid"]).cmdline()
+    except (psutil.NoSuchProcess, psutil.ZombieProcess):
+        return False
+    except psutil.AccessDenied:
+        return True
+    return bool(words) and ("dvc" in " ".join(words) or holder["cmd"].endswith(words[-1]))
+
+
+def reproduce(stages: Sequence[str]) -> int:
+    """As `dvc repro --single-item`, but it prints no advice, and returns the exit status of a stage that fails."""
+    logging.getLogger("dvc").setLevel(logging.WARNING)
+    try:
+        with Repo(_wait_for_lock=True) as repo:
+            repo.reproduce(list(stages), single_item=True)
+    except DvcException as error:
+        cause = error.__cause__ or error
+        if isinstance(cause, StageCmdFailedError):
+            return _exit_status(cause)
+        print(f"Error: {cause}", file=sys.stderr)
+        return SettingsError.exit_status if isinstance(cause, MissingParamsError) else TransientError.exit_status
+    return 0
+
+
+def _exit_status(error: Exception) -> int:
+    """DVC keeps it only in the exception's text. For a stage that a signal ended, it is negative."""
+    status = re.search(r"exited with (\d+)$", str(error))
+    return int(status.group(1)) if status else TransientError.exit_status
+
+
+if __name__ == "__main__":
+    sys.exit(reproduce(sys.argv[1:]))

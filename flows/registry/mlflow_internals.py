@@ -1,0 +1,75 @@
+"""All that relies on more than MLflow's public interface: its tables, its migrations and its UI's private tags.
+
+`pyproject.toml` bounds MLflow's version, and `tests/flows/test_mlflow_internals.py` tells whether a newer one fits.
+"""
+
+import json
+import sqlite3
+from collections.abc import Sequence
+from contextlib import closing
+from enum import Enum, auto
+from pathlib import Path
+from typing import Any
+
+# Shows an experiment as a table of runs, and not as a page of traces of language models.
+EXPERIMENT_TAGS = {"mlflow.experimentKind": "custom_model_development"}
+
+_VIEW_NAME = "comparison"
+_ARTIFACTS_FOLDER = "/mlflow/store/artifacts"
+_COLUMNS_WITH_PATHS = {
+    "experiments": "artifact_location",
+    "runs": "artifact_uri",
+    "logged_models": "artifact_location",
+    "model_versions": "storage_location",
+}
+_BUSY_SECONDS = 60  # how long to wait for another process's write
+
+
+class Schema(Enum):
+    """A database's schema, beside that of the installed MLflow."""
+
+    OLDER = auto()
+    CURRENT = auto()
+    NEWER = auto()
+
+
+def schema_of(database: Path) -> Schema:
+    """MLflow itself tells only by refusing the database, or by migrating it with no backup."""
+    from alembic.script import ScriptDirectory
+    from mlflow.store import db_migrations
+
+    with closing(sqlite3.connect(database, timeout=_BUSY_SECONDS)) as db:
+        (revision,) = db.execute("SELECT version_num FROM alembic_version").fetchone()
+    migrations = ScriptDirectory(Path(db_migrations.__file__).parent)
+    if revision == migrations.get_current_head():
+        return Schema.CURRENT
+    known_revisions = {migration.revision for migration in migrations.walk_revisions()}
+    return Schema.OLDER if revision in known_revisions else Schema.NEWER
+
+
+def relocate_artifacts(database: Path, artifact_root: str) -> None:
+    """The database holds the artifacts' absolute paths, so those of a moved or copied workspace must be mended."""
+    with closing(sqlite3.connect(database, timeout=_BUSY_SECONDS)) as db, db:
+        for table, column in _COLUMNS_WITH_PATHS.items():
+            rows = db.execute(f"SELECT rowid, {column} FROM {table} WHERE {column} IS NOT NULL").fetchall()
+            for row, path in rows:
+                _, is_in_a_workspace, rest = path.rpartition(_ARTIFACTS_FOLDER)
+                if is_in_a_workspace and path != artifact_root + rest:
+                    db.execute(f"UPDATE {table} SET {column} = ? WHERE rowid = ?", (artifact_root + rest, row))
+
+
+def save_comparison_view(client: Any, experiment_id: str, metrics: Sequence[str]) -> None:
+    """MLflow's table of runs shows no figures unless a saved view names them."""
+    columns = [*(f"metrics.`{metric}`" for metric in metrics), "tags.`kind`", "attributes.`Models`"]
+    view = json.dumps({"selectedColumns": columns})
+    client.set_experiment_tag(experiment_id, f"mlflow.sharedViewState.{_VIEW_NAME}", view)
+
+
+def comparison_page(server_url: str, experiment_id: str) -> str:
+    """The address of an experiment's runs, in the view that `save_comparison_view` saved."""
+    view = f"workflowType=machine_learning&viewStateShareKey={_VIEW_NAME}"
+    return f"{server_url}/#/experiments/{experiment_id}/runs?{view}"
+
+
+def registry_page(server_url: str) -> str:
+    return f"{server_url}/#/models"

@@ -1,0 +1,102 @@
+"""A fingerprint of the code behind each stage. Stages depend on them, so DVC reruns those whose code has changed."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from flows.workspace.params import Params
+from flows.workspace.paths import Workspace
+from mobility_core.files import write_text
+from mobility_core.hashing import digest
+from mobility_core.models.catalog import CATALOG
+from mobility_core.source_code import SourceTree
+
+_SOURCE = Path(__file__).parents[2]
+_EVERY_STAGE = "flows.workspace.paths.Workspace.find"  # `mobility stage` hands each stage its workspace
+_CATALOG = "mobility_core.models.catalog.CATALOG"
+# A registered version carries the code that packed it, and the code that answers with it.
+_VERSION = (
+    "mobility_core.packing.write_bundle",
+    "mobility_core.api.load",
+    "mobility_core.api.score",
+    "mobility_core.api.translate",
+    "mobility_core.api.forecast",
+)
+
+
+@dataclass(frozen=True)
+class StageCode:
+    """Where a stage's code starts. Models are loaded by name, which cannot be followed, so they are listed."""
+
+    functions: Sequence[str]
+    models: Collection[str] = ()  # those whose code it runs
+    reads_whole_catalog: bool = False  # or else only the entries of `models` count
+
+    @property
+    def starting_points(self) -> list[str]:
+        classes = [f"{CATALOG[name].module}.{CATALOG[name].class_name}" for name in self.models]
+        return [*self.functions, *classes]
+
+    def fingerprint(self, source: SourceTree) -> str:
+        leave_out = () if self.reads_whole_catalog else (_CATALOG,)
+        entries = [repr(CATALOG[name]) for name in self.models]
+        return digest(source.fingerprint(self.starting_points, leave_out), *entries)
+
+
+def stage_code(params: Params) -> dict[str, StageCode]:
+    """By the name of the fingerprint's file, as `dvc.yaml` has it."""
+    trained = params.model_names
+    servable = [name for name, entry in CATALOG.items() if entry.servable]  # a version of any may be in the registry
+    models_by_study = {
+        "audit": [name for name, entry in CATALOG.items() if entry.per_pair],
+        "backtest": ["journey"],
+        "withheld_starts": [name for name in trained if CATALOG[name].translates],
+    }
+    code = {
+        "simulate": StageCode(_stage("simulate")),
+        "validate": StageCode(_stage("validate")),
+        "discretize": StageCode(_stage("discretize")),
+        "link": StageCode(_stage("link")),
+        "evaluate": StageCode(_stage("evaluate"), models=trained),
+        "register": StageCode(_stage("register"), models=servable),
+        "score": StageCode(_stage("score"), models=[name for name in servable if CATALOG[name].predicts]),
+        "report": StageCode(_stage("report"), reads_whole_catalog=True),  # a model's colour follows from its place
+    }
+    for study in params.studies:
+        code[f"study-{study}"] = StageCode(_stage("study", f"run_{study}"), models=models_by_study[study])
+    for name in trained:
+        code[training_fingerprint_name(name)] = StageCode(_stage(_training_stage(name)), models=[name])
+        code[version_fingerprint_name(name)] = StageCode(_VERSION, models=[name])
+    return code
+
+
+def current_fingerprints(params: Params) -> dict[str, str]:
+    source = SourceTree(_SOURCE, ["flows", "mobility_core"])
+    return {name: code.fingerprint(source) for name, code in stage_code(params).items()}
+
+
+def write_fingerprints(workspace: Workspace) -> None:
+    for name, fingerprint in current_fingerprints(workspace.params).items():
+        path = workspace.fingerprints / name
+        if not path.is_file() or path.read_text() != fingerprint:
+            write_text(path, fingerprint)
+
+
+def read_fingerprint(workspace: Workspace, name: str) -> str:
+    return (workspace.fingerprints / name).read_text()
+
+
+def training_fingerprint_name(model: str) -> str:
+    return f"{_training_stage(model)}-{model}"
+
+
+def version_fingerprint_name(model: str) -> str:
+    return f"version-{model}"
+
+
+def _training_stage(model: str) -> str:
+    return "train_pairs" if CATALOG[model].per_pair else "train"
+
+
+def _stage(module: str, function: str = "run") -> list[str]:
+    return [f"flows.stages.{module}.{function}", _EVERY_STAGE]

@@ -1,0 +1,90 @@
+"""The last run's comparison tables and promotion decisions, as text."""
+
+from typing import NamedTuple
+
+from tabulate import tabulate
+
+from flows.workspace.paths import Workspace
+from flows.workspace.tasks import Task, tasks
+from mobility_core.errors import SettingsError
+from mobility_core.files import read_json
+
+
+class _Column(NamedTuple):
+    metric: str
+    heading: str
+    decimals: int = 3
+
+
+_NEXT_LOCATION_COLUMNS = (
+    _Column("accuracy_top3", "top 3"),
+    _Column("accuracy_moves", "on moves"),
+    _Column("mrr", "MRR"),
+    _Column("error_km", "error km", decimals=1),
+)
+_TRANSLATION_COLUMNS = (
+    _Column("accuracy_1h", "±1 step"),
+    _Column("accuracy_any_time", "any time"),
+    _Column("accuracy_random_partner", "random partner"),
+)
+
+
+def results_text(workspace: Workspace) -> str:
+    try:
+        blocks = [_task_text(task) for task in tasks(workspace)]
+    except (FileNotFoundError, KeyError):
+        raise SettingsError("There are no results for these settings yet. Run `dvc repro`.") from None
+    return "\n\n".join([*blocks, _outputs_text(workspace)])
+
+
+def heading(task: Task) -> str:
+    any_model = next(iter(task.summary.values()))
+    origin = " of simulated data" if task.workspace.params.simulate else ""
+    return f"{task.title}: {any_model['examples']:,} test examples{origin}"
+
+
+def comparison_rows(task: Task) -> list[dict[str, str]]:
+    """A row for each model, on the test examples."""
+    columns = _TRANSLATION_COLUMNS if task.pair else _NEXT_LOCATION_COLUMNS
+    rows = []
+    for name, figures in task.summary.items():
+        row = {
+            "model": name,
+            "accuracy": f"{figures['accuracy']:.3f}",
+            "95% interval": f"{figures['accuracy_low']:.3f} to {figures['accuracy_high']:.3f}",
+        }
+        for column in columns:
+            value = figures[column.metric]
+            row[column.heading] = "" if value is None else f"{value:.{column.decimals}f}"
+        rows.append(row)
+    return rows
+
+
+def promotion_text(task: Task) -> str:
+    """Who serves and why, and what became of this run's challenger."""
+    outcome = read_json(task.workspace.registry_report)[task.name]
+    champion = outcome["champion"]
+    challenger = outcome["challenger"]
+    text = f"Champion: {task.name} version {champion['version']}, {champion['model']}. {champion['why']}"
+    if challenger is None:
+        return f"{text}\nNo new model beat the baselines, so none challenged it."
+    version = outcome["versions"][challenger]
+    if version == champion["version"]:
+        return text
+    return f"{text}\nChallenger: version {version}, {challenger}. {outcome['decisions'][challenger]}"
+
+
+def _task_text(task: Task) -> str:
+    table = tabulate(comparison_rows(task), headers="keys", disable_numparse=True)
+    return "\n".join([heading(task), table, promotion_text(task)])
+
+
+def _outputs_text(workspace: Workspace) -> str:
+    outputs = {
+        "Report": workspace.reports / "index.html",
+        "Figures": workspace.reports,
+        "Scores": workspace.scores,
+        "MLflow store": workspace.store,
+    }
+    rows = [(name, path.relative_to(workspace.root)) for name, path in outputs.items() if path.exists()]
+    return f"In {workspace.root}:\n{tabulate(rows, tablefmt='plain')}"
