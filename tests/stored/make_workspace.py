@@ -49,15 +49,15 @@ ANSWERS = {
 NOT_STORED = ("__pycache__", ".git/hooks", ".dvc/tmp", ".mobility/prefect/ui", ".log")
 
 
-def write_records(file, users, first_day, seed):
+def write_records(file, users, first_day, seed, days=2, hours=8):
     """Visitors who mostly go round a ring of antennas, the Dutch one way and the Germans the other."""
     random = np.random.default_rng(seed)
     rows = []
     for user in range(users):
         group, direction = (("NL", 1), ("DE", -1))[user % 2]
         place = random.integers(PLACES)
-        start = pd.Timestamp(first_day) + pd.Timedelta(days=int(random.integers(2)), hours=9)
-        for hour in range(8):
+        start = pd.Timestamp(first_day) + pd.Timedelta(days=int(random.integers(days)), hours=9)
+        for hour in range(hours):
             moment = start + pd.Timedelta(hours=hour, minutes=int(random.integers(60)))
             rows.append((f"visitor-{seed}-{user}", moment, f"cell-{place}", group))
             place = (place + direction * (random.random() < 0.8)) % PLACES
@@ -122,7 +122,7 @@ def main(archive):
     pd.DataFrame(cells).to_csv("cells.csv", index=False)
     write_records("week1.csv", 400, "2024-05-06", seed=1)
     write_records("week2.csv", 400, "2024-05-13", seed=2)
-    write_records("today.csv", 200, "2024-05-20", seed=3)
+    write_records("today.csv", 200, "2024-05-20", seed=3, days=1, hours=4)
     train_twice()
     fill_inbox()
     write_answers()
