@@ -5,8 +5,8 @@ from pathlib import Path
 
 from benchmarks.exports import init
 from benchmarks.timing import Row, command, row
-from flows.workspace.results import results_text
 from flows.workspace.paths import Workspace
+from flows.workspace.results import results_text
 
 
 def _build(folder: Path, users: int) -> tuple[Path, list[Row]]:

@@ -48,3 +48,12 @@ def write_export(folder, users, seed=0):
     events.assign(user_id=MARK + events["user_id"]).to_csv(folder / "events.csv", index=False)
     cells.to_csv(folder / "cells.csv", index=False)
     return folder
+
+
+def downgrade_store(database):
+    """Give an MLflow database the schema from before MLflow's latest migration."""
+    from alembic import command
+    from mlflow.store.db.utils import _get_alembic_config
+    from sqlalchemy import URL
+
+    command.downgrade(_get_alembic_config(URL.create("sqlite", database=str(database)).render_as_string()), "-1")

@@ -31,6 +31,7 @@ class SourceTree:
         self._packages = packages
         self._modules: dict[str, Module | None] = {}
         self._digests: dict[Definition, str] = {}
+        self._resolve = cache(self._resolve_afresh)
 
     def fingerprint(self, names: Iterable[str], leave_out: Collection[str] = ()) -> str:
         """A hash of all that `reached` finds. Comments, docstrings, functions' annotations and layout do not count."""
@@ -83,7 +84,7 @@ class SourceTree:
                 return True
         return False
 
-    def _resolve(self, name: str) -> list[Definition]:
+    def _resolve_afresh(self, name: str) -> list[Definition]:
         """The definition that a full name leads into, or all of a module. There is none for a name from outside."""
         package, *rest = name.split(".")
         module = self._module(package) if package in self._packages else None
