@@ -22,6 +22,11 @@ __all__ = [
     "translate",
 ]
 
+# `forecast` names both a function and a subpackage. Python binds a subpackage's name when it is first imported, which
+# would hide the function. So it is imported now, and the name is freed.
+import_module("mobility_core.forecast")
+del globals()["forecast"]
+
 
 def __getattr__(name: str) -> Any:
     """The functions load on first use, so that importing any one module stays quick."""

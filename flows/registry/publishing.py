@@ -13,8 +13,8 @@ from flows.workspace.fingerprints import read_fingerprint, version_fingerprint_n
 from flows.workspace.paths import Workspace
 from flows.workspace.recipes import recipe_hash
 from flows.workspace.tasks import Task
-from mobility_core.evaluation.contest import next_location_contest
-from mobility_core.evaluation.translation import translation_contest
+from mobility_core.evaluation.translation import validate_translation
+from mobility_core.evaluation.validation_accuracy import validate_next_location
 from mobility_core.files import read_json
 from mobility_core.hashing import digest
 from mobility_core.packing import write_bundle
@@ -122,9 +122,9 @@ class _Publisher:
         if old.domain.clock.step_minutes == new.domain.clock.step_minutes:
             models["old"] = old
         if self.task.pair:
-            result = translation_contest(self.dataset, Links(self.task.workspace.links), self.task.pair, models)
+            result = validate_translation(self.dataset, Links(self.task.workspace.links), self.task.pair, models)
         else:
-            result = next_location_contest(self.dataset, models)
+            result = validate_next_location(self.dataset, models)
         return Comparison(
             challenger=result.accuracy.get("new"), holder=result.accuracy.get("old"), examples=result.examples
         )

@@ -2,9 +2,9 @@
 
 import logging
 
-from flows.workspace.params import load
 from flows.workspace.paths import Workspace
 from flows.workspace.snapshots import snapshot_folders
+from flows.workspace.yaml_files import read_yaml
 from mobility_core.errors import DataError, SettingsError
 from mobility_core.files import atomic_write, remove, write_json
 from mobility_core.records.expectations import Expectations, check_expectations, gate_records
@@ -41,7 +41,7 @@ def _read_expectations(workspace: Workspace) -> Expectations | None:
     path = workspace.root / EXPECTATIONS
     if not path.exists():
         return None
-    expectations: Expectations | None = load(path)
+    expectations: Expectations | None = read_yaml(path)
     try:
         check_expectations(expectations)
     except SettingsError as error:

@@ -56,8 +56,9 @@ def audit(
     for split in (fair_split, leaky_split):
         models = _fit_models(dataset, split.corpus, pair, model_settings, work)
         for name, model in models.items():
-            rows.append(_row(split, name, FED_OWN_OUTPUTS, model.translate(split.test.sources).locations))
-        paths_given_the_truth, _ = models["encdec"].fed_the_truth(split.test)
+            paths, _ = model.translate(split.test.sources)
+            rows.append(_row(split, name, FED_OWN_OUTPUTS, paths))
+        paths_given_the_truth, _ = models["encdec"].teacher_forced(split.test)
         rows.append(_row(split, "encdec", FED_THE_TRUTH, paths_given_the_truth))
     return {"label": LABEL, "pair": list(pair), "rows": rows}
 

@@ -13,11 +13,11 @@ import pandas as pd
 from mobility_core.arrays import Array, Floats, Ints, distinct, hash_integers
 from mobility_core.evaluation import errors, strata
 from mobility_core.evaluation.bootstrap import MetricSums, MetricValues
-from mobility_core.evaluation.contest import next_location_contest, read_traces_for
 from mobility_core.evaluation.novelty import TrainingWindows, training_windows
 from mobility_core.evaluation.result import Evaluation
 from mobility_core.evaluation.selection import best_baseline
 from mobility_core.evaluation.strata import MOVES, Strata
+from mobility_core.evaluation.validation_accuracy import read_traces_for, validate_next_location
 from mobility_core.execution.shards import map_shards
 from mobility_core.models.base import Predictor
 from mobility_core.models.ranking import predict, rank_of, top
@@ -54,7 +54,7 @@ class _TestSums:
 def evaluate(dataset: Dataset, models: Mapping[str, SavedModel], min_count: int) -> Evaluation:
     """`gain` is a model's accuracy less that of the baseline that did best on the validation examples."""
     dataset.require_examples()
-    validation_accuracy = next_location_contest(dataset, models).accuracy
+    validation_accuracy = validate_next_location(dataset, models).accuracy
     baseline = best_baseline(validation_accuracy, {name: saved.entry for name, saved in models.items()})
     with training_windows(dataset) as trained_on:
         evaluate_shard = partial(_evaluate_shard, dataset, models, baseline, trained_on)

@@ -11,9 +11,9 @@ import numpy as np
 from mobility_core.arrays import Bools, Floats, Ints
 from mobility_core.evaluation import strata
 from mobility_core.evaluation.bootstrap import MetricSums
-from mobility_core.evaluation.contest import Contest, ShardHits
 from mobility_core.evaluation.result import Evaluation
 from mobility_core.evaluation.selection import best_baseline
+from mobility_core.evaluation.validation_accuracy import ShardHits, ValidationAccuracy
 from mobility_core.execution.shards import map_shards
 from mobility_core.models.store import SavedModel
 from mobility_core.places import geometry
@@ -33,7 +33,7 @@ def evaluate_translation(
 
     The strata describe the target. Intervals come from resampling the sources' users.
     """
-    validation_accuracy = translation_contest(dataset, links, pair, models).accuracy
+    validation_accuracy = validate_translation(dataset, links, pair, models).accuracy
     baseline = best_baseline(validation_accuracy, {name: saved.entry for name, saved in models.items()})
     evaluate_shard = partial(_evaluate_shard, dataset.domain, links, pair, models)
     sums = reduce(add, map_shards(evaluate_shard, links.shards(pair)))
@@ -49,10 +49,12 @@ def evaluate_translation(
     return Evaluation(summary, {"strata": sums.table(min_count)})
 
 
-def translation_contest(dataset: Dataset, links: Links, pair: Pair, models: Mapping[str, SavedModel]) -> Contest:
+def validate_translation(
+    dataset: Dataset, links: Links, pair: Pair, models: Mapping[str, SavedModel]
+) -> ValidationAccuracy:
     """Models of any age, on the validation pairs of which none has trained on either window."""
     count_hits = partial(_count_hits, dataset.domain, links, pair, models)
-    return Contest.of(models, map_shards(count_hits, links.shards(pair)))
+    return ValidationAccuracy.of(models, map_shards(count_hits, links.shards(pair)))
 
 
 def accuracies(paths: Ints, pairs: Pairs) -> dict[str, Floats]:
@@ -102,7 +104,8 @@ def _translate(saved: SavedModel, domain: Domain, pairs: Pairs) -> Ints:
         group=crosswalk.groups[sources.group],
         to_group=int(crosswalk.groups[sources.to_group]),
     )
-    paths: Ints = crosswalk.to_data[saved.model.translate(in_models_terms).locations]
+    locations, _ = saved.model.translate(in_models_terms)
+    paths: Ints = crosswalk.to_data[locations]
     return paths
 
 

@@ -63,7 +63,7 @@ def withheld_starts(
                 saved = fit_translator(name, dataset, corpus, pair, settings, Path(folder) / name)
             else:
                 saved = fit_and_save(name, dataset, settings, Path(folder) / name, fit_to_traces)
-            paths = saved.model.translate(test.sources).locations
+            paths, _ = saved.model.translate(test.sources)
             rows.append({"model": name, **summarize_translations(name, paths, test)})
     published = _published(rows, users=len(np.unique(test.user)), min_count=min_count)
     return {"pair": list(pair), "starts": len(starts), "withheld_starts": len(withheld), "rows": published}

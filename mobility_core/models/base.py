@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import wraps
 from pathlib import Path
 from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
@@ -76,18 +75,6 @@ class Translations(NamedTuple):
 
 class Translator(Model[S]):
     """Says how another group would travel on from the start of a window."""
-
-    def __init_subclass__(cls, **options: Any) -> None:
-        """A subclass may answer with a plain pair of arrays. Its callers get `Translations` all the same."""
-        super().__init_subclass__(**options)
-        translate = cls.translate
-
-        @wraps(translate)
-        def translate_with_names(*args: Any, **kwargs: Any) -> Translations:
-            locations, probabilities = translate(*args, **kwargs)
-            return Translations(locations=locations, probabilities=probabilities)
-
-        cls.translate = translate_with_names  # type: ignore[method-assign]
 
     @abstractmethod
     def translate(self, sources: Sources) -> Translations:

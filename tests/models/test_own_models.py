@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from mobility_core import models
+from mobility_core.evaluation.translation import evaluate_translation
 from mobility_core.models.catalog import CATALOG, Entry
 from mobility_core.models.paired import train_translator
 from mobility_core.models.ranking import best
@@ -71,7 +72,7 @@ def test_a_predictor_is_fitted_saved_and_asked(world, tmp_path):
 def test_a_translator_may_answer_with_a_plain_pair_of_arrays(world, tmp_path):
     dataset, links = world
     saved = train_translator("backwards", dataset, links, PAIR, None, tmp_path / "backwards")
-    sources = links.read(PAIR, TEST).sources
-    translated = saved.model.translate(sources)
-    assert translated.locations.tolist() == sources.locations[:, [3, 2, 1]].tolist()
-    assert (translated.probabilities == 1).all()
+    pairs = links.read(PAIR, TEST)
+    figures = evaluate_translation(dataset, links, PAIR, {"backwards": saved}, min_count=0).summary["backwards"]
+    expected = (pairs.source[:, [3, 2, 1]] == pairs.target[:, 1:]).mean()
+    assert figures["accuracy"] == pytest.approx(expected, abs=1e-6)

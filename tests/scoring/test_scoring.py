@@ -1,13 +1,15 @@
 """From frames to answers, through the library's own functions."""
 
 import json
+import subprocess
+import sys
 from pathlib import Path
 
 import pandas as pd
 import pytest
 
 import mobility_core as mc
-from mobility_core.evaluation.contest import next_location_contest
+from mobility_core.evaluation.validation_accuracy import validate_next_location
 from mobility_core.records.settings import Input
 from mobility_core.scoring.output import write_table
 from mobility_core.scoring.predictions import score
@@ -127,7 +129,7 @@ def test_an_older_model_is_judged_on_what_it_never_trained_on_and_by_the_newer_l
     shifted = walkers(300)[::-1].assign(lat=lambda frame: frame["lat"] + 0.003)
     older = mc.train("gmm", mc.prepare(shifted[: 8 * 250], window=2, split={"seed": 5}))
     assert older.saved.domain.lat.tolist() != gmm.saved.domain.lat.tolist()
-    contest = next_location_contest(data.dataset, {"new": gmm.saved, "old": older.saved})
+    contest = validate_next_location(data.dataset, {"new": gmm.saved, "old": older.saved})
     assert contest.accuracy == {"new": 1, "old": 1}
     assert 0 < contest.examples < 0.6 * data.dataset.summary["examples"]["validation"]
 
@@ -155,3 +157,11 @@ def test_the_example_in_the_docs_runs(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     exec(example, names)
     assert set(names["predictions"]["user_id"]) == set(names["events"]["user_id"].dropna())
+
+
+@pytest.mark.parametrize("first", ["import mobility_core.forecast.crowds", "import mobility_core.api", "pass"])
+def test_the_function_forecast_is_not_hidden_by_the_package_of_that_name(first):
+    script = (
+        f"{first}\nimport mobility_core as mc\nfrom mobility_core.forecast import crowds\nassert callable(mc.forecast)"
+    )
+    subprocess.run([sys.executable, "-c", script], check=True)

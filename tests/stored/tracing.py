@@ -11,7 +11,8 @@ called = {}
 
 def note(frame, event, argument):
     module = frame.f_globals.get("__name__", "")
-    if frame.f_code not in called and module.startswith(("mobility_core", "flows")) and is_the_stages_work(frame):
+    is_ours = module.startswith(("mobility_core", "flows")) and frame.f_code.co_filename.endswith(".py")
+    if is_ours and frame.f_code not in called and is_the_stages_work(frame):
         called[frame.f_code] = f"{module}.{frame.f_code.co_qualname}"
 
 

@@ -42,7 +42,7 @@ def test_greedy_decoding_is_the_network_fed_its_own_outputs(independent):
     model = models["encdec"].model
     source = links.read(PAIR, TEST).source[:100]
     paths, chances = model.decode(source, 1)
-    again, losses = model.fed_the_truth(pairs_of(source, np.column_stack([source[:, 0], paths])))
+    again, losses = model.teacher_forced(pairs_of(source, np.column_stack([source[:, 0], paths])))
     assert (again == paths).all()
     np.testing.assert_allclose(np.exp(-losses), chances, atol=1e-5)
 
@@ -52,7 +52,7 @@ def test_beams_add_up_all_the_paths_to_a_location(independent):
     model = models["encdec"].model
     window = [0, 1, 1, 2]
     targets = [[0, first, second, 0] for first in range(6) for second in range(6)]
-    losses = model.fed_the_truth(pairs_of([window] * 36, targets)).losses
+    losses = model.teacher_forced(pairs_of([window] * 36, targets)).losses
     second = np.exp(-losses[:, :2].sum(axis=1)).reshape(6, 6).sum(axis=0)
     paths, chances = model.decode(np.array([window]), 6)
     assert (paths[0, 1], chances[0, 1]) == (second.argmax(), pytest.approx(second.max(), abs=1e-5))

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from mobility_core.evaluation.audit import FED_OWN_OUTPUTS, FED_THE_TRUTH, audit
-from mobility_core.evaluation.translation import accuracies, evaluate_translation, translation_contest
+from mobility_core.evaluation.translation import accuracies, evaluate_translation, validate_translation
 from mobility_core.models.paired import train_translator
 from mobility_core.models.store import train_predictor
 from mobility_core.traces.split import TEST, TRAIN, VALIDATION
@@ -68,7 +68,7 @@ def test_an_older_model_meets_only_pairs_that_it_never_trained_on(world, tmp_pat
     pairs = world[1].read(PAIR, VALIDATION)
     source_unseen, target_unseen = (old.splitter(user, pairs.step) != TRAIN for user in (pairs.user, pairs.partner))
     fair = pairs[source_unseen & target_unseen]
-    contest = translation_contest(*world, PAIR, {"old": old})
+    contest = validate_translation(*world, PAIR, {"old": old})
     assert 0 < contest.examples == len(fair) < min(source_unseen.sum(), target_unseen.sum())
     assert contest.accuracy["old"] == pytest.approx((fair.source == fair.target)[:, 1:].mean(), abs=1e-6)
 
@@ -77,7 +77,7 @@ def test_an_older_model_answers_with_the_nearest_location(world, tmp_path):
     old = baselines(*linked(tmp_path, wanderers(300, places=3), size=3, horizon=3))["cp"]
     pairs = world[1].read(PAIR, VALIDATION)
     expected = (np.minimum(pairs.source, 2) == pairs.target)[:, 1:].mean()
-    assert translation_contest(*world, PAIR, {"old": old}).accuracy["old"] == pytest.approx(expected, abs=1e-6)
+    assert validate_translation(*world, PAIR, {"old": old}).accuracy["old"] == pytest.approx(expected, abs=1e-6)
 
 
 def test_the_audit_shows_both_leaks_and_leaves_no_model(world, tmp_path):

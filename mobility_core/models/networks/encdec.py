@@ -189,7 +189,7 @@ class EncoderDecoder(PairTranslator[EncdecSettings]):
             return (pairs.source[items], pairs.target[items]), loss_weights
 
         def validate() -> dict[str, float]:
-            return {"val_loss": float(self.fed_the_truth(validation_pairs).losses.mean())}
+            return {"val_loss": float(self.teacher_forced(validation_pairs).losses.mean())}
 
         return TrainingData(
             count=len(pairs),
@@ -234,7 +234,7 @@ class EncoderDecoder(PairTranslator[EncdecSettings]):
         probabilities = np.minimum(probabilities, 1)  # rounding may take a sum over the beams past one
         return Translations(locations=locations[distinct.inverse], probabilities=probabilities[distinct.inverse])
 
-    def fed_the_truth(self, pairs: Pairs) -> TeacherForced:
+    def teacher_forced(self, pairs: Pairs) -> TeacherForced:
         """Run the decoder with teacher forcing. It sees the answers, so the result is no translation."""
         horizon = pairs.sources.horizon
         locations = np.empty((len(pairs), horizon), np.int32)

@@ -26,7 +26,7 @@ class ShardHits(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Contest:
+class ValidationAccuracy:
     """The accuracy of several models on the same validation examples."""
 
     accuracy: dict[str, float]  # by model, and empty if there is no example
@@ -45,9 +45,9 @@ class Contest:
         return cls(accuracy=accuracy, examples=examples)
 
 
-def next_location_contest(dataset: Dataset, models: Mapping[str, SavedModel]) -> Contest:
+def validate_next_location(dataset: Dataset, models: Mapping[str, SavedModel]) -> ValidationAccuracy:
     """The models must all have steps of the data set's length, but may have other locations."""
-    return Contest.of(models, map_shards(partial(_count_hits, dataset.domain, models), dataset.shards))
+    return ValidationAccuracy.of(models, map_shards(partial(_count_hits, dataset.domain, models), dataset.shards))
 
 
 def read_traces_for(models: Iterable[SavedModel], shard: Path, domain: Domain) -> Traces:
