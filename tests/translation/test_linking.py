@@ -35,7 +35,8 @@ def test_the_partner_starts_alike_and_has_the_closest_radius(tmp_path):
 
 def test_linking_agrees_with_comparing_every_pair(world):
     dataset, links = world
-    pairs, meetings = links.read(PAIR), {group: {} for group in PAIR}
+    pairs = links.read(PAIR)
+    meetings = {group: {} for group in PAIR}  # each user's window, by its first step, first location and split
     for user, group, first, path in wanderers(300):
         split = dataset.splitter(np.array([user]), np.array([0]))[0]
         for at in range(len(path) - 3):
@@ -47,7 +48,8 @@ def test_linking_agrees_with_comparing_every_pair(world):
 
     for row in range(len(pairs)):
         key = (pairs.step[row], pairs.source[row, 0], pairs.split[row])
-        rivals, (own, chosen) = meetings["DE"][key], radii([pairs.source[row], pairs.target[row]])
+        rivals = meetings["DE"][key]
+        own, chosen = radii([pairs.source[row], pairs.target[row]])
         assert pairs.source[row].tolist() == meetings["NL"][key][pairs.user[row]]
         assert pairs.target[row].tolist() == rivals[pairs.partner[row]]
         assert pairs.random[row].tolist() in rivals.values()

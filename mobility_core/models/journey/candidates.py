@@ -28,6 +28,7 @@ _OUTSIDE_WEIGHT = 0.5  # of the crowd's share outside the candidates, in the sco
 
 _MIN_OUTSIDE_SHARE = 0.01  # so that an answer outside the candidates is never ruled out
 _IMPOSSIBLE_SCORE = 1e-30  # in place of zero, which has no logarithm
+_SLOTS_PER_CANDIDATE = 2  # a guess, which only sizes a hash table
 
 
 class CrowdShares(NamedTuple):
@@ -173,11 +174,13 @@ class _Slots:
 
 
 def _assign_slots(keys: _Proposals, locations: int) -> _Slots:
-    slot_of_proposal, key_of_slot = pd.factorize(np.concatenate(keys))
+    # A long history proposes a few locations many times, so a hash table with room for every key would be mostly empty.
+    expected_slots = _SLOTS_PER_CANDIDATE * len(keys.near_here)
+    slot_of_proposal, key_of_slot = pd.factorize(np.concatenate(keys), size_hint=expected_slots)
     ends = np.cumsum([len(part) for part in keys])
-    question = key_of_slot // locations
-    location = key_of_slot - question * locations
-    return _Slots(question=question, location=location, of=_Proposals._make(np.split(slot_of_proposal, ends[:-1])))
+    slots_by_proposer = _Proposals._make(np.split(slot_of_proposal, ends[:-1]))
+    question, location = np.divmod(key_of_slot, locations)
+    return _Slots(question=question, location=location, of=slots_by_proposer)
 
 
 def _zero_shares(slots: int) -> CrowdShares:

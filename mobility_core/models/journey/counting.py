@@ -167,7 +167,10 @@ def _itinerary(traces: Traces) -> _Itinerary:
 
 
 def _turns(traces: Traces, group_columns: Ints, size: int) -> Ints:
-    """Every turn, once for each user who took it, as the sorted numbers `key * size + destination`."""
+    """Every turn, once for each user who took it, as the sorted numbers `key * size + destination`.
+
+    The keys are those of table 0, in which a location's row is its own number.
+    """
     trip, location = _itinerary(traces)
     group_column = group_columns[traces.group][trip]
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mobility_core.arrays import Bools, Floats, Ints, expand_ranges
+from mobility_core.arrays import Array, Bools, Floats, Ints, expand_ranges
 from mobility_core.models.journey.endings import StepEndings
 from mobility_core.models.journey.questions import Questions
 from mobility_core.models.journey.week import HOURS_A_DAY
@@ -46,13 +46,16 @@ class History:
         self.first_row = np.where(sees_memory, earliest_row, self.last_row)
         self.last_ending = StepEndings(self.traces, self.last_row, sees_endings)
 
+        self.lengths = self.last_row + 1 - self.first_row
+        self.first_entry = np.cumsum(self.lengths) - self.lengths
         self.entry_question, self.entry_row = expand_ranges(self.first_row, self.last_row + 1)
         self.entry_step = self.traces.step[self.entry_row]
-        self.entry_endings = StepEndings(self.traces, self.entry_row, sees_endings[self.entry_question])
+        self.entry_endings = StepEndings(self.traces, self.entry_row, self.for_each_entry(sees_endings))
         self.entry_location = self.entry_endings.location
 
-        lengths = self.last_row + 1 - self.first_row
-        self.first_entry = np.cumsum(lengths) - lengths
+    def for_each_entry(self, values: Array) -> Array:
+        """(n,) to (entries,): each question's value, repeated for its entries."""
+        return np.repeat(values, self.lengths)
 
     # Rows that stand out. All are in the present trip.
 
@@ -93,10 +96,10 @@ class History:
     @cached_property
     def came_from(self) -> Ints:
         """Where the trip was before `last_seen_at`, moves within steps included. `last_seen_at` if nowhere else."""
-        last_seen_at = self.last_seen_at[self.entry_question]
+        last_seen_at = self.for_each_entry(self.last_seen_at)
         latest_elsewhere = last_seen_at.copy()  # (entries,) in each entry's own step
         for location in self.entry_endings.path:
-            latest_elsewhere = np.where(location != last_seen_at, location, latest_elsewhere)
+            np.copyto(latest_elsewhere, location, where=location != last_seen_at)
         row = np.maximum(self._latest_row(latest_elsewhere != last_seen_at), self.trip_start_row)
         came_from: Ints = latest_elsewhere[self.first_entry + row - self.first_row]
         return came_from
@@ -145,7 +148,8 @@ class History:
     @property
     def move_rate(self) -> Floats:
         """The share of rows that are at another location than the row before, as if with one more move and stay."""
-        moves = np.add.reduceat(self._differs_from_previous_entry(self.entry_location), self.first_entry, dtype=int)
+        is_move = self._differs_from_previous_entry(self.entry_location)
+        moves = np.add.reduceat(is_move, self.first_entry, dtype=int)
         rate: Floats = (moves + 1) / (self.rows_since(self.first_row) + 2)
         return rate
 
@@ -154,7 +158,7 @@ class History:
     @cached_property
     def entry_is_here(self) -> Bools:
         """(entries,) whether the entry is at its question's present location."""
-        return np.asarray(self.entry_location == self.here[self.entry_question])
+        return np.asarray(self.entry_location == self.for_each_entry(self.here))
 
     @cached_property
     def entry_starts_day(self) -> Bools:

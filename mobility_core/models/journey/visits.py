@@ -64,7 +64,8 @@ def count_visits(
 
     `slot_of_entry` has a slot for each entry of the history, and `slot_of_passage` for each of its `passed_through`.
     """
-    rows_back = history.last_row[history.entry_question] - history.entry_row
+    slot_of_entry = slot_of_entry.astype(np.int32)  # SciPy would otherwise make such a copy for each histogram
+    rows_back = (history.for_each_entry(history.last_row) - history.entry_row).astype(np.int32)
     by_rows_back = _histogram(slot_of_entry, rows_back, (slots, MEMORY_ROWS))
 
     after_here = np.flatnonzero(history.entry_is_here & (rows_back > 0)) + 1
@@ -75,7 +76,7 @@ def count_visits(
     overnight_by_rows_back = _histogram(slot_of_entry[overnight], rows_back[overnight], (slots, MEMORY_ROWS))
 
     steps_a_week = DAYS_A_WEEK * history.steps_a_day
-    age = _fold_old_weeks(answer_step[history.entry_question] - history.entry_step, steps_a_week)
+    age = _fold_old_weeks(history.for_each_entry(answer_step.astype(np.int32)) - history.entry_step, steps_a_week)
     by_age = _histogram(slot_of_entry, age, (slots, _WEEKS * steps_a_week))
 
     recency = _recency_weights()
