@@ -129,10 +129,9 @@ def _events(party: Party, micros: Ints, rows: Ints) -> pa.Table:
     """The parsed rows, by the slot of their user."""
     by_slot = np.argsort(party.users.values.field("slot").to_numpy())
     rank_of_user = np.argsort(by_slot)
-    rows = _ordered_by(rank_of_user[party.users.codes[rows]], rows)
-    ranks = rank_of_user.astype(np.int32)[party.users.codes[rows]]
+    ranks, rows = _sorted_pairs(rank_of_user[party.users.codes[rows]], rows)
     cell_ids = party.cells.values
-    cells = pa.StructArray.from_arrays([values.cell_numbers(cell_ids), cell_ids], ["number", "id"])
+    cells = pa.StructArray.from_arrays([values.id_hashes(cell_ids), cell_ids], ["number", "id"])
     columns: dict[str, object] = {
         "user": pa.DictionaryArray.from_arrays(ranks, party.users.values.take(by_slot), safe=False),
         "time": micros[rows],
@@ -144,14 +143,14 @@ def _events(party: Party, micros: Ints, rows: Ints) -> pa.Table:
     return pa.table(columns)
 
 
-def _ordered_by(keys: Ints, rows: Ints) -> Ints:
-    """`rows[np.argsort(keys, kind="stable")]`, for numbers below 2**31.
+def _sorted_pairs(keys: Ints, rows: Ints) -> tuple[Ints, Ints]:
+    """Both arrays in the order of `np.lexsort((rows, keys))`, for numbers below 2**31.
 
     Each pair is packed into one integer, because NumPy sorts integers several times faster than it finds their order.
     """
     packed = keys.astype(np.int64) << 32 | rows
     packed.sort()
-    return packed & 0xFFFFFFFF
+    return (packed >> 32).astype(np.int32), packed & 0xFFFFFFFF
 
 
 def _rejected(

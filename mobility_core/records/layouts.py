@@ -67,12 +67,7 @@ class Layout:
 
     def missing(self, header: Sequence[str], by_position: bool = True) -> list[str]:
         """The fewest roles that the file lacks. A file may lack its group: the gate sees to that."""
-        found = self.find(header, by_position)
-        mapped = [role for role in self.mapped if role not in ("group", "other_group")]
-        shortfalls = []
-        for need in self.needs:
-            shortfalls.append([role for role in dict.fromkeys([*need, *mapped]) if role not in found])
-        return min(shortfalls, key=len)
+        return self._lacking(self.find(header, by_position))
 
     def is_header(self, row: Sequence[str]) -> bool:
         """Whether a row names the columns needed. A record does not, though it may hold the numbers that are mapped."""
@@ -83,9 +78,10 @@ class Layout:
 
     def columns(self, header: Sequence[str], file: str) -> Columns:
         """The roles that are used. A header that lacks a needed one is refused, in a message that names `file`."""
-        if missing := self.missing(header):
+        found = self.find(header)
+        if missing := self._lacking(found):
             raise DataError(self._advice(header, missing, file))
-        found = _with_one_position(self.find(header), prefer_point="point" in self.mapped)
+        found = _with_one_position(found, prefer_point="point" in self.mapped)
         for name in chain.from_iterable(found.values()):
             if header.count(name) > 1:
                 raise DataError(f"{file} has two columns named {name!r}. Rename one of them.")
@@ -96,6 +92,13 @@ class Layout:
         usual = {_fold(name) for role, names in POSITION.items() if role not in self.mapped for name in names}
         mapped = {_fold(name) for role in self.mapped for name in self.names(role)}
         return [name for name in header if _fold(name) in usual - mapped]
+
+    def _lacking(self, found: Columns) -> list[str]:
+        mapped = [role for role in self.mapped if role not in ("group", "other_group")]
+        shortfalls = []
+        for need in self.needs:
+            shortfalls.append([role for role in dict.fromkeys([*need, *mapped]) if role not in found])
+        return min(shortfalls, key=len)
 
     def _options(self, role: str, available: "_Names", found: Columns) -> list[list[str]]:
         """The columns that could play a role, best first."""
@@ -186,9 +189,13 @@ class _Names:
 
     def spelled(self, wanted: Sequence[str]) -> list[str] | None:
         """The columns as the file spells them, if it has them all."""
-        if not all(_fold(name) in self.folded for name in wanted):
-            return None
-        return [name if name in self.exact else self.folded[_fold(name)] for name in wanted]
+        spelled = []
+        for name in wanted:
+            own = name if name in self.exact else self.folded.get(_fold(name))
+            if own is None:
+                return None
+            spelled.append(own)
+        return spelled
 
     def has_any(self, wanted: Sequence[str]) -> bool:
         return any(_fold(name) in self.folded for name in wanted)

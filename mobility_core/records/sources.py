@@ -102,6 +102,8 @@ def path_columns(file: File, layout: Layout) -> dict[str, str]:
 def users_in_path(file: File, layout: Layout) -> list[str]:
     """The parts of the file's path that are user ids."""
     from_path = path_columns(file, layout)
+    if not from_path:
+        return []
     found = replace(_layout_of(file, layout), path_columns=tuple(from_path)).find(header=[])
     return [from_path[name] for name in found.get("user", ()) if from_path[name]]
 

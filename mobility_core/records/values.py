@@ -99,12 +99,16 @@ def _replace(texts: pa.Array, where: Bools, replacements: Sequence[str] | pa.Arr
     return pc.replace_with_mask(texts, pa.array(where), pa.array(replacements, pa.string()))
 
 
-def tidy(values: pa.Array, form: str = "NFC") -> pa.Array:
-    """Text without padding, and null for the usual ways to write that a value is missing."""
-    texts = as_text(values)
+def trimmed(texts: pa.Array, form: str) -> pa.Array:
+    """Without padding, and in one of Unicode's normal forms."""
     if not pc.all(pc.string_is_ascii(texts), min_count=0).as_py():
         texts = pc.utf8_normalize(texts, form)
-    texts = pc.utf8_trim(texts, PADDING)
+    return pc.utf8_trim(texts, PADDING)
+
+
+def tidy(values: pa.Array, form: str = "NFC") -> pa.Array:
+    """Text without padding, and null for the usual ways to write that a value is missing."""
+    texts = trimmed(as_text(values), form)
     return blank(texts, mask(pc.is_in(pc.ascii_lower(texts), pa.array(MISSING))))
 
 
@@ -150,7 +154,7 @@ def paired(left: Encoded, right: Encoded) -> Paired:
 
 def _whole_numbers(texts: pa.Array) -> pa.Array:
     """`12.0`, `12.0000000000` and `1.2e+01` as `12`. Leading zeros stay."""
-    if not matches(texts, f"{_ZERO_FRACTION}|{_SCIENTIFIC}").any():
+    if not matches(texts, "[.,+]").any():
         return texts
     without_fraction = pc.replace_substring_regex(texts, _ZERO_FRACTION, r"\1")
     texts = pc.if_else(matches(texts, _THOUSANDS), texts, without_fraction)
@@ -193,7 +197,7 @@ def stored_cell_ids(texts: pa.Array) -> pa.Array:
 def _plain_keys(texts: pa.Array) -> pa.Array:
     is_respelled = matches(texts, _NUMERIC_KEY)
     if is_respelled.any():
-        is_respelled &= ~matches(texts, _PLAIN_KEY) & ~matches(texts, _THOUSANDS)
+        is_respelled &= ~matches(texts, f"{_PLAIN_KEY}|{_THOUSANDS}")
     if not is_respelled.any():
         return texts
     keys = pc.replace_substring_regex(texts.filter(is_respelled), r"[.,]0+\b", "")
@@ -212,7 +216,12 @@ def user_numbers(texts: pa.Array) -> Ints:
 
 def cell_numbers(texts: pa.Array) -> Ints:
     """A 64-bit hash of each id, by which events find their cells."""
-    objects: Array = stored_cell_ids(texts).fill_null("").to_numpy(zero_copy_only=False)
+    return id_hashes(stored_cell_ids(texts))
+
+
+def id_hashes(texts: pa.Array) -> Ints:
+    """As `cell_numbers`, for ids that come straight from `cell_ids`."""
+    objects: Array = texts.fill_null("").to_numpy(zero_copy_only=False)
     return np.asarray(pd.util.hash_array(objects, categorize=False)).view(np.int64)
 
 

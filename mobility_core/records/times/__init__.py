@@ -1,7 +1,8 @@
 """Times in their many spellings, as microseconds since 1970 in UTC.
 
-`columns.py` reads a column of any type. It leaves text to `spellings.py` and numbers to `numbers.py`. `ambiguity.py`
-settles what one row cannot show, such as the order of day and month, and `zones.py` converts clock times.
+`columns.py` reads a column of any type. It leaves text to `texts.py`, which knows the `spellings.py`, and numbers to
+`numbers.py`. `ambiguity.py` settles what one row cannot show, such as the order of day and month, and `zones.py`
+converts clock times.
 """
 
 from mobility_core.records.times.ambiguity import settle_order

@@ -16,7 +16,7 @@ from mobility_core.records.times.ambiguity import NumberStyle, settle_style
 from mobility_core.records.times.clocks import count_clocks, with_zeros
 from mobility_core.records.times.numbers import count_kinds, read_numbers
 from mobility_core.records.times.patterns import read_pattern
-from mobility_core.records.times.spellings import WrittenTimes, read_iso, read_spellings
+from mobility_core.records.times.texts import WrittenTimes, read_iso, read_spellings
 from mobility_core.records.times.units import NO_TIME, as_micros
 from mobility_core.records.times.zones import to_utc
 
@@ -65,11 +65,9 @@ class TimeReader:
             return self._read_timestamps(column)
         if self.pattern:
             return self._read_pattern(column, self.pattern)
-        if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
-            numbers = values.numbers(column)
-            if pa.types.is_floating(column.type) or not (np.abs(numbers) >= LARGEST_EXACT_NUMBER).any():
-                return self._read_numbers(numbers)
-        return self._read_texts(column.cast(pa.string()).combine_chunks())
+        if (numbers := _plain_numbers(column)) is not None:
+            return self._read_numbers(numbers)
+        return self._read_texts(column.cast(pa.string()))
 
     def _read_parts(self, columns: Sequence[pa.ChunkedArray]) -> EventTimes:
         date, clock, *offset = columns
@@ -101,18 +99,19 @@ class TimeReader:
         is_rounded = ~np.isnan(numbers) & style.is_rounded
         return EventTimes(np.where(is_rounded, NO_TIME, micros), is_rounded=is_rounded, number_kinds=counts)
 
-    def _read_texts(self, texts: pa.Array) -> EventTimes:
+    def _read_texts(self, texts: pa.ChunkedArray) -> EventTimes:
         is_rounded = np.zeros(len(texts), bool)
         if iso := read_iso(texts):
             return EventTimes(self._in_utc(iso), is_rounded=is_rounded)
-        texts = values.tidy(texts, "NFKC")
-        is_number = values.matches(texts, NUMBER)
+        texts = values.trimmed(texts, "NFKC")
+        is_number = _is_number(texts)
+        if not is_number.any():
+            spelled = read_spellings(texts, self.order)
+            return EventTimes(self._in_utc(spelled), is_rounded=is_rounded, date_orders=spelled.date_orders)
+
         spelled = read_spellings(texts.filter(~is_number), self.order)
         micros = np.full(len(texts), NO_TIME)
         micros[~is_number] = self._in_utc(spelled)
-        if not is_number.any():
-            return EventTimes(micros, is_rounded=is_rounded, date_orders=spelled.date_orders)
-
         number_texts = texts.filter(is_number)
         shows_rounding = values.matches(number_texts, ROUNDED_NUMBER)
         numbers = self._read_numbers(np.where(shows_rounding, np.nan, values.numbers(number_texts)))
@@ -126,6 +125,8 @@ class TimeReader:
         return settle_style(counts, everywhere=counts) if self.style is None else self.style
 
     def _in_utc(self, written: WrittenTimes) -> Ints:
+        if written.is_local.all():
+            return to_utc(written.micros, self.zone)
         if not written.is_local.any():
             return written.micros
         return np.where(written.is_local, to_utc(written.micros, self.zone), written.micros)
@@ -142,6 +143,26 @@ def read_times(
 def written_text(columns: Sequence[pa.ChunkedArray]) -> pa.ChunkedArray:
     """The columns of a time as one text, for the quarantine."""
     return _joined([values.texts_of(column) for column in columns])
+
+
+def _plain_numbers(column: pa.ChunkedArray) -> Floats | None:
+    """The column as floats, if it holds floats, or only whole numbers of which a float loses no digit."""
+    if pa.types.is_floating(column.type):
+        return values.numbers(column)
+    if pa.types.is_integer(column.type) or (pa.types.is_string(column.type) and _is_all_digits(column)):
+        numbers = values.numbers(column)
+        return None if (np.abs(numbers) >= LARGEST_EXACT_NUMBER).any() else numbers
+    return None
+
+
+def _is_number(texts: pa.ChunkedArray) -> Bools:
+    if pc.all(pc.match_substring(texts, " ")).as_py():  # much quicker than the pattern
+        return np.zeros(len(texts), bool)
+    return values.matches(texts, NUMBER)
+
+
+def _is_all_digits(texts: pa.ChunkedArray) -> bool:
+    return bool(pc.all(pc.ascii_is_decimal(texts)).as_py())
 
 
 def _clocks(column: pa.ChunkedArray) -> values.Encoded:

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from mobility_core.arrays import Bools, Floats
 from mobility_core.records.times.ambiguity import NumberStyle
-from mobility_core.records.times.spellings import WrittenTimes, read_spellings
+from mobility_core.records.times.texts import WrittenTimes, read_spellings
 from mobility_core.records.times.units import DAY, NO_TIME, SECOND
 
 
@@ -31,6 +31,7 @@ COMPACT_SHORT_OF_A_ZERO = Span(1.9e12, 2.2e12)
 MILLISECONDS = Span(1e11, 1e14)
 MICROSECONDS = Span(1e14, 1e17)
 NANOSECONDS = Span(1e17, 9e18)
+MICROS_A_UNIT = {MILLISECONDS: 1e3, MICROSECONDS: 1, NANOSECONDS: 1e-3}
 ROUNDING_STEP_MS = 10_000_000
 """A spreadsheet shows a long number with six digits, which leaves milliseconds since 1970 in these steps."""
 MINUTE_MS = 60_000
@@ -55,8 +56,9 @@ def read_numbers(numbers: Floats, style: NumberStyle) -> WrittenTimes:
     """A spreadsheet's days, a compact time, or seconds to nanoseconds since 1970. NaN is no time."""
     is_number = ~np.isnan(numbers)
     numbers = np.where(np.abs(numbers) < NANOSECONDS.stop, numbers, 0)
-    units = [MILLISECONDS.holds(numbers), MICROSECONDS.holds(numbers), NANOSECONDS.holds(numbers)]
-    micros_a_unit = np.select(units, [1e3, 1, 1e-3], default=SECOND)
+    micros_a_unit = np.full(len(numbers), float(SECOND))
+    for span, unit in MICROS_A_UNIT.items():
+        micros_a_unit[span.holds(numbers)] = unit
     micros = np.rint(np.maximum(numbers, -MILLISECONDS.start) * micros_a_unit).astype(np.int64)
 
     is_days = SPREADSHEET_DAYS.holds(numbers)

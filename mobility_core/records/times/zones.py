@@ -1,6 +1,6 @@
 """Between UTC and the clocks of a time zone."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 from zoneinfo import ZoneInfo
@@ -16,6 +16,8 @@ QUARTER_HOUR = 15 * MINUTE
 """Clocks change only on a quarter of an hour, so each is looked up once."""
 CACHED_QUARTERS = 2**17
 """Nearly four years."""
+ROWS_A_LOOKUP = 50
+"""Looking up one offset takes about as long as hashing so many rows."""
 _EPOCH = datetime(1970, 1, 1)
 _MICROSECOND = timedelta(microseconds=1)
 _EARLIEST = (datetime(100, 1, 1) - _EPOCH) // _MICROSECOND
@@ -33,10 +35,19 @@ def to_local(utc: Ints, zone: str) -> Ints:
 
 def _offsets(micros: Ints, zone: str, offset_of: Callable[[str, int], int]) -> Ints:
     """Zero for `NO_TIME`, and for the years that Python's calendar lacks."""
-    codes, quarters = values.encoded(pa.array(micros // QUARTER_HOUR))
-    starts = [quarter * QUARTER_HOUR for quarter in quarters.to_numpy().tolist()]
+    codes, quarters = _distinct(micros // QUARTER_HOUR)
+    starts = [quarter * QUARTER_HOUR for quarter in quarters]
     offsets = [offset_of(zone, start) if _EARLIEST < start < _LATEST else 0 for start in starts]
     return np.array(offsets, np.int64)[codes]
+
+
+def _distinct(numbers: Ints) -> tuple[Ints, Sequence[int]]:
+    """Each number's index in a list that has them all. Where they lie close together, that list is their range."""
+    if len(numbers) and np.ptp(numbers) * ROWS_A_LOOKUP < len(numbers):
+        least = int(numbers.min())
+        return numbers - least, range(least, int(numbers.max()) + 1)
+    codes, distinct = values.encoded(pa.array(numbers))
+    return codes, distinct.to_numpy().tolist()
 
 
 @lru_cache(CACHED_QUARTERS)
