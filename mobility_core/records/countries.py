@@ -92,22 +92,21 @@ def group_of(label: str | None, codes: GroupCodes) -> str | None:
     return None if ANY_NUMBER.fullmatch(code) else label
 
 
-def match_group(typed: str | int, groups: Collection[str], codes: GroupCodes | None = None) -> str | None:
-    """The one of the data's `groups` that a user means, or None if there is none.
+def groups_meant(typed: Collection[str], groups: Iterable[str], codes: GroupCodes | None) -> list[str]:
+    """Those of the data's `groups` that a user means by any of the `typed` ones.
 
-    A group can be typed as the data has it, in any case, or by another code of its country. A number is an MCC, unless
-    `codes` says that the files had ISO's numbers.
+    A group can be typed in any case, or by another code of its country. A number is an MCC, unless `codes` says that
+    the files had ISO's numbers.
     """
-    label = str(typed)
-    if label in groups:
-        return label
-    label = label.strip()
-    if codes != "label":
-        country = _countries(codes or "mcc").get(_code(label))
-        if country in groups:
-            return country
-    in_any_case = [group for group in groups if group.casefold() == label.casefold()]
-    return in_any_case.pop() if len(in_any_case) == 1 else None
+    labels = {label.strip().casefold() for label in typed}
+    countries = set() if codes == "label" else {group_of(label, codes or "mcc") for label in labels}
+    return [group for group in groups if group.casefold() in labels or group in countries]
+
+
+def match_group(typed: str, groups: Collection[str], codes: GroupCodes | None) -> str:
+    """A typed group as the data spells it. It stays as typed if the data has that very group, or no single match."""
+    meant = groups_meant([typed], groups, codes)
+    return meant[0] if len(meant) == 1 and typed not in groups else typed
 
 
 @cache

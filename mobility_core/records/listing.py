@@ -1,7 +1,7 @@
 """The files that a path stands for, and the columns that a file's path gives."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import takewhile
 from pathlib import Path, PurePath
@@ -19,6 +19,8 @@ NOT_DATA = re.compile(
 )
 SHAPEFILE_COMPANIONS = (".shx", ".dbf", ".prj", ".cpg", ".qix", ".qpj", ".qmd", ".sbn", ".sbx", ".shp.xml")
 GEOLIFE_FOLDER = "Trajectory"
+GEOLIFE_LEVELS = 2
+"""The folder above `Trajectory` names the person."""
 GEOLIFE_LABELS = "labels.txt"
 """Beside a person's tracks, GeoLife lists the means of transport."""
 FILE_ENDINGS = re.compile(
@@ -49,6 +51,27 @@ class File:
             return FILE_ENDINGS.sub("", self.source.name)
         folders = {str(level): folder.name for level, folder in enumerate(self.source.parents, start=1)}
         return folders.get(asked["level"] or "1")
+
+
+def folders_read(columns: Iterable[str]) -> int:
+    """How many of the folders above a file these columns read, such as 2 for `(folder 2)`."""
+    asked = filter(None, map(PATH_COLUMN.fullmatch, columns))
+    return max((int(column["level"] or 1) for column in asked if not column["file"]), default=0)
+
+
+def portable_path(file: File, folders: int) -> PurePath:
+    """The end of a file's path, under which a copy is read as the file is. It keeps at least so many `folders`."""
+    assert isinstance(file.source, Path), "A frame has no path."
+    above_file = file.source.parent.parts[1:]
+    above_root = above_file[: len(above_file) - len(file.relative_path.parent.parts)]
+    folders = max(
+        folders,
+        len(PurePath(file.name).parent.parts),
+        len(file.relative_path.parent.parts) + len(_partition_folders(above_root)),
+        GEOLIFE_LEVELS if file.source.parent.name == GEOLIFE_FOLDER else 0,
+    )
+    kept = above_file[-folders:] if folders else ()
+    return PurePath(*kept, file.source.name)
 
 
 def list_files(sources: Sequence[Source]) -> list[File]:
@@ -113,10 +136,15 @@ def _file(path: Path, root: Path, name: str) -> File:
 
 def _partition(root: Path, relative_path: PurePath) -> dict[str, str]:
     """The `key=value` folders below `root`, and the unbroken run of them that ends with `root` itself."""
-    upwards = list(takewhile(lambda folder: "=" in folder, reversed(root.parts)))
     partition = {}
-    for folder in [*reversed(upwards), *relative_path.parent.parts]:
+    for folder in [*_partition_folders(root.parts), *relative_path.parent.parts]:
         key, is_partition, value = folder.partition("=")
         if is_partition:
             partition[unquote(key)] = unquote(value)
     return partition
+
+
+def _partition_folders(folders: Sequence[str]) -> list[str]:
+    """The unbroken run of `key=value` folders at the end of a path."""
+    upwards = list(takewhile(lambda folder: "=" in folder, reversed(folders)))
+    return upwards[::-1]

@@ -29,6 +29,7 @@ RESERVED = (  # arguments that are about running an expectation, which is the ga
     "windows",
 )
 NEEDS_A_DATABASE = ("No provider found", "does not currently support")  # in the errors of Great Expectations
+_CONDITION_ARGUMENTS: tuple[str, ...] = ("row_condition", "condition_parser")
 TRIAL_VALUES: dict[str, list[Any]] = {
     "str": ["a", "b", "c"],
     "int64": [1, 2, 4],
@@ -137,7 +138,7 @@ def _try_out(checks: Sequence[Check]) -> None:
     trials = []
     for check in checks:
         arguments = dict(check.arguments)
-        condition = {name: arguments.pop(name) for name in ("row_condition", "condition_parser") if name in arguments}
+        condition = {name: arguments.pop(name) for name in _CONDITION_ARGUMENTS if name in arguments}
         trials.append(replace(check, arguments=arguments))
         if condition:
             any_column = next(iter(COLUMNS[check.table]))
