@@ -103,10 +103,11 @@ def groups_meant(typed: Collection[str], groups: Iterable[str], codes: GroupCode
     return [group for group in groups if group.casefold() in labels or group in countries]
 
 
-def match_group(typed: str, groups: Collection[str], codes: GroupCodes | None) -> str:
+def match_group(typed: str | int, groups: Collection[str], codes: GroupCodes | None) -> str:
     """A typed group as the data spells it. It stays as typed if the data has that very group, or no single match."""
-    meant = groups_meant([typed], groups, codes)
-    return meant[0] if len(meant) == 1 and typed not in groups else typed
+    label = str(typed)  # from Python, an MCC may come as a number
+    meant = groups_meant([label], groups, codes)
+    return meant[0] if len(meant) == 1 and label not in groups else label
 
 
 @cache
