@@ -22,7 +22,7 @@ RUN case "$CUDA" in \
         false) set -- --requirements requirements-cpu.in --overrides requirements-cpu.in ;; \
         *) echo "CUDA must be true or false." >&2; exit 2 ;; \
     esac \
-    && uv pip install --requirements pyproject.toml --extra dask --constraints requirements.txt "$@"
+    && uv pip install --requirements pyproject.toml --extra dask --extra s3 --constraints requirements.txt "$@"
 COPY . .
 RUN uv pip install --no-deps .
 

@@ -20,14 +20,15 @@ stages:
   validate:
     desc: Read every snapshot, account for each row, and gate the run
     cmd: mobility stage validate
-    deps: [data/code/validate, data/raw]
+    deps: [data/code/validate, data/raw, expectations.yaml]
     params: [input, clean, privacy]
     outs: [data/records, reports/validation.json, reports/validation.html]
 
   discretize:
     desc: Turn events into sequences of locations
     cmd: mobility stage discretize
-    deps: [data/code/discretize, data/records/events, data/records/cells.parquet, data/records/input.json]
+    deps: [data/code/discretize, data/records/events, data/records/cells.parquet, data/records/summaries/cells.parquet,
+           data/records/input.json]
     params: [input.timezone, visitors, discretize, window, split, privacy]
     outs: [data/locations.parquet, data/sequences, data/within_steps, data/dataset.json, reports/discretize.json,
            reports/sequences.html]

@@ -28,7 +28,9 @@ from mobility_core.records.simulator import write_simulation
 from mobility_core.settings import Settings
 from mobility_core.traces.dataset import Dataset, read_traces
 from mobility_core.traces.discretize import discretize
-from mobility_core.traces.linking import Links, Pair, link
+from mobility_core.traces.linking import link
+from mobility_core.traces.links import Links
+from mobility_core.traces.settings import Pair
 from mobility_core.traces.split import TEST, TRAIN, VALIDATION
 from mobility_core.traces.traces import Queries, Traces
 

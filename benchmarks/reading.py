@@ -32,7 +32,8 @@ def write_input(folder: Path, events: int) -> None:
 
 
 def reader(folder: Path, out: Path) -> None:
-    read_records([Snapshot("clean", [folder / "events.csv"], [folder / "cells.csv"])], out, Input(), Clean())
+    snapshot = Snapshot("clean", [folder / "events.csv"], [folder / "cells.csv"])
+    read_records([snapshot], out, Input(timezone="Europe/Rome"), Clean())
 
 
 def bare_duckdb(folder: Path, out: Path) -> None:

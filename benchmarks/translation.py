@@ -20,7 +20,8 @@ from mobility_core.models.store import train_predictor
 from mobility_core.places import geometry
 from mobility_core.traces.clock import Clock
 from mobility_core.traces.dataset import Dataset
-from mobility_core.traces.linking import Links, link
+from mobility_core.traces.linking import link
+from mobility_core.traces.links import Links
 from mobility_core.traces.settings import Split, Translation
 from mobility_core.traces.split import SPLITS, TEST, Splitter
 

@@ -3,9 +3,10 @@
 import shutil
 import tempfile
 import weakref
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -19,7 +20,9 @@ from mobility_core.models.paired import train_translator
 from mobility_core.models.store import SavedModel, train_predictor
 from mobility_core.packing import write_bundle
 from mobility_core.records.reader import Snapshot, Source, Validation, read_records
+from mobility_core.records.settings import Input
 from mobility_core.records.simulator import simulate
+from mobility_core.remote import is_address, local_input, local_inputs
 from mobility_core.scoring import predictions, translations
 from mobility_core.scoring.answers import Outcome
 from mobility_core.scoring.bundle import Bundle
@@ -27,11 +30,13 @@ from mobility_core.scoring.recent import Records
 from mobility_core.settings import Settings
 from mobility_core.traces.dataset import Dataset
 from mobility_core.traces.discretize import discretize
-from mobility_core.traces.linking import Links, link
+from mobility_core.traces.linking import link
+from mobility_core.traces.links import Links
+from mobility_core.traces.settings import Pair
 
 __all__ = ["Data", "Fitted", "evaluate", "forecast", "load", "prepare", "score", "simulate", "train", "translate"]
 
-TableLike: TypeAlias = pd.DataFrame | Path | str | Sequence[Source | str]  # a frame, a file or a folder, or several
+TableLike: TypeAlias = pd.DataFrame | Path | str | Sequence[Source | str]  # frames, files, folders or addresses
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,17 +75,26 @@ class Fitted:
 
 
 def prepare(
-    events: TableLike, cells: TableLike | None = None, *, folder: Path | str | None = None, **settings: Any
+    events: TableLike,
+    cells: TableLike | None = None,
+    *,
+    folder: Path | str | None = None,
+    expectations: Mapping[str, Any] | None = None,
+    **settings: Any,
 ) -> Data:
     """Validate, discretize and link records. `settings` are the blocks of `params.yaml`, such as `window=3`.
 
     Working files go to the new `folder`, or else to a temporary one that lasts as long as the result.
+    `expectations` are your own checks of the summary tables, as in a workspace's `expectations.yaml`.
     """
+    from mobility_core.records.expectations import check_expectations  # slow to import, and only `prepare` needs it
+
     parsed = Settings.parse(settings)
+    check_expectations(expectations)
     work = Path(tempfile.mkdtemp(prefix="mobility-")) if folder is None else _new_folder(folder)
     try:
-        snapshot = Snapshot("input", _sources(events), _sources(cells))
-        data = _prepare_in(work.absolute(), snapshot, parsed)
+        with _sources(events) as event_sources, _sources(cells) as cell_sources:
+            data = _prepare_in(work.absolute(), Snapshot("input", event_sources, cell_sources), parsed, expectations)
     except BaseException:
         remove(work)
         raise
@@ -128,12 +142,20 @@ def load(folder: Path | str) -> Bundle:
 
 
 def score(
-    model: Fitted | Bundle, events: TableLike, cells: TableLike | None = None, top: int = 3, horizon: int = 1
+    model: Fitted | Bundle,
+    events: TableLike,
+    cells: TableLike | None = None,
+    top: int = 3,
+    horizon: int = 1,
+    *,
+    input: Mapping[str, Any] | None = None,
 ) -> pd.DataFrame:
-    """Where each user goes next. The result's `attrs` hold the users by status, and notes on drift."""
-    bundle = _bundle(model)
-    records = _records(events, cells)
-    return _as_frame(lambda out: predictions.score(bundle, records, out, top=top, horizon=horizon))
+    """Where each user goes next. The result's `attrs` hold the users by status, and notes on drift.
+
+    `input` has the settings in which these records differ from the training data, as for `translate` and `forecast`.
+    """
+    answer = partial(predictions.score, top=top, horizon=horizon)
+    return _answers(answer, model, events, cells, input)
 
 
 def translate(
@@ -143,11 +165,11 @@ def translate(
     *,
     to_group: str,
     from_group: str | None = None,
+    input: Mapping[str, Any] | None = None,
 ) -> pd.DataFrame:
     """Each user's latest whole window, as `to_group` would travel it."""
-    bundle = _bundle(model)
-    records = _records(events, cells)
-    return _as_frame(lambda out: translations.translate(bundle, records, out, to_group=to_group, from_group=from_group))
+    answer = partial(translations.translate, to_group=to_group, from_group=from_group)
+    return _answers(answer, model, events, cells, input)
 
 
 def forecast(
@@ -157,16 +179,16 @@ def forecast(
     horizon: int = 1,
     by_group: bool = False,
     zones: Path | str | None = None,
+    *,
+    zone_name: str | None = None,
+    input: Mapping[str, Any] | None = None,
 ) -> pd.DataFrame:
     """The expected devices by location or zone, in each of the `horizon` steps after the latest in the records."""
     from mobility_core.forecast import crowds  # slow to import, and only this function needs it
 
-    bundle = _bundle(model)
-    records = _records(events, cells)
-    zone_file = None if zones is None else Path(zones)
-    return _as_frame(
-        lambda out: crowds.forecast(bundle, records, out, horizon=horizon, by_group=by_group, zones=zone_file)
-    )
+    with local_input(zones) as zone_file:
+        answer = partial(crowds.forecast, horizon=horizon, by_group=by_group, zones=zone_file, zone_name=zone_name)
+        return _answers(answer, model, events, cells, input)
 
 
 def _new_folder(folder: Path | str) -> Path:
@@ -176,11 +198,11 @@ def _new_folder(folder: Path | str) -> Path:
     return Path(folder)
 
 
-def _prepare_in(work: Path, snapshot: Snapshot, settings: Settings) -> Data:
-    from mobility_core.records.expectations import gate_records  # slow to import, and only `prepare` needs it
+def _prepare_in(work: Path, snapshot: Snapshot, settings: Settings, expectations: Mapping[str, Any] | None) -> Data:
+    from mobility_core.records.expectations import gate_records
 
     validation = read_records([snapshot], work / "records", settings.input, settings.clean)
-    gate_records(validation, settings.clean)
+    gate_records(validation, settings.clean, expectations=expectations, min_count=settings.privacy.min_count)
     dataset = discretize(work / "records" / "events", work, settings)
     links = link(dataset, settings.translation, work / "links")
     settled = settings.model_copy(update={"input": validation.input})
@@ -195,11 +217,12 @@ def _unused_model_folder(data: Data) -> Path:
     return data.folder / "models" / str(number) / "model"
 
 
-def _linked_pair(data: Data, pair: Sequence[str] | None) -> tuple[str, str]:
-    """The pair, if `prepare` linked its windows."""
-    for linked in data.settings.translation.pairs:
-        if pair and linked == tuple(pair):
-            return linked
+def _linked_pair(data: Data, pair: Sequence[str] | None) -> Pair:
+    """The pair as the data spells it, if `prepare` linked its windows."""
+    if pair:
+        [matched] = data.dataset.match_pairs([pair])
+        if matched in data.links.pairs:
+            return matched
     raise SettingsError(
         f"pair must be one of those given to `prepare`, as in translation={{'pairs': [('NL', 'KR')]}}, and not {pair}."
     )
@@ -228,7 +251,7 @@ def _require_predictors(models: Iterable[SavedModel]) -> None:
             raise SettingsError(f"This {saved.name} is not a model of next location.")
 
 
-def _require_translators(models: Iterable[SavedModel], pair: tuple[str, str]) -> None:
+def _require_translators(models: Iterable[SavedModel], pair: Pair) -> None:
     for saved in models:
         own_pair = saved.info["pair"]  # None for a model that translates between any groups
         is_of_another_pair = own_pair is not None and tuple(own_pair) != pair
@@ -236,27 +259,45 @@ def _require_translators(models: Iterable[SavedModel], pair: tuple[str, str]) ->
             raise SettingsError(f"This {saved.name} is not a model of the pair {pair}.")
 
 
-def _as_frame(write: Callable[[Path], Outcome]) -> pd.DataFrame:
-    """What `write` puts in a file, as a frame with the outcome in its `attrs`."""
-    with tempfile.TemporaryDirectory(prefix="mobility-") as folder:
+def _answers(
+    answer: Callable[[Bundle, Records, Path], Outcome],
+    model: Fitted | Bundle,
+    events: TableLike,
+    cells: TableLike | None,
+    input_changes: Mapping[str, Any] | None,
+) -> pd.DataFrame:
+    """What `answer` writes to a file, as a frame with the outcome in its `attrs`."""
+    bundle = model.bundle if isinstance(model, Fitted) else model
+    input = _changed_input(bundle.settings.input, input_changes) if input_changes else None
+    with (
+        _sources(events) as event_sources,
+        _sources(cells) as cell_sources,
+        tempfile.TemporaryDirectory(prefix="mobility-") as folder,
+    ):
         file = Path(folder) / "answers.parquet"
-        outcome = write(file)
+        outcome = answer(bundle, Records(events=event_sources, cells=cell_sources, input=input), file)
         table = pd.read_parquet(file)
     table.attrs = {"users": outcome.users, "drift": outcome.drift}
     return table
 
 
-def _bundle(model: Fitted | Bundle) -> Bundle:
-    return model.bundle if isinstance(model, Fitted) else model
+def _changed_input(trained: Input, changes: Mapping[str, Any]) -> Input:
+    """What the reader found in the training data is left open, since scoring reuses it only for the same columns."""
+    settings = trained.model_dump(exclude={"date_order", "group_codes"})
+    return Input.parse(settings | dict(changes), prefix="input")
 
 
-def _records(events: TableLike, cells: TableLike | None) -> Records:
-    return Records(events=_sources(events), cells=_sources(cells))
-
-
-def _sources(table: TableLike | None) -> list[Source]:
-    """None, one or several tables as a list, with every name of a file as a path."""
-    if table is None:
-        return []
-    given = [table] if isinstance(table, pd.DataFrame | Path | str) else table
-    return [Path(source) if isinstance(source, str) else source for source in given]
+@contextmanager
+def _sources(table: TableLike | None) -> Iterator[list[Source]]:
+    """None, one or several tables as a list of frames and paths. Copies of remote files last until the block ends."""
+    given = [table] if isinstance(table, pd.DataFrame | Path | str) else table or []
+    with ExitStack() as copies:
+        sources: list[Source] = []
+        for source in given:
+            if isinstance(source, pd.DataFrame):
+                sources.append(source)
+            elif is_address(source):
+                sources += copies.enter_context(local_inputs([source]))
+            else:
+                sources.append(Path(source))
+        yield sources

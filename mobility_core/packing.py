@@ -33,6 +33,7 @@ def write_bundle(
             "format": FORMAT,
             "pair": pair,
             "settings": settings.model_dump(mode="json"),
+            "location_names": dataset.locations["name"].tolist(),
             "mix": training_mix(dataset, settings.privacy.min_count),
         }
         write_json(draft / INFO_FILE, info)

@@ -9,7 +9,7 @@ from tests.workspaces import run, sets, write_export
 SMALL = (
     "window=3",
     "discretize.resolution_km=10",
-    "translation={pairs: [[NL, DE]], horizon: 2}",
+    "translation={pairs: [[nl, 262]], horizon: 2}",
     "models={stay: {}, gmm: {}, lstm: {units: 32, embedding: 16, layers: 1, max_epochs: 0.02}}",
     "pair_models={marginal: {}, hmm: {}, encdec: {units: 16, embedding: 8, max_epochs: 1}}",
 )

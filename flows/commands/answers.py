@@ -1,6 +1,5 @@
 """Commands that answer for raw records, with the registry's models."""
 
-from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
@@ -8,12 +7,12 @@ from typer import Argument, Option
 from flows.commands.options import Horizon
 from flows.workspace.paths import Workspace
 
-Events = Annotated[list[Path], Argument(metavar="PATH...", help="Files or folders of raw records.")]
-Out = Annotated[Path, Option(metavar="FILE", help="The output: .csv, .parquet or .geojson.")]
+Events = Annotated[list[str], Argument(metavar="PATH...", help="Files, folders or addresses (s3://...) of records.")]
+Out = Annotated[str, Option(metavar="FILE", help="The output: .csv, .parquet or .geojson.")]
 ModelChoice = Annotated[
     str, Option("--model", metavar="MODEL", help="An alias, a version, an MLflow URI or a bundle's folder.")
 ]
-Cells = Annotated[list[Path], Option(metavar="PATH", help="A table of antennas newer than the model. Repeatable.")]
+Cells = Annotated[list[str], Option(metavar="PATH", help="A table of antennas newer than the model. Repeatable.")]
 InputChanges = Annotated[
     list[str],
     Option(
@@ -63,8 +62,9 @@ def forecast(
     out: Out,
     horizon: Horizon = 1,
     by_group: Annotated[bool, Option("--by-group", help="Give a figure for each group.")] = False,
-    zones: Annotated[Path | None, Option(metavar="FILE", help="Count by these polygons, and not by location.")] = None,
-    flows: Annotated[Path | None, Option(metavar="FILE", help="Also write the expected flows between them.")] = None,
+    zones: Annotated[str | None, Option(metavar="FILE", help="Count by these polygons, and not by location.")] = None,
+    zone_name: Annotated[str | None, Option(metavar="PROPERTY", help="The property that labels the zones.")] = None,
+    flows: Annotated[str | None, Option(metavar="FILE", help="Also write the expected flows between them.")] = None,
     model: ModelChoice = "champion",
     cells: Cells = [],
     changes: InputChanges = [],
@@ -73,4 +73,4 @@ def forecast(
     from flows.registry import scoring
 
     request = scoring.Request(Workspace.find(), events, out, model=model, cells=cells, input_changes=changes)
-    scoring.forecast(request, horizon, by_group, zones, flows)
+    scoring.forecast(request, horizon, by_group, zones, zone_name, flows)

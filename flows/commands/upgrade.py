@@ -27,6 +27,9 @@ def upgrade() -> None:
             apply_update(update, backups)
             for change in update.changes:
                 print(f"{update.path.relative_to(workspace.root)}: {change}")
+    if not updates and not store_is_old:
+        print("The workspace is up to date.")
+        return
     if backups.exists():
         print(f"The earlier files are in {backups.relative_to(workspace.root)}.")
-    print("Run `dvc repro`, then commit the changes." if updates or store_is_old else "The workspace is up to date.")
+    print("Run `dvc repro`, then commit the changes.")

@@ -13,37 +13,43 @@ from mobility_core.errors import SettingsError
 def init(
     folder: Annotated[Path, Argument(metavar="DIR", help="The new workspace.")],
     demo: Annotated[bool, Option("--demo", help="Start on simulated roamers in Italy.")] = False,
-    events: Annotated[list[Path], Option(metavar="PATH...", help="Start on these files or folders of records.")] = [],
-    cells: Annotated[list[Path], Option(metavar="PATH", help="The cell table, if the records have cell ids.")] = [],
+    events: Annotated[list[str], Option(metavar="PATH...", help="Start on these files, folders or addresses.")] = [],
+    cells: Annotated[list[str], Option(metavar="PATH", help="The cell table, if the records have cell ids.")] = [],
     changes: Annotated[
         list[str],
         Option("--set", metavar="KEY=YAML", help="Change a setting, such as discretize.resolution_km=1. Repeatable."),
     ] = [],
 ) -> None:
-    """Make a workspace."""
-    from flows.workspace.scaffold import create_workspace
+    """Make a workspace, and show how a sample of the records is read."""
+    from flows.workspace.scaffold import create_demo, create_workspace
 
     if demo == bool(events):
         raise SettingsError("Give either --events, with your records, or --demo.")
     if demo and cells:
         raise SettingsError("The demo brings its own cell table. Use --cells with --events.")
-    create_workspace(folder, events, cells, changes)
+    if demo:
+        create_demo(folder, changes)
+    else:
+        print(create_workspace(folder, events, cells, changes), end="\n\n")
     print(f"Made the workspace. Its settings are in params.yaml. Next:\n  cd {shlex.quote(str(folder))}\n  dvc repro")
 
 
 def add(
-    events: Annotated[list[Path], Argument(metavar="[PATH]...", help="Files or folders of raw records.")] = [],
-    cells: Annotated[list[Path], Option(metavar="PATH", help="A new or changed cell table. Repeatable.")] = [],
+    events: Annotated[list[str], Argument(metavar="[PATH]...", help="Files, folders or addresses of records.")] = [],
+    cells: Annotated[list[str], Option(metavar="PATH", help="A new or changed cell table. Repeatable.")] = [],
     name: Annotated[
         str | None, Option("--name", metavar="NAME", help="The snapshot's name, or else today's date.")
     ] = None,
 ) -> None:
     """Add a snapshot of raw records, versioned by DVC."""
     from flows.workspace.snapshots import add_snapshot
+    from mobility_core.remote import local_inputs
 
     if not events and not cells:
         raise SettingsError("Name files of records, or a cell table with --cells.")
-    name = add_snapshot(Workspace.find(), events, cells, name)
+    workspace = Workspace.find()
+    with local_inputs(events, workspace.work) as event_paths, local_inputs(cells, workspace.work) as cell_paths:
+        name = add_snapshot(workspace, event_paths, cell_paths, name)
     print(f"Added the snapshot {name}. Run `dvc repro`, then commit data/raw/{name}.dvc and dvc.lock.")
 
 

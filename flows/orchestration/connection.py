@@ -4,7 +4,6 @@ Prefect reads its settings when it is imported, so a command imports it only aft
 """
 
 import os
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,6 +14,7 @@ from filelock import FileLock
 from flows.orchestration.servers import LOOPBACK, prefect_home
 from flows.workspace.paths import Workspace
 from mobility_core.errors import MobilityError
+from mobility_core.remote import without_password
 
 _API_VARIABLE = "PREFECT_API_URL"
 
@@ -58,7 +58,3 @@ def reaching_prefect() -> Iterator[None]:
         cause = error.response.reason_phrase if isinstance(error, httpx.HTTPStatusError) else error
         address = without_password(os.environ[_API_VARIABLE])
         raise MobilityError(f"The Prefect server at {address} cannot be used: {cause}.") from None
-
-
-def without_password(url: str) -> str:
-    return re.sub(r"//[^/]*@", "//", url).rstrip("/")

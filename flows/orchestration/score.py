@@ -20,6 +20,7 @@ from flows.orchestration import inbox
 from flows.orchestration.faults import TransientError, hide_traceback, is_transient
 from flows.workspace.orphans import end_with_parent
 from flows.workspace.paths import Workspace
+from flows.workspace.tasks import translation_pairs
 from mobility_core.errors import MobilityError
 
 _UNFINISHED = "Unfinished"  # the state of a delivery that changed while it was read
@@ -67,7 +68,7 @@ def _writers(workspace: Workspace, horizon: int, forecast: bool, ending: str) ->
         return answer(scoring.Request(workspace, [records], out, cells=cells))
 
     answers = {"predictions": partial(scoring.score, horizon=horizon)}
-    for _, group in workspace.params.translation.pairs:
+    for _, group in translation_pairs(workspace):
         answers[f"translation-{quote(group, safe='')}"] = partial(scoring.translate, to_group=group)
     if forecast:
         answers["forecast"] = partial(scoring.forecast, horizon=horizon)

@@ -21,7 +21,6 @@ from flows.orchestration.connection import (
     server_lock,
     team_prefect,
     use_prefect_server,
-    without_password,
 )
 from flows.orchestration.inbox import inbox_folder
 from flows.orchestration.servers import LOOPBACK, Server, free_port, mlflow_server, prefect_server
@@ -31,6 +30,7 @@ from flows.workspace.paths import Workspace
 from flows.workspace.tasks import tasks
 from mobility_core.errors import MobilityError, SettingsError
 from mobility_core.files import read_json, write_text
+from mobility_core.remote import without_password
 
 log = logging.getLogger(__name__)
 

@@ -21,7 +21,7 @@ from mobility_core.packing import write_bundle
 from mobility_core.records.settings import Input
 from mobility_core.settings import Settings
 from mobility_core.traces.dataset import Dataset
-from mobility_core.traces.linking import Links
+from mobility_core.traces.links import Links
 
 
 def publish(registry: Registry, task: Task, dataset: Dataset) -> dict[str, Any]:

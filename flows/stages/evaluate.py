@@ -1,13 +1,13 @@
 """Compare the models of every task."""
 
 from flows.workspace.paths import Workspace
-from flows.workspace.tasks import Task
+from flows.workspace.tasks import Task, translation_pairs
 from mobility_core.evaluation.next_location import evaluate
 from mobility_core.evaluation.translation import evaluate_translation
 from mobility_core.files import atomic_write, write_json
 from mobility_core.report.details import write_details
 from mobility_core.traces.dataset import Dataset
-from mobility_core.traces.linking import Links
+from mobility_core.traces.links import Links
 
 
 def run(workspace: Workspace) -> None:
@@ -19,7 +19,7 @@ def run(workspace: Workspace) -> None:
         write_details(next_location.tables, details / task.slug)
 
         translation_summaries = {}
-        for pair in workspace.params.translation.pairs:
+        for pair in translation_pairs(workspace):
             task = Task(workspace, pair)
             translation = evaluate_translation(dataset, Links(workspace.links), pair, task.models, min_count)
             write_details(translation.tables, details / task.slug)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from flows.registry import store
 from flows.workspace.paths import Workspace
-from flows.workspace.tasks import Task
+from flows.workspace.tasks import Task, translation_pairs
 from mobility_core.files import atomic_write, read_json, write_json
 from mobility_core.report.details import read_details
 from mobility_core.report.inputs import ReportInputs, TaskResults
@@ -32,7 +32,7 @@ def read_inputs(workspace: Workspace) -> ReportInputs:
         dataset=Dataset(workspace.data),
         validation=read_json(workspace.reports / "validation.json"),
         next_location=_read_results(Task(workspace)),
-        translations=[_read_results(Task(workspace, pair)) for pair in params.translation.pairs],
+        translations=[_read_results(Task(workspace, pair)) for pair in translation_pairs(workspace)],
         studies={name: read_json(workspace.details / f"{name}.json") for name in params.studies},
         horizon=params.translation.horizon,
         min_count=params.privacy.min_count,

@@ -5,14 +5,15 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from flows.workspace.paths import Workspace
-from flows.workspace.tasks import Task
+from flows.workspace.tasks import Task, translation_pairs
 from mobility_core.errors import SettingsError
 from mobility_core.evaluation.audit import audit
 from mobility_core.evaluation.withheld import withheld_starts
 from mobility_core.files import remove, write_json
 from mobility_core.forecast.backtest import backtest
 from mobility_core.traces.dataset import Dataset
-from mobility_core.traces.linking import Links, Pair
+from mobility_core.traces.links import Links
+from mobility_core.traces.settings import Pair
 
 
 def run(workspace: Workspace, name: str) -> None:
@@ -71,7 +72,7 @@ def _working_folder(workspace: Workspace, study: str) -> Iterator[Path]:
 
 
 def _required_pairs(workspace: Workspace, study: str) -> list[Pair]:
-    pairs = list(workspace.params.translation.pairs)
+    pairs = list(translation_pairs(workspace))
     if not pairs:
         raise SettingsError(f"The study {study} is of translation. Set translation.pairs, or remove it from studies.")
     return pairs

@@ -4,12 +4,13 @@ from pathlib import Path
 
 from flows.workspace.paths import Workspace
 from flows.workspace.recipes import checkpoint_folder
+from flows.workspace.tasks import translation_pairs
 from mobility_core.files import atomic_write, write_json
 from mobility_core.traces.slug import pair_slug
 
 
 def run(workspace: Workspace, name: str) -> None:
-    pairs = workspace.params.translation.pairs
+    pairs = translation_pairs(workspace)
     with checkpoint_folder(workspace, name) as checkpoints, atomic_write(workspace.models / name) as draft:
         write_json(draft / "pairs.json", pairs)  # so that the stage has an output also with no pair
         for pair in pairs:
@@ -21,7 +22,7 @@ def _train(workspace: Workspace, name: str, pair: tuple[str, str], folder: Path,
     """It imports the library itself, so that with no pair the stage ends at once."""
     from mobility_core.models.paired import train_translator
     from mobility_core.traces.dataset import Dataset
-    from mobility_core.traces.linking import Links
+    from mobility_core.traces.links import Links
 
     settings = workspace.params.model_settings(name)
     train_translator(name, Dataset(workspace.data), Links(workspace.links), pair, settings, folder, checkpoint)

@@ -28,6 +28,8 @@ def run(workspace: Workspace) -> None:
     write_json(workspace.reports / "validation.json", validation.to_json(min_count))
     rejected = "".join(f", {count:,} {reason}" for reason, count in validation.rejected.items())
     log.info(f"{validation.rows_read:,} rows: {validation.rows_kept:,} kept{rejected}")
+    if params.input.timezone is None and validation.rows_kept:
+        log.info(f"Local times are those of {validation.input.timezone}, where the records lie.")
 
     page = workspace.reports / "validation.html"
     try:
@@ -38,10 +40,7 @@ def run(workspace: Workspace) -> None:
 
 
 def _read_expectations(workspace: Workspace) -> Expectations | None:
-    path = workspace.root / EXPECTATIONS
-    if not path.exists():
-        return None
-    expectations: Expectations | None = read_yaml(path)
+    expectations: Expectations | None = read_yaml(workspace.root / EXPECTATIONS)
     try:
         check_expectations(expectations)
     except SettingsError as error:

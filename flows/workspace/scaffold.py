@@ -6,26 +6,43 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from flows.workspace.params import Params, read_changed
+from flows.workspace.params import Params, read_changed, set_value
 from flows.workspace.paths import TEMPLATE, Workspace
 from flows.workspace.snapshots import add_snapshot, check_sources
 from flows.workspace.yaml_files import yaml_text
 from mobility_core.errors import SettingsError
 from mobility_core.files import write_text
 from mobility_core.models.catalog import CATALOG
+from mobility_core.remote import local_inputs
 
-COPIED_FILES = ("dvc.yaml", ".dvc/config", "mlflow/server.env")
+COPIED_FILES = ("dvc.yaml", "expectations.yaml", ".dvc/config", "mlflow/server.env")
 
 _WITHOUT_THE_DEMO = ("simulate={}", "translation.pairs=[]")
 
 
-def create_workspace(folder: Path, events: Sequence[Path], cells: Sequence[Path], changes: Sequence[str]) -> Workspace:
-    """A workspace on these files, or with none on simulated roamers. No file that is there is overwritten."""
+def create_demo(folder: Path, changes: Sequence[str]) -> None:
+    """A workspace on simulated roamers."""
+    _check_folder(folder)
+    _create(Workspace(folder.resolve()), _checked_params(changes))
+
+
+def create_workspace(folder: Path, events: Sequence[str], cells: Sequence[str], changes: Sequence[str]) -> str:
+    """A workspace on these files, if a sample of them can be read. Returns how it is read, in words."""
+    from flows.workspace.sample import check_sample, describe_sample
+
     workspace = Workspace(folder.resolve())
     _check_folder(folder)
-    check_sources([*events, *cells], workspace)
-    params = _checked_params([*_WITHOUT_THE_DEMO, *changes] if events else changes)
+    document = _checked_params([*_WITHOUT_THE_DEMO, *changes])
+    scratch = workspace.root.parent  # on the workspace's disk, and the workspace itself may never be made
+    with local_inputs(events, scratch) as event_paths, local_inputs(cells, scratch) as cell_paths:
+        check_sources([*event_paths, *cell_paths], workspace)
+        preview = check_sample(event_paths, cell_paths, Params.parse(document))
+        set_value(document, "input.timezone", preview.input.timezone)
+        _create(workspace, document, event_paths, cell_paths)
+    return describe_sample(preview)
 
+
+def _create(workspace: Workspace, params: Any, events: Sequence[Path] = (), cells: Sequence[Path] = ()) -> None:
     _write_files(workspace, params)
     is_new_repository = not (workspace.root / ".git").exists()
     if is_new_repository:
@@ -36,10 +53,10 @@ def create_workspace(folder: Path, events: Sequence[Path], cells: Sequence[Path]
         tracked.append(f"data/raw/{snapshot}.dvc")
     if is_new_repository:
         _commit(workspace, tracked)
-    return workspace
 
 
 def _check_folder(folder: Path) -> None:
+    """No file that is there may be overwritten."""
     if folder.exists() and not folder.is_dir():
         raise SettingsError(f"{folder} is a file. Name a folder for the workspace.")
     for name in (*COPIED_FILES, "params.yaml", "data/raw"):

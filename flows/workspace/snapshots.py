@@ -5,23 +5,26 @@ import re
 import shutil
 import subprocess
 import sys
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from datetime import date
-from pathlib import Path
+from fnmatch import fnmatch
+from itertools import chain
+from pathlib import Path, PurePath
 
 from flows.workspace.locking import lock_workspace
 from flows.workspace.params import SNAPSHOT_NAME
 from flows.workspace.paths import Workspace
 from mobility_core.errors import MobilityError, SettingsError
 from mobility_core.files import atomic_write, read_json, remove, write_json
+from mobility_core.records.listing import NOT_DATA, folders_read, list_files, portable_path
+from mobility_core.records.simulator.season import SIMULATED_FILES
 
 log = logging.getLogger(__name__)
 
 
 def check_sources(paths: Sequence[Path], workspace: Workspace) -> None:
     for path in paths:
-        if not path.exists():
-            raise SettingsError(f"There is no file or folder {path}.")
         if workspace.raw.resolve().is_relative_to(path.resolve()):
             raise SettingsError(f"{path} holds the workspace itself. Name the files, or a folder of records alone.")
 
@@ -29,13 +32,15 @@ def check_sources(paths: Sequence[Path], workspace: Workspace) -> None:
 def add_snapshot(workspace: Workspace, events: Sequence[Path], cells: Sequence[Path], name: str | None = None) -> str:
     """Copy files into a new snapshot and version it. Returns its name: by default, today's date."""
     check_sources([*events, *cells], workspace)
+    _refuse_to_mix(workspace, events)
+    input = workspace.params.input
     with lock_workspace(workspace):
         name = name or _name_for_today(workspace)
         _check_name(workspace, name)
         number = 1 + max(map(_number, workspace.raw.glob("*/")), default=0)
         with atomic_write(workspace.raw / name) as draft:
-            _copy(events, draft / "events")
-            _copy(cells, draft / "cells")
+            _copy(events, input.columns, draft / "events")
+            _copy(cells, input.cell_columns, draft / "cells")
             write_json(draft / "snapshot.json", {"number": number})
         _version_with_dvc(workspace, name)
     return name
@@ -94,13 +99,39 @@ def _version_with_dvc(workspace: Workspace, name: str) -> None:
         raise MobilityError("DVC could not version the snapshot, so it was not added. Your files are untouched.")
 
 
-def _copy(sources: Sequence[Path], folder: Path) -> None:
-    """Contents only, so that a read-only source gives a copy that can be cleaned up. Equal names are kept apart."""
-    names = [source.resolve().name for source in sources]
-    for number, (source, name) in enumerate(zip(sources, names, strict=True), 1):
-        target = folder / (name if names.count(name) == 1 else f"{number}/{name}")
-        for file in source.rglob("*") if source.is_dir() else [source]:
-            inside = file.relative_to(source)
-            if file.is_file() and not any(part.startswith(".") for part in inside.parts):
-                (target / inside).parent.mkdir(parents=True, exist_ok=True)
-                shutil.copyfile(file, target / inside)
+def _refuse_to_mix(workspace: Workspace, events: Sequence[Path]) -> None:
+    """Simulated roamers would pass for real visitors in every model and figure."""
+    if not workspace.params.simulate:
+        return
+    if not all(fnmatch(PurePath(file.name).name, SIMULATED_FILES) for file in list_files(events)):
+        raise SettingsError(
+            "This workspace holds simulated records, and real ones are not mixed with them. Make a workspace for yours "
+            "with `mobility init DIR --events PATH`. Files from `mobility simulate` can be added here."
+        )
+
+
+def _copy(sources: Sequence[Path], columns: Mapping[str, str | list[str]], folder: Path) -> None:
+    """The files that the reader would read, each under as much of its path as it needs. Equal paths are kept apart."""
+    mapped = [[names] if isinstance(names, str) else names for names in columns.values()]
+    folders = folders_read(chain.from_iterable(mapped))
+    plans = [_planned_copies(source, folders) for source in sources]
+    uses = Counter(target for plan in plans for target in plan.values())
+    for number, plan in enumerate(plans, start=1):
+        has_namesakes = any(uses[target] > 1 for target in plan.values())
+        own_folder = folder / str(number) if has_namesakes else folder
+        own_folder.mkdir(parents=True, exist_ok=True)  # so that the gate reports a source with no files
+        for file, target in plan.items():
+            (own_folder / target).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(file, own_folder / target)  # contents only, so that a read-only file's copy can be removed
+
+
+def _planned_copies(source: Path, folders: int) -> dict[Path, PurePath]:
+    """Where each file of a source goes. A name that the reader skips in a folder, such as `_export`, is changed."""
+    plan = {}
+    for file in list_files([source]):
+        assert isinstance(file.source, Path)
+        parts = portable_path(file, folders).parts
+        target = PurePath(*(f"data{part}.copy" if NOT_DATA.fullmatch(part) else part for part in parts))
+        plan[file.source] = target
+        plan |= {companion: target.with_name(companion.name) for companion in file.companions}
+    return plan

@@ -1,5 +1,7 @@
 """The tasks of a workspace: next location, and each pair of groups. Each is one registered model in MLflow."""
 
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -7,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from flows.workspace.paths import Workspace
 from mobility_core.files import read_json
 from mobility_core.models.catalog import CATALOG
+from mobility_core.traces.settings import Pair
 from mobility_core.traces.slug import pair_slug
 
 if TYPE_CHECKING:
@@ -19,7 +22,7 @@ TRANSLATION_PREFIX = "translation-"
 @dataclass(frozen=True)
 class Task:
     workspace: Workspace
-    pair: tuple[str, str] | None = None  # None: next location
+    pair: Pair | None = None  # None: next location
 
     @property
     def slug(self) -> str:
@@ -74,7 +77,24 @@ class Task:
         return dict(read_json(self.workspace.reports / "next_location.json"))
 
 
+def translation_pairs(workspace: Workspace) -> Sequence[Pair]:
+    """`translation.pairs`, with each group spelled as in the data."""
+    typed = workspace.params.translation.pairs
+    if not typed:
+        return ()
+    from mobility_core.traces.dataset import Dataset, match_pairs
+    from mobility_core.traces.links import Links
+
+    # DVC takes a stage's outputs away while it runs, and scoring goes on meanwhile. A fresh clone has neither.
+    with suppress(FileNotFoundError):
+        return Dataset(workspace.data).match_pairs(typed)
+    with suppress(FileNotFoundError):
+        linked_groups = {group for pair in Links(workspace.links).pairs for group in pair}
+        return match_pairs(typed, linked_groups, workspace.params.input.group_codes)
+    return typed
+
+
 def tasks(workspace: Workspace) -> list[Task]:
     """Next location first."""
-    translations = [Task(workspace, pair) for pair in workspace.params.translation.pairs]
+    translations = [Task(workspace, pair) for pair in translation_pairs(workspace)]
     return [Task(workspace), *translations]

@@ -13,9 +13,9 @@ from mobility_core.evaluation.bootstrap import rounded
 from mobility_core.evaluation.translation import summarize_translations
 from mobility_core.models.paired import Corpus, fit_translator, read_corpus
 from mobility_core.traces.dataset import Dataset
-from mobility_core.traces.linking import Links, Pair
+from mobility_core.traces.links import Links
 from mobility_core.traces.pairs import Pairs
-from mobility_core.traces.settings import Split
+from mobility_core.traces.settings import Pair, Split
 from mobility_core.traces.split import TEST
 
 LABEL = "AUDIT: rows marked `leaks` are inflated on purpose. No figure here promotes a model."

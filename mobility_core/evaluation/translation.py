@@ -20,8 +20,9 @@ from mobility_core.places import geometry
 from mobility_core.traces.crosswalk import Crosswalk
 from mobility_core.traces.dataset import Dataset
 from mobility_core.traces.domain import Domain
-from mobility_core.traces.linking import Links, Pair
+from mobility_core.traces.links import Links
 from mobility_core.traces.pairs import Pairs
+from mobility_core.traces.settings import Pair
 from mobility_core.traces.split import TEST, TRAIN, VALIDATION
 from mobility_core.traces.traces import Sources
 

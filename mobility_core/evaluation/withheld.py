@@ -20,8 +20,9 @@ from mobility_core.models.paired import Corpus, fit_translator, read_corpus
 from mobility_core.models.store import fit_and_save
 from mobility_core.privacy import suppress
 from mobility_core.traces.dataset import Dataset
-from mobility_core.traces.linking import Links, Pair
+from mobility_core.traces.links import Links
 from mobility_core.traces.pairs import Pairs
+from mobility_core.traces.settings import Pair
 from mobility_core.traces.split import TEST
 
 _WITHHOLD_EVERY = 4  # one start location in this many is withheld, so that busy and rare ones are both among them

@@ -18,6 +18,7 @@ from mobility_core.forecast.expected import Expected, Period, expect
 from mobility_core.forecast.presence import Presence
 from mobility_core.places.zones import Zones
 from mobility_core.privacy import suppress
+from mobility_core.records.countries import groups_meant
 from mobility_core.scoring.answers import Outcome
 from mobility_core.scoring.bundle import Bundle
 from mobility_core.scoring.drift import Intake, drift
@@ -57,16 +58,16 @@ def forecast(
     zone_name: str | None = None,
     min_count: int | None = None,
 ) -> Outcome:
-    """Write `time, location, lat, lon, devices` for the `horizon` steps after the latest in the records.
+    """Write `time, location, lat, lon, devices, name` for the `horizon` steps after the latest in the records.
 
     With `zones`, a boundary file whose property `zone_name` labels them, `zone` takes the place of `location`, and
-    devices in no zone are counted under `(others)`. `flows` gets `time, origin, destination`, their positions and
-    `devices`. Figures under `min_count`, by default the bundle's, have no row.
+    devices in no zone are counted under `(others)`. `flows` gets `time, origin, destination`, their positions,
+    `devices` and their names. Figures under `min_count`, by default the bundle's, have no row.
     """
     require_predictor(bundle, horizon)
     _check_files(out, flows, zones)
     domain = bundle.saved.domain
-    places = _places(domain, zones, zone_name)
+    places = _places(bundle, zones, zone_name)
     if min_count is None:
         min_count = bundle.settings.privacy.min_count
 
@@ -92,12 +93,13 @@ def _check_files(out: Path, flows: Path | None, zones: Path | None) -> None:
         raise SettingsError("The forecast, the flows and the zones must be different files. Give each its own name.")
 
 
-def _places(domain: Domain, zones: Path | None, zone_name: str | None) -> Zones:
+def _places(bundle: Bundle, zones: Path | None, zone_name: str | None) -> Zones:
+    domain = bundle.saved.domain
     if zones:
         return Zones.read(zones, domain.lat, domain.lon, zone_name)
     if zone_name is not None:
         raise SettingsError("A zone name was given without zones. Name the file of zones too.")
-    return Zones.of_locations(domain.lat, domain.lon)
+    return Zones.of_locations(domain.lat, domain.lon, bundle.location_names)
 
 
 def _period(work: Path, shards: list[Path], clock: Clock, horizon: int) -> Period:
@@ -123,7 +125,9 @@ def _period(work: Path, shards: list[Path], clock: Clock, horizon: int) -> Perio
 
 def _expect_shard(bundle: Bundle, period: Period, by_group: bool, area: Ints | None, shard: Path) -> _ShardTotals:
     seen = recent(bundle, shard)
-    excluded_groups = list(bundle.settings.visitors.exclude_groups)
+    settings = bundle.settings
+    groups = seen.users["group"].dropna().unique()
+    excluded_groups = groups_meant(settings.visitors.exclude_groups, groups, settings.input.group_codes)
     with connect(shard.parent) as db:
         query = f'SELECT DISTINCT user FROM {parquet(shard)} WHERE list_contains(?::VARCHAR[], "group")'
         excluded_users = db.execute(query, [excluded_groups]).fetchnumpy()["user"]
@@ -149,10 +153,11 @@ def _devices(devices: Floats, domain: Domain, places: Zones, by_group: bool, min
     by_area = pd.concat(pieces or [pd.DataFrame(columns=["target", "group", "area", "devices"], dtype=int)])
     by_zone = by_area.merge(places.members).groupby(["target", "zone", "group"], as_index=False)[["devices"]].sum()
 
-    where = places.table.iloc[by_zone["zone"]].reset_index(drop=True).rename(columns={"name": places.kind})
+    where = places.table.iloc[by_zone["zone"]].reset_index(drop=True).rename(columns={"key": places.kind})
     table = pd.concat([by_zone[["target"]], where, by_zone[["devices"]]], axis="columns")
     if by_group:
         table["group"] = pd.array([*domain.groups, None], "string")[by_zone["group"].to_numpy()]
+    table["name"] = table.pop("name")  # to stand last
     return table
 
 
@@ -168,13 +173,15 @@ def _flows(expected: Expected, places: Zones, min_count: int) -> pd.DataFrame:
         rows = rows.merge(places.members.rename(columns={"area": f"{end}_area", "zone": end}))
     rows = rows.groupby(["target", "origin", "destination"], as_index=False)[["devices"]].sum()
 
+    names = {}
     for end in ("origin", "destination"):
         zones = places.table.iloc[rows[end]].reset_index(drop=True)
-        rows[end] = zones["name"]
+        names[f"{end}_name"] = zones["name"]
+        rows[end] = zones["key"]
         rows[f"{end}_lat"] = zones["lat"]
         rows[f"{end}_lon"] = zones["lon"]
     rows["devices"] = rows.pop("devices")  # to stand after the positions
-    return rows.assign(geometry=_lines(rows))
+    return rows.assign(**names, geometry=_lines(rows))
 
 
 def _lines(flows: pd.DataFrame) -> pd.Series:

@@ -16,8 +16,10 @@ from mobility_core.models.catalog import entry
 from mobility_core.models.paths import start_of
 from mobility_core.models.store import SavedModel, fit_and_save
 from mobility_core.traces.dataset import Dataset, read_traces
-from mobility_core.traces.linking import Links, Pair, window_ends
+from mobility_core.traces.linking import window_ends
+from mobility_core.traces.links import Links
 from mobility_core.traces.pairs import Pairs
+from mobility_core.traces.settings import Pair
 from mobility_core.traces.split import TRAIN, VALIDATION
 
 

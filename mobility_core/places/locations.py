@@ -50,6 +50,11 @@ def choose_centres(counts: pd.DataFrame, resolution_km: float) -> pd.DataFrame:
     return centres[["lat", "lon"]].reset_index(drop=True)
 
 
+def antenna_events(counts: pd.DataFrame) -> pd.DataFrame:
+    """`lat, lon, events` of the antennas, from `count_positions` of all the shards."""
+    return _pooled_positions(counts[~counts["is_fix"]])
+
+
 def too_many_locations(limit: int, resolution_km: float) -> SettingsError:
     return SettingsError(
         f"The data has over {limit:,} locations at discretize.resolution_km = {resolution_km}. "

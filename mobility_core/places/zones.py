@@ -1,5 +1,6 @@
 """What a forecast counts by: the model's locations, or the user's own zones."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -17,15 +18,15 @@ class Zones:
     """Zones may overlap. An *area* is all the locations that lie in the same zones, and is the finest level counted."""
 
     kind: str  # location or zone: the name of the column
-    table: pd.DataFrame  # `name, lat, lon`, and `geometry` as GeoJSON text for zones
+    table: pd.DataFrame  # `key, lat, lon, name`, and `geometry` as GeoJSON text for zones. A zone's key is its name
     area: Ints  # (locations,) the area of each
     members: pd.DataFrame  # `area, zone`, where zone is a row of `table`
 
     @classmethod
-    def of_locations(cls, lat: Floats, lon: Floats) -> Self:
-        """Each location as a zone of its own."""
+    def of_locations(cls, lat: Floats, lon: Floats, names: Sequence[str]) -> Self:
+        """Each location as a zone of its own, with its number as its key."""
         each = np.arange(len(lat), dtype=np.int32)
-        table = pd.DataFrame({"name": each, "lat": lat, "lon": lon})
+        table = pd.DataFrame({"key": each, "lat": lat, "lon": lon, "name": names})
         return cls(kind="location", table=table, area=each, members=pd.DataFrame({"area": each, "zone": each}))
 
     @classmethod
@@ -74,9 +75,10 @@ def _describe(labels: list[str], shapes: Array) -> pd.DataFrame:
     inner_points = shapely.point_on_surface(shapes)
     return pd.DataFrame(
         {
-            "name": labels,
+            "key": labels,
             "lat": shapely.get_y(inner_points),
             "lon": shapely.get_x(inner_points),
+            "name": labels,
             "geometry": shapely.to_geojson(shapes),
         }
     )

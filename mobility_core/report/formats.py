@@ -49,16 +49,6 @@ def day(when: date) -> str:
     return f"{when.day} {when:%b %Y}"
 
 
-def latitude(degrees: float) -> str:
-    """Such as `45.44°N`."""
-    return _angle(degrees, positive="N", negative="S")
-
-
-def longitude(degrees: float) -> str:
-    """Such as `10.99°E`. One beyond 180° goes on round the globe."""
-    return _angle(degrees, positive="E", negative="W")
-
-
 def with_minus_signs(text: str) -> str:
     """The typographer's minus sign in place of each hyphen."""
     return text.replace("-", "−")
@@ -68,9 +58,3 @@ def one_line(label: str, max_length: int) -> str:
     """A label from the data, without control characters and cut short if need be."""
     label = "".join(character if character.isprintable() else " " for character in label)
     return label if len(label) <= max_length else label[: max_length - 1] + "…"
-
-
-def _angle(degrees: float, positive: str, negative: str) -> str:
-    wrapped = round((degrees + 180) % 360 - 180, 4)
-    side = negative if wrapped < 0 else positive
-    return f"{abs(wrapped):.10g}°{side}"

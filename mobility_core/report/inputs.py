@@ -13,7 +13,7 @@ from mobility_core.evaluation.strata import OVERALL, Stratum
 from mobility_core.models.catalog import CATALOG
 from mobility_core.privacy import suppress
 from mobility_core.traces.dataset import Dataset
-from mobility_core.traces.linking import Pair
+from mobility_core.traces.settings import Pair
 
 _SIMULATED_FILE = re.compile(r"simulated-\d+\.parquet$")  # the simulator's files keep their names in any snapshot
 

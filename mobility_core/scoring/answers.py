@@ -43,7 +43,7 @@ class _ShardOutcome(NamedTuple):
 
 
 def answer_all(bundle: Bundle, records: Records, answerer: Answerer, out: Path) -> Outcome:
-    """Write `user_id, time, rank, location, lat, lon, probability, model, status`. No user is left without a row."""
+    """Write `user_id, time, rank, location, lat, lon, probability, model, status, name`. Every user gets a row."""
     check_target(out)
     with read_shards(bundle, records) as clean:
         return answer_shards(bundle, clean, answerer, out)
@@ -69,19 +69,19 @@ def _answer_shard(bundle: Bundle, answerer: Answerer, work: Path, shard: Path) -
     answers = answerer(seen)
 
     domain = bundle.saved.domain
-    location = answers.rows["location"].to_numpy()
-    time = domain.clock.start(answers.rows["step"].to_numpy())
-    rows = answers.rows.assign(time=time, lat=domain.lat[location], lon=domain.lon[location])
+    rows = answers.rows.assign(time=domain.clock.start(answers.rows["step"].to_numpy()))
+    locations = pd.DataFrame({"lat": domain.lat, "lon": domain.lon, "name": bundle.location_names})
     users = pd.DataFrame({"user_row": seen.users.index, "user_id": seen.users["user_id"], "status": answers.status})
     with connect(work) as db:
         db.register("answers", rows)
         db.register("users", users)
+        db.register("locations", locations.reset_index(names="location"))
         db.execute(f"""
             COPY (
                 SELECT user_id::VARCHAR AS user_id, time, rank::INTEGER AS rank, location::INTEGER AS location,
                        lat, lon, round(probability::DOUBLE, {_PROBABILITY_DECIMALS}) AS probability,
-                       {literal(bundle.title)} AS model, status::VARCHAR AS status
-                FROM users LEFT JOIN answers USING (user_row)
+                       {literal(bundle.title)} AS model, status::VARCHAR AS status, name
+                FROM users LEFT JOIN answers USING (user_row) LEFT JOIN locations USING (location)
             ) TO {literal(work / shard.name)} (FORMAT parquet)
         """)
     return _ShardOutcome(users=count_labels(answers.status), intake=seen.intake)

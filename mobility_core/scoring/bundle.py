@@ -10,9 +10,10 @@ import pandas as pd
 from mobility_core.errors import SettingsError
 from mobility_core.files import read_json
 from mobility_core.models.store import SavedModel
+from mobility_core.places.naming import name_locations
 from mobility_core.settings import Settings
 
-FORMAT = 1  # of the bundles that are written, and the newest that can be read
+FORMAT = 2  # of the bundles that are written, and the newest that can be read
 INFO_FILE = "bundle.json"
 CELLS_FILE = "cells.parquet"
 MODEL_FOLDER = "model"
@@ -35,7 +36,7 @@ class Bundle:
 
     @cached_property
     def info(self) -> dict[str, Any]:
-        """`format`, `pair`, `settings` and the training data's `mix`. Refuses a format that is too new."""
+        """`format`, `pair`, `settings`, `location_names` and the training data's `mix`. Refuses too new a format."""
         file = self.folder / INFO_FILE
         if not file.is_file():
             raise SettingsError(f"{self.folder} is not a bundle: it has no {INFO_FILE}.")
@@ -55,6 +56,13 @@ class Bundle:
     @cached_property
     def settings(self) -> Settings:
         return Settings.parse(self.info["settings"])
+
+    @cached_property
+    def location_names(self) -> list[str]:
+        """A bundle of format 1 holds none, so its locations are named after their towns."""
+        if "location_names" in self.info:
+            return list(self.info["location_names"])
+        return name_locations(self.saved.domain.lat, self.saved.domain.lon)
 
     @property
     def cells(self) -> pd.DataFrame:

@@ -1,6 +1,6 @@
 """Each user's latest whole window, as another group would travel it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +11,7 @@ import pandas as pd
 from mobility_core.arrays import NOT_FOUND, Array, Ints
 from mobility_core.errors import SettingsError
 from mobility_core.execution.sql import connect, literal, parquet
+from mobility_core.records.countries import match_group
 from mobility_core.scoring.answers import Outcome, ShardAnswers, answer_all, answer_shards
 from mobility_core.scoring.bundle import Bundle, ReadingRules
 from mobility_core.scoring.output import check_target, write_query
@@ -33,7 +34,12 @@ def translate(
     With `from_group`, every user is taken to be of that group. The horizon is by default each bundle's own.
     """
     check_target(out)
-    bundles = _bundles_by_group(bundle, from_group)
+    bundles: Mapping[str | None, Bundle] = {None: bundle} if isinstance(bundle, Bundle) else bundle
+    to_group = _as_the_models_spell(to_group, bundles.values())
+    if from_group is not None:
+        from_group = _as_the_models_spell(from_group, bundles.values())
+        chosen = bundles.get(from_group) or bundles.get(None)
+        bundles = {} if chosen is None else {from_group: chosen}
     if not bundles:
         source = "any group" if from_group is None else from_group
         raise SettingsError(f"No model translates {source} into {to_group}. Add the pair to translation.pairs.")
@@ -55,15 +61,14 @@ def translate(
     return answer_all(job.bundle, records, job.answer, out)
 
 
-def _bundles_by_group(
-    bundle: Bundle | Mapping[str | None, Bundle], from_group: str | None
-) -> Mapping[str | None, Bundle]:
-    """The bundles that are needed, by the group that each serves. With `from_group` there is at most one."""
-    bundles: Mapping[str | None, Bundle] = {None: bundle} if isinstance(bundle, Bundle) else bundle
-    if from_group is None:
-        return bundles
-    chosen = bundles.get(from_group) or bundles.get(None)
-    return {} if chosen is None else {from_group: chosen}
+def _as_the_models_spell(typed: str, bundles: Iterable[Bundle]) -> str:
+    """`KR` for a group that was typed as `kr`, `KOR` or `450`."""
+    for bundle in bundles:
+        groups = bundle.saved.domain.groups
+        group = match_group(typed, groups, bundle.settings.input.group_codes)
+        if group in groups:
+            return group
+    return typed
 
 
 def _served_group(bundle: Bundle, group: str | None, to_group: str) -> str | None:

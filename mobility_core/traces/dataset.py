@@ -1,5 +1,6 @@
 """A discretized data set on disk: `locations.parquet`, `sequences/`, `within_steps/` and `dataset.json`."""
 
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -15,10 +16,13 @@ from mobility_core.arrays import Ints
 from mobility_core.errors import DataError
 from mobility_core.execution.shards import shard_files
 from mobility_core.files import read_json
+from mobility_core.records.countries import match_group
+from mobility_core.records.settings import GroupCodes
 from mobility_core.settings import Settings
 from mobility_core.traces.clock import Clock
 from mobility_core.traces.domain import Domain
 from mobility_core.traces.funnel import blame
+from mobility_core.traces.settings import Pair, Translation
 from mobility_core.traces.split import SPLITS, TEST, Splitter
 from mobility_core.traces.traces import NOWHERE, Traces
 from mobility_core.traces.within import WITHIN_COLUMNS, Within
@@ -63,7 +67,7 @@ class Dataset:
 
     @cached_property
     def locations(self) -> pd.DataFrame:
-        """`location, lat, lon, events, users`."""
+        """`location, lat, lon, events, users, name`."""
         return pd.read_parquet(self.folder / LOCATIONS_FILE)
 
     @cached_property
@@ -75,6 +79,10 @@ class Dataset:
             clock=Clock(**self.summary["clock"]),
             window=self.settings.window,
         )
+
+    def match_pairs(self, typed: Iterable[Sequence[str]]) -> tuple[Pair, ...]:
+        """Pairs of groups as the data spells them."""
+        return match_pairs(typed, self.summary["groups"], self.settings.input.group_codes)
 
     @property
     def splitter(self) -> Splitter:
@@ -93,6 +101,12 @@ class Dataset:
         """What a model may see: the steps for training and validation, and none for testing."""
         shards = (read_traces(shard, self.domain, within) for shard in self.shards)
         return Traces.join([traces.where(traces.split != TEST) for traces in shards])
+
+
+def match_pairs(typed: Iterable[Sequence[str]], groups: Collection[str], codes: GroupCodes | None) -> tuple[Pair, ...]:
+    """Pairs of the `groups`, where a user may have typed `nl`, `NLD` or `204` for `NL`."""
+    pairs = [[match_group(group, groups, codes) for group in pair] for pair in typed]
+    return Translation.parse({"pairs": pairs}, prefix="translation").pairs
 
 
 def read_traces(shard: Path, domain: Domain, within: bool = True) -> Traces:

@@ -6,6 +6,7 @@
 4. Split the steps, and write them.
 """
 
+import logging
 import tempfile
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict
@@ -19,7 +20,9 @@ from mobility_core.errors import DataError
 from mobility_core.execution.shards import map_shards, shard_files
 from mobility_core.files import read_json, write_json
 from mobility_core.places import geometry
-from mobility_core.places.locations import choose_centres, too_many_locations
+from mobility_core.places.locations import antenna_events, choose_centres, too_many_locations
+from mobility_core.places.naming import busiest_antenna_names, name_locations
+from mobility_core.records.countries import groups_meant
 from mobility_core.settings import Settings
 from mobility_core.traces.clock import Clock
 from mobility_core.traces.dataset import LOCATIONS_FILE, SEQUENCES, SUMMARY_FILE, WITHIN_STEPS, Dataset
@@ -28,10 +31,12 @@ from mobility_core.traces.passes import SelectedTrips, locate_events, make_steps
 from mobility_core.traces.settings import MAX_LOCATIONS, Discretize
 from mobility_core.traces.split import SPLITS, Splitter
 
+log = logging.getLogger(__name__)
+
 
 def discretize(events: Path, out: Path, settings: Settings) -> Dataset:
     """Turn the shards in the folder `events`, as `read_records` wrote it, into a data set in the folder `out`."""
-    settings = _with_timezone(settings, events)
+    settings = _with_settled_input(settings, events.parent)
     shards = shard_files(events.absolute())
     out = out.absolute()
     (out / SEQUENCES).mkdir(parents=True)
@@ -42,6 +47,7 @@ def discretize(events: Path, out: Path, settings: Settings) -> Dataset:
         work.chmod(out.stat().st_mode)  # a cluster's workers may be another user
 
         selected = list(map_shards(partial(select_trips, work, settings), shards))
+        _report_unmatched_groups(selected, settings)
         remaining = [result.remaining for result in selected]
         if all(result.position_counts.empty for result in selected):
             raise _nothing_left(remaining, settings)
@@ -62,7 +68,8 @@ def discretize(events: Path, out: Path, settings: Settings) -> Dataset:
         written = list(map_shards(partial(write_sequences, work, out, clock, splitter, settings.window), shards))
         remaining += [result.remaining for result in written]
 
-    _write_locations(centres, out / LOCATIONS_FILE)
+    antenna_names = busiest_antenna_names(antenna_events(position_counts), _cells(events.parent), centres)
+    _write_locations(centres.assign(name=antenna_names), out / LOCATIONS_FILE)
     users_by_group = _sum_by_index(result.users_by_group for result in written)
     summary = {
         "settings": settings.model_dump(mode="json", exclude={"translation", "privacy"}),
@@ -77,13 +84,19 @@ def discretize(events: Path, out: Path, settings: Settings) -> Dataset:
     return Dataset(out)
 
 
-def _with_timezone(settings: Settings, events: Path) -> Settings:
-    """Where the settings name no time zone, take the one that the reader found and wrote down beside the events."""
-    if settings.input.timezone is not None:
-        return settings
-    found = read_json(events.parent / "input.json")["timezone"]
-    settled_input = settings.input.model_copy(update={"timezone": found})
-    return settings.model_copy(update={"input": settled_input})
+def _with_settled_input(settings: Settings, records: Path) -> Settings:
+    """Where the settings leave the time zone or the kind of groups open, take what the reader found."""
+    found = read_json(records / "input.json")
+    settled = {key: getattr(settings.input, key) or found[key] for key in ("timezone", "group_codes")}
+    return settings.model_copy(update={"input": settings.input.model_copy(update=settled)})
+
+
+def _report_unmatched_groups(selected: Sequence[SelectedTrips], settings: Settings) -> None:
+    groups = {group for result in selected for group in result.groups}
+    for typed in settings.visitors.exclude_groups:
+        if not groups_meant([typed], groups, settings.input.group_codes):
+            remedy = "Check its spelling" if groups else "Name the column of the groups in input.columns.group"
+            log.warning(f"visitors.exclude_groups names {typed!r}, which no user has. {remedy}.")
 
 
 def _clock(selected: Sequence[SelectedTrips], settings: Settings) -> Clock:
@@ -112,8 +125,18 @@ def _mark_locations(centres: pd.DataFrame, rules: Discretize) -> pd.DataFrame:
     return centres.assign(has_enough_events=has_enough_events, is_location=is_location)
 
 
+def _cells(records: Path) -> pd.DataFrame:
+    """`lat, lon, name, cell_events` of the cells."""
+    cells = pd.read_parquet(records / "cells.parquet", columns=["cell", "lat", "lon", "name"])
+    events = pd.read_parquet(records / "summaries" / "cells.parquet", columns=["cell", "events"])
+    return cells.merge(events.rename(columns={"events": "cell_events"}), on="cell", how="left")
+
+
 def _write_locations(centres: pd.DataFrame, file: Path) -> None:
-    locations = centres.loc[centres["is_location"], ["lat", "lon", "events", "users"]].reset_index(drop=True)
+    locations = centres.loc[centres["is_location"], ["lat", "lon", "events", "users", "name"]].reset_index(drop=True)
+    lat = locations["lat"].to_numpy()
+    lon = locations["lon"].to_numpy()
+    locations["name"] = name_locations(lat, lon, locations["name"].tolist())
     locations.rename_axis("location").reset_index().to_parquet(file)
 
 

@@ -22,15 +22,13 @@ from mobility_core.files import atomic_write, write_json
 from mobility_core.traces.dataset import Dataset, read_traces
 from mobility_core.traces.domain import Domain
 from mobility_core.traces.exchange import FileSlice, Partition, partitions, send, structured_array
-from mobility_core.traces.links import SUMMARY_FILE, Links, Pair
+from mobility_core.traces.links import SUMMARY_FILE, Links
 from mobility_core.traces.matching import MatchKeys, match_windows, radius_of_gyration_mm
 from mobility_core.traces.pairs import PAIR_COLUMNS, Pairs
-from mobility_core.traces.settings import Translation
+from mobility_core.traces.settings import Pair, Translation
 from mobility_core.traces.slug import pair_slug
 from mobility_core.traces.split import SPLITS
 from mobility_core.traces.traces import Traces
-
-__all__ = ["Links", "Pair", "link", "window_ends"]
 
 _LISTED_GROUPS = 30  # the most groups that an error message names
 
@@ -51,14 +49,15 @@ class _BucketedWindows(NamedTuple):
 
 def link(dataset: Dataset, translation: Translation, out: Path) -> Links:
     """Link the windows of every pair of groups, within each split, into the folder `out`."""
-    groups = sorted({group for pair in translation.pairs for group in pair})
+    pairs = dataset.match_pairs(translation.pairs)
+    groups = sorted({group for pair in pairs for group in pair})
     _require_groups(dataset, groups)
     with atomic_write(out.absolute()) as draft:
         draft.mkdir()
         with tempfile.TemporaryDirectory(prefix=".work-", dir=draft) as folder:
             work = Path(folder)
             windows = _bucket_windows(dataset, groups, translation.horizon, work)
-            rows = [_link_pair(dataset, pair, translation.horizon, windows, work, draft) for pair in translation.pairs]
+            rows = [_link_pair(dataset, pair, translation.horizon, windows, work, draft) for pair in pairs]
         write_json(draft / SUMMARY_FILE, {"horizon": translation.horizon, "pairs": rows})
     return Links(out.absolute())
 

@@ -9,9 +9,8 @@ from mobility_core.errors import SettingsError
 from mobility_core.execution.shards import shard_files
 from mobility_core.files import read_json
 from mobility_core.traces.pairs import Pairs
+from mobility_core.traces.settings import Pair
 from mobility_core.traces.slug import pair_slug
-
-Pair = tuple[str, str]  # the names of two groups: from and to
 
 SUMMARY_FILE = "links.json"
 

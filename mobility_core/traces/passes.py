@@ -15,6 +15,7 @@ import pyarrow.parquet as pq
 from mobility_core.arrays import Bools, Floats, Ints, run_starts
 from mobility_core.execution.sql import connect
 from mobility_core.places.locations import count_positions
+from mobility_core.records.countries import groups_meant
 from mobility_core.settings import Settings
 from mobility_core.traces.clock import Clock
 from mobility_core.traces.dataset import SEQUENCES, WITHIN_STEPS
@@ -34,6 +35,7 @@ class SelectedTrips(NamedTuple):
 
     remaining: RemainingByRule
     position_counts: pd.DataFrame  # from `count_positions`
+    groups: list[str]  # those of all the trips, kept or not
     latest_time: int | None  # microseconds since 1970, or None if no event is left
 
 
@@ -43,7 +45,9 @@ def select_trips(work: Path, settings: Settings, shard: Path) -> SelectedTrips:
     raw = read_events(shard, visitors.new_trip_after_days)
     trips = raw.trips
     max_stay = np.inf if visitors.max_stay_days is None else visitors.max_stay_days * MICROSECONDS_PER_DAY
-    is_wanted_group = ~trips["group"].isin(visitors.exclude_groups)
+    groups = trips["group"].dropna().unique().tolist()
+    excluded_groups = groups_meant(visitors.exclude_groups, groups, settings.input.group_codes)
+    is_wanted_group = ~trips["group"].isin(excluded_groups)
     is_short = trips["until"] - trips["since"] <= max_stay
     is_kept = is_wanted_group & is_short
     remaining = {
@@ -62,7 +66,7 @@ def select_trips(work: Path, settings: Settings, shard: Path) -> SelectedTrips:
     with connect(work) as db:
         position_counts = count_positions(db, positions, settings.discretize.resolution_km)
     latest_time = int(events.time.max()) if len(events.time) else None
-    return SelectedTrips(remaining=remaining, position_counts=position_counts, latest_time=latest_time)
+    return SelectedTrips(remaining=remaining, position_counts=position_counts, groups=groups, latest_time=latest_time)
 
 
 class CentreCounts(NamedTuple):

@@ -1,6 +1,6 @@
 """How events become examples."""
 
-from typing import Literal, Self
+from typing import Literal, Self, TypeAlias
 
 from pydantic import Field, field_validator, model_validator
 
@@ -9,6 +9,8 @@ from mobility_core.units import MINUTES_PER_DAY
 
 MAX_WINDOW = 168  # steps in a window or a horizon: a week of hours
 MAX_LOCATIONS = 100_000  # in a data set. A model gives each of them a probability
+
+Pair: TypeAlias = tuple[str, str]  # the names of two groups: from and to
 
 
 class Visitors(Section):
@@ -54,12 +56,12 @@ class Split(Section):
 class Translation(Section):
     """The pairs of groups to translate between, each as (source, target), and the steps to translate."""
 
-    pairs: tuple[tuple[str, str], ...] = ()
+    pairs: tuple[Pair, ...] = ()
     horizon: int = Field(6, ge=1, le=MAX_WINDOW)
 
     @field_validator("pairs")
     @classmethod
-    def _joins_two_groups(cls, pairs: tuple[tuple[str, str], ...]) -> tuple[tuple[str, str], ...]:
+    def _joins_two_groups(cls, pairs: tuple[Pair, ...]) -> tuple[Pair, ...]:
         if any(source == target for source, target in pairs):
             raise ValueError("a pair is two different groups, such as [NL, KR]")
         distinct_pairs = tuple(dict.fromkeys(pairs))

@@ -27,13 +27,20 @@ def state(workspace):
 
 def kill_dvc(workspace, stage, ready, shell="/bin/sh"):
     """Kill `dvc` alone, as the system would, once it is `ready`. Nothing that it started may be left."""
+
+    def is_ready():
+        with suppress(FileNotFoundError):  # a draft's folder may go while it is searched
+            return ready()
+
     command, variables = ["dvc", "repro", stage], environment(SHELL=shell)
     with subprocess.Popen(command, cwd=workspace, env=variables, stdout=subprocess.DEVNULL) as dvc:
-        while not ready():
-            assert dvc.poll() is None
-            time.sleep(0.02)
-        started = psutil.Process(dvc.pid).children(recursive=True)
-        dvc.send_signal(signal.SIGKILL)
+        try:
+            while not is_ready():
+                assert dvc.poll() is None
+                time.sleep(0.02)
+            started = psutil.Process(dvc.pid).children(recursive=True)
+        finally:
+            dvc.send_signal(signal.SIGKILL)
     assert started
     deadline = time.monotonic() + 20
     while any(map(at_work, started)):

@@ -63,7 +63,7 @@ def run(bundle, tmp_path):
 @pytest.mark.parametrize(("each", "first"), [(10, 0), (40, 0), (40, 63)])
 def test_arrivals_make_up_for_departures_at_the_level_of_the_input(run, each, first):
     table = run(town(72, each, first), horizon=2)
-    assert table.columns.tolist() == ["time", "location", "lat", "lon", "devices"]
+    assert table.columns.tolist() == ["time", "location", "lat", "lon", "devices", "name"]
     assert table["time"].unique().tolist() == [START + pd.Timedelta(hours=NOW + ahead) for ahead in (1, 2)]
     assert table["devices"].to_numpy() == pytest.approx(each, rel=0.25 if first else 0.15)
 
@@ -160,12 +160,14 @@ def test_flows_between_zones(run, tmp_path):
 
 
 @pytest.mark.parametrize("min_count", [5, 1000])
-def test_flows_between_locations(run, tmp_path, min_count):
+def test_flows_between_locations(run, bundle, tmp_path, min_count):
     run(town(72), min_count=min_count, flows=tmp_path / "flows.csv", by_group=True)
     flows = pd.read_csv(tmp_path / "flows.csv")
     assert (flows["destination_lat"] - flows["origin_lat"]).tolist() == pytest.approx(
         [north(10) - north(0)] * (3 if min_count == 5 else 0)
     )
+    for end in ("origin", "destination"):
+        assert flows[f"{end}_name"].tolist() == [bundle.location_names[location] for location in flows[end]]
 
 
 @pytest.mark.parametrize(

@@ -41,12 +41,13 @@ def test_a_projection_takes_the_short_way_round():
     assert MapProjection.around(lat, lon).xy(lat, lon) == pytest.approx(np.array([[-55.6, 0], [55.6, 0]]), abs=0.01)
 
 
-def test_a_place_is_named_after_a_city_and_not_its_district():
-    basemap = around((43.779, 11.246), (43.779, 11.271), (43.779 - 0.027, 11.246))
-    assert basemap.place_names == ["Florence", "2.0 km E of Florence", "3.0 km S of Florence"]
-    assert basemap.towns["name"].iloc[0] == "Florence"
+def test_the_most_visited_town_is_labelled_first():
+    assert around((43.318, 11.331), (43.32, 11.34), (43.779, 11.246)).towns["name"].head(2).tolist() == [
+        "Siena",
+        "Florence",
+    ]
 
 
-def test_one_place_far_from_everything_has_its_coordinates():
+def test_one_place_far_from_everything_has_an_empty_map():
     basemap = around((-40.5, -130.25))
-    assert (basemap.place_names, basemap.land) == (["40.5°S, 130.25°W"], [])
+    assert (len(basemap.towns), basemap.land) == (0, [])

@@ -1,6 +1,7 @@
 import pytest
 
-from mobility_core.report.formats import duration, longitude, one_line, points
+from mobility_core.places.naming import longitude
+from mobility_core.report.formats import duration, one_line, points
 
 
 @pytest.mark.parametrize(

@@ -72,7 +72,18 @@ def test_a_new_antenna_needs_its_cell_table(gmm):
 
 def test_a_horizon_gives_every_step_up_to_it(gmm):
     scored = mc.score(gmm, events(("a", 0, 0)), top=99, horizon=3)
-    assert list(scored) == ["user_id", "time", "rank", "location", "lat", "lon", "probability", "model", "status"]
+    assert list(scored) == [
+        "user_id",
+        "time",
+        "rank",
+        "location",
+        "lat",
+        "lon",
+        "probability",
+        "model",
+        "status",
+        "name",
+    ]
     assert scored["rank"].tolist() == [1, 2, 3, 4, 5] * 3
     assert scored.query("rank == 1")["lat"].tolist() == pytest.approx([north(10), north(20), north(30)])
     assert scored.groupby("time")["probability"].sum().tolist() == pytest.approx([1] * 3, abs=1e-4)
@@ -95,7 +106,7 @@ def test_local_times_are_read_in_the_models_zone_unless_another_is_given(tmp_pat
 
 
 def test_no_records_give_no_rows(gmm):
-    assert mc.score(gmm, walkers(1)[:0]).shape == (0, 9)
+    assert mc.score(gmm, walkers(1)[:0]).shape == (0, 10)
 
 
 def test_drift_is_told_from_chance(gmm):
@@ -115,8 +126,8 @@ def test_a_bundle_scores_on_its_own_and_a_newer_format_is_refused(gmm, tmp_path)
     folder = gmm.save(tmp_path / "bundle").folder
     pd.testing.assert_frame_equal(mc.score(mc.load(folder), walkers(3)), mc.score(gmm, walkers(3)))
     assert {path.suffix for path in folder.rglob("*.*")} == {".json", ".npz", ".parquet"}
-    (folder / "bundle.json").write_text(json.dumps({"format": 2}))
-    with pytest.raises(mc.SettingsError, match="has format 2"):
+    (folder / "bundle.json").write_text(json.dumps({"format": 99}))
+    with pytest.raises(mc.SettingsError, match="has format 99"):
         mc.load(folder)
 
 

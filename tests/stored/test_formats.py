@@ -8,7 +8,7 @@ import pytest
 
 import mobility_core as mc
 from mobility_core.scoring.bundle import FORMAT
-from tests.toys import walkers
+from tests.stored.make_bundles import answers
 
 
 @pytest.mark.parametrize("number", range(1, FORMAT + 1))
@@ -17,8 +17,7 @@ def test_the_bundles_of_every_format_answer_as_they_did(number, tmp_path):
     expected = sorted(tmp_path.glob("*.parquet"))
     assert len(expected) >= 8
     for file in expected:
-        bundle, events = mc.load(file.with_suffix("")), walkers(4, seed=7)
-        answers = (
-            mc.translate(bundle, events, to_group="DE") if bundle.info["pair"] else mc.score(bundle, events, top=1)
-        )
-        pd.testing.assert_frame_equal(answers, pd.read_parquet(file), atol=1e-3)
+        answered = answers(mc.load(file.with_suffix("")))
+        stored = pd.read_parquet(file)
+        pd.testing.assert_frame_equal(answered[stored.columns], stored, atol=1e-3)  # a later release may add columns
+        assert answered["name"].nunique() == answered["location"].nunique()

@@ -6,7 +6,8 @@ import pytest
 
 from mobility_core.errors import DataError, SettingsError
 from mobility_core.places.geometry import radius_of_gyration_km
-from mobility_core.traces.linking import Links, link
+from mobility_core.traces.linking import link
+from mobility_core.traces.links import Links
 from mobility_core.traces.settings import Translation
 from mobility_core.traces.slug import pair_slug
 from mobility_core.traces.split import SPLITS, TEST, TRAIN

@@ -84,7 +84,7 @@ def test_every_user_gets_a_translation_or_a_status(bundles, tmp_path):
         "nameless": "no_group",
     }
     assert rows.loc["dutch", "time"].tolist() == [START + pd.Timedelta(hours=hour) for hour in (2, 3)]
-    assert list(rows) == ["time", "rank", "location", "lat", "lon", "probability", "model", "status"]
+    assert list(rows) == ["time", "rank", "location", "lat", "lon", "probability", "model", "status", "name"]
 
 
 def test_each_user_is_served_by_the_bundle_of_their_group(bundles, tmp_path):

@@ -42,7 +42,8 @@ def write_dataset(folder, trips, size, shards=1, split=None, cuts=(0, 0)):
         for shard in range(shards):
             columns[table["user"] % shards == shard].to_parquet(folder / name / shard_name(shard), index=False)
     places = {"location": range(size), "lat": domain.lat, "lon": domain.lon, "events": 100, "users": 100}
-    pd.DataFrame(places).to_parquet(folder / "locations.parquet")
+    names = [f"place {location}" for location in range(size)]
+    pd.DataFrame(places).assign(name=names).to_parquet(folder / "locations.parquet")
     summary = {"settings": {"window": 2, "split": split or {}}, "clock": asdict(domain.clock), "cuts": cuts}
     summary |= {"steps": [int(step.min()), int(step.max())], "examples": dict.fromkeys(SPLITS, 1)}
     summary["funnel"] = [{"rule": rule, "users": table["user"].nunique(), "events": len(table)} for rule in RULES]

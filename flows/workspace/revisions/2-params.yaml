@@ -5,8 +5,8 @@ simulate:                      # snapshots of simulated roamers; {} for none
 
 input:
   timezone: null               # of timestamps without an offset, and of "hour of day"; null: where the antennas lie
-  columns: {}                  # user, time, cell, lat, lon, group -> the file's names. A list joins columns
-  cell_columns: {}             # cell, lat, lon, valid_from, valid_to -> the cell table's names
+  columns: {}                  # user, time, cell, lat, lon, point, group -> a name, or a position from 1. A list joins
+  cell_columns: {}             # the same for a cell table: cell, lat, lon, point, name, valid_from, valid_to
   file_timezone: null          # of timestamps without an offset, if that is not `timezone`
   date_order: null             # day_first or month_first; needed only if the dates fit both
   time_format: null            # a strptime format, for times that are not recognised
@@ -15,7 +15,7 @@ input:
   cell_crs: null               # the same for the cell tables
 
 clean:
-  max_speed_kmh: 400           # drop a lone event that is faster than this there and back; null turns it off
+  max_speed_kmh: 400           # drop events that are faster than this there and back; null turns it off
   years: [1990, 2049]          # times outside these years are rejected
   max_rejected_share: 0.25     # a snapshot with more unusable rows stops the run
   max_unknown_cell_share: null # a stricter limit for unknown cells alone
@@ -24,7 +24,7 @@ visitors:
   max_stay_days: 14            # longer trips are residents'; null keeps them
   new_trip_after_days: 7       # a longer silence starts a new trip
   drop_stationary: true        # drop trips that never change location
-  exclude_groups: []           # such as [IT], for domestic SIMs
+  exclude_groups: []           # such as [IT] or [222], for domestic SIMs
 
 discretize:
   step_minutes: 60             # must divide a day

@@ -28,6 +28,7 @@ MAX_DAYS = 209  # to the end of summer time, so the clocks never change
 FULL_USERS = 1_400_000  # as in the next-location paper. This many get the longest season
 CHUNK_USERS = 25_000  # simulated at a time, and written to one file
 DUPLICATE_SHARE = 0.01  # of events, which are written twice
+SIMULATED_FILES = "simulated-*.parquet"  # the names by which simulated records are known
 
 
 class _Scenery(NamedTuple):
@@ -83,7 +84,7 @@ def _check_arguments(users: int, seed: int) -> None:
 
 def _holds_other_data(events_folder: Path, cells_file: Path, cells_csv: bytes) -> bool:
     """Whether writing a simulation would replace something that no simulation wrote."""
-    simulated_files = set(events_folder.glob("simulated-*.parquet"))
+    simulated_files = set(events_folder.glob(SIMULATED_FILES))
     other_files = set(events_folder.glob("*")) - simulated_files
     if events_folder.is_file() or other_files:
         return True

@@ -8,8 +8,8 @@ from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 
 from mobility_core.arrays import Floats
+from mobility_core.places.naming import latitude, longitude
 from mobility_core.report.figures import SMALL_FONT, new_figure, round_ticks
-from mobility_core.report.formats import latitude, longitude
 from mobility_core.report.maps.basemap import Basemap, crop_rings
 from mobility_core.report.maps.projection import MapProjection
 from mobility_core.report.palette import INK

@@ -9,9 +9,9 @@ import pandas as pd
 import shapely
 
 from mobility_core.arrays import Floats, Ints
-from mobility_core.report.maps.naming import MAX_NAMING_KM, coordinates, find_landmarks, name_places
+from mobility_core.places.towns import nearest_towns, read_towns
 from mobility_core.report.maps.projection import MapProjection
-from mobility_core.report.maps.world import Outlines, read_outlines, read_towns
+from mobility_core.report.maps.world import Outlines, read_outlines
 
 _ROOM_TO_PAN = 3  # a basemap reaches this many times as far as its farthest place
 _MIN_REACH_KM = 5
@@ -27,7 +27,6 @@ class Basemap:
     land: list[Floats]  # (n, 2) rings, one or more for each country
     lakes: list[Floats]
     towns: pd.DataFrame  # `name, x, y`: the most visited first, and then the largest
-    place_names: list[str]  # such as `3.2 km NE of Florence`, or coordinates where no town is near
 
     @classmethod
     def around(cls, lat: Floats, lon: Floats, visitors: Ints) -> Self:
@@ -37,17 +36,11 @@ class Basemap:
         reach_km = max(_ROOM_TO_PAN * float(np.abs(xy).max()), _MIN_REACH_KM)
 
         towns = _projected_towns(projection, xy)
-        towns["visitors"] = 0
-        near = towns[towns["km_outside"] < MAX_NAMING_KM]
-        if len(near):
-            landmarks = find_landmarks(lat, lon, near)
-            place_names = name_places(lat, lon, xy, near, landmarks)
-            visitors_in_town = np.where(landmarks.km < _IN_TOWN_KM, visitors, 0)
-            by_town = np.bincount(landmarks.town, weights=visitors_in_town, minlength=len(near))
-            towns.loc[near.index, "visitors"] = by_town.astype(int)
-        else:
-            place_names = [coordinates(north, east) for north, east in zip(lat, lon, strict=True)]
-        towns = towns[towns["km_outside"] < reach_km].sort_values("visitors", ascending=False, kind="stable")
+        nearest = nearest_towns(lat, lon)
+        is_in_town = nearest.km < _IN_TOWN_KM
+        towns["visitors"] = np.bincount(nearest.town[is_in_town], weights=visitors[is_in_town], minlength=len(towns))
+        towns = towns[towns["km_outside"] < reach_km]
+        towns = towns.sort_values(["visitors", "thousands"], ascending=False, kind="stable")
 
         return cls(
             projection=projection,
@@ -55,7 +48,6 @@ class Basemap:
             land=crop_rings(_projected_rings(read_outlines("land"), projection, reach_km), reach_km, _DETAIL),
             lakes=crop_rings(_projected_rings(read_outlines("lakes"), projection, reach_km), reach_km, _DETAIL),
             towns=towns[["name", "x", "y"]],
-            place_names=place_names,
         )
 
 

@@ -12,7 +12,7 @@ from mobility_core.report.maps import drawing
 from mobility_core.report.maps.counts import VisitorCounts
 from mobility_core.report.maps.places import MAP_CREDIT, MappedPlaces
 from mobility_core.report.parts import Card
-from mobility_core.traces.linking import Pair
+from mobility_core.traces.settings import Pair
 
 _MAX_DESTINATIONS = 100  # from one start
 

@@ -31,14 +31,14 @@ class MappedPlaces:
     @cached_property
     def table(self) -> pd.DataFrame:
         """`place, lat, lon, events, users` by location, where `place` is the name."""
-        table = self._published.copy()
-        table.insert(0, "place", self.basemap.place_names if len(table) else "")
-        return table
+        table = suppress(self.inputs.dataset.locations, "users", self.inputs.min_count, also=["events"])
+        table = table.dropna().astype({"events": int, "users": int}).set_index("location")
+        return table.rename(columns={"name": "place"})[["place", "lat", "lon", "events", "users"]]
 
     @cached_property
     def basemap(self) -> Basemap:
         """There must be at least one place."""
-        places = self._published
+        places = self.table
         return Basemap.around(places["lat"].to_numpy(), places["lon"].to_numpy(), places["users"].to_numpy())
 
     def xy(self, locations: Ints) -> Floats:
@@ -68,11 +68,6 @@ class MappedPlaces:
             "paint": {**MAP_COLOURS, "dot": DATA_COLOUR, "groups": GROUP_COLOURS},
             "footer": self.inputs.footer(MAP_CREDIT),
         }
-
-    @cached_property
-    def _published(self) -> pd.DataFrame:
-        table = suppress(self.inputs.dataset.locations, "users", self.inputs.min_count, also=["events"])
-        return table.dropna().astype({"events": int, "users": int}).set_index("location")
 
 
 def _flat_list(ring: Floats) -> list[float]:
