@@ -14,15 +14,13 @@ from mobility_core.errors import DataError
 from mobility_core.places.crs import Positions
 from mobility_core.places.geometry import distance_km, points
 from mobility_core.records import values
-from mobility_core.records.cell_history import COLUMNS, CellIndex, cell_table, merge_cells, no_cells
+from mobility_core.records.cell_history import COLUMNS, no_cells
 from mobility_core.records.cell_periods import read_periods
 from mobility_core.records.layouts import Layout
 from mobility_core.records.misplaced import find_placeholders, find_swapped
 from mobility_core.records.positions import CELL_KEYS, ColumnsByRole, read_positions
 from mobility_core.records.settings import DateOrder, Input
 from mobility_core.records.sources import File, open_table, reading
-
-__all__ = ["CellFile", "CellIndex", "cell_table", "merge_cells", "read_cell_rows", "read_cells"]
 
 SAME_SITE_KM = 0.1
 """Rows of one cell and period that lie farther apart than this conflict."""

@@ -15,7 +15,7 @@ from mobility_core.records.chunks import slots, write_chunk
 from mobility_core.records.formats.contents import Rows
 from mobility_core.records.layouts import Columns, other_end
 from mobility_core.records.positions import read_positions
-from mobility_core.records.tallies import Tally
+from mobility_core.records.tallies import ParseTally
 from mobility_core.records.times import HOUR, NO_TIME
 from mobility_core.records.times.ambiguity import settle_style
 from mobility_core.records.times.columns import EventTimes, TimeReader, written_text
@@ -55,14 +55,16 @@ class RowParser:
         """The columns of each party that a row has."""
         return [end for end in (self.columns, other_end(self.columns)) if end]
 
-    def parse(self, rows: Rows, stems: Sequence[Path]) -> Tally:
+    def parse(self, rows: Rows, stems: Sequence[Path]) -> ParseTally:
         """Write a chunk for each of the `ends`, at the paths `stems`."""
         time_columns = [rows.table[name] for name in self.columns["time"]]
         times = self.time_reader.read(time_columns)
         parties = [self._party(rows.table, end) for end in self.ends]
         style = settle_style(times.number_kinds, everywhere=times.number_kinds)
         tallies = [
-            Tally(date_orders=times.date_orders, number_kinds=times.number_kinds, number_styles=Counter([repr(style)]))
+            ParseTally(
+                date_orders=times.date_orders, number_kinds=times.number_kinds, number_styles=Counter([repr(style)])
+            )
         ]
         malformed = rows.malformed
         for party, is_event, stem in zip(parties, _events_of(parties), stems, strict=True):
@@ -74,7 +76,7 @@ class RowParser:
             write_chunk(_events(party, times.micros, parsed), stem.with_suffix(".events"))
             tallies.append(_tally(party, times.micros[parsed], rejected))
             malformed = []  # a malformed line counts once
-        return Tally.of(tallies)
+        return ParseTally.of(tallies)
 
     def _party(self, table: pa.Table, names: Columns) -> Party:
         columns = {role: [table[name] for name in names[role]] for role in names}
@@ -186,10 +188,10 @@ def _rejected(
     return pa.concat_tables([pa.table(lines), pa.table(columns)], promote_options="default").sort_by("slot")
 
 
-def _tally(party: Party, parsed_micros: Ints, rejected: pa.Table) -> Tally:
+def _tally(party: Party, parsed_micros: Ints, rejected: pa.Table) -> ParseTally:
     reasons = {count["values"]: count["counts"] for count in pc.value_counts(rejected["reason"]).to_pylist()}
     user_ids = party.users.values.field("id").drop_null()
-    return Tally(
+    return ParseTally(
         rows=Counter(reasons | {"parsed": len(parsed_micros)}),
         hours=_histogram(parsed_micros // HOUR),
         group_codes=countries.count_codes(party.groups.codes, party.groups.values),

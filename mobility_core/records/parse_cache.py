@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from mobility_core.files import read_json, remove
 from mobility_core.records.layouts import Columns
-from mobility_core.records.tallies import Tally
+from mobility_core.records.tallies import ParseTally
 from mobility_core.source_code import fingerprint
 
 KEY_DIGITS = 32
@@ -29,7 +29,7 @@ class Parsed:
     """How many there are. Their names are numbers from 0."""
     header: list[str]
     columns: Columns
-    tally: Tally
+    tally: ParseTally
 
 
 def code_version() -> list[str]:
@@ -72,7 +72,7 @@ def publish(draft: Parsed, entry: Path) -> Parsed:
 
 def load(entry: Path) -> Parsed:
     about = read_json(entry / DESCRIPTION)
-    tally = Tally(**{name: Counter(counts) for name, counts in about["tally"].items()})
+    tally = ParseTally(**{name: Counter(counts) for name, counts in about["tally"].items()})
     return Parsed(folder=entry, chunks=about["chunks"], header=about["header"], columns=about["columns"], tally=tally)
 
 

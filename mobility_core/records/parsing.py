@@ -13,18 +13,15 @@ import pandas as pd
 from mobility_core.execution.shards import map_shards
 from mobility_core.execution.threads import in_threads
 from mobility_core.records import parse_cache
-from mobility_core.records.chunks import open_chunk, run_of_shard
 from mobility_core.records.event_rows import RowParser
 from mobility_core.records.formats.contents import Chunk
 from mobility_core.records.layouts import event_layout
-from mobility_core.records.parse_cache import Parsed, prune
+from mobility_core.records.parse_cache import Parsed
 from mobility_core.records.settings import DateOrder, Input
-from mobility_core.records.sources import File, Table, hide_user, open_table, path_columns, reading, users_in_path
-from mobility_core.records.tallies import Tally
+from mobility_core.records.sources import File, OpenedTable, hide_user, open_table, path_columns, reading, users_in_path
+from mobility_core.records.tallies import ParseTally
 from mobility_core.records.times.ambiguity import NumberStyle, refuse_doubtful_clocks, settle_style
 from mobility_core.records.times.columns import TimeReader
-
-__all__ = ["Parsed", "Parser", "Tally", "open_chunk", "prune", "run_of_shard"]
 
 TASK_BYTES = 2**28
 """About how much of the files one task of `map_shards` parses."""
@@ -51,7 +48,7 @@ class Parser:
         layout = event_layout(self.input)
         files = [hide_user(file, layout) for file in files]
         parsed = _parse_all(self, [FileToParse(file) for file in files])
-        total = Tally.of(each.tally for each in parsed)
+        total = ParseTally.of(each.tally for each in parsed)
         span_hours = _span_hours(total)
         misread = {}
         for index, (file, each) in enumerate(zip(files, parsed, strict=True)):
@@ -69,8 +66,8 @@ class _Draft:
     """A file that is being parsed."""
 
     folder: Path
-    table: Table
-    tallies: list[Tally]
+    table: OpenedTable
+    tallies: list[ParseTally]
     chunks: int = 0
 
     def new_stem(self) -> Path:
@@ -83,11 +80,11 @@ class _Draft:
             chunks=self.chunks,
             header=self.table.header,
             columns=self.table.columns,
-            tally=Tally.of(self.tallies),
+            tally=ParseTally.of(self.tallies),
         )
 
 
-def _span_hours(tally: Tally) -> int:
+def _span_hours(tally: ParseTally) -> int:
     hours = [int(hour) for hour in tally.hours]
     return max(hours, default=0) - min(hours, default=0)
 
@@ -167,7 +164,7 @@ def _cache_entry(parser: Parser, job: FileToParse) -> Path | None:
 def _open_draft(parser: Parser, file: File, entry: Path | None) -> _Draft:
     layout = event_layout(parser.input)
     table = open_table(file, layout)
-    from_path = Tally(lone_users=Counter(users_in_path(file, layout)))
+    from_path = ParseTally(lone_users=Counter(users_in_path(file, layout)))
     return _Draft(folder=parse_cache.new_draft(entry, parser.scratch), table=table, tallies=[from_path])
 
 

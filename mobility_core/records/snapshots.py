@@ -13,12 +13,12 @@ from mobility_core.records.parse_cache import Parsed, prune
 from mobility_core.records.parsing import Parser
 from mobility_core.records.settings import DateOrder, Input
 from mobility_core.records.sources import File, Source, hide_user, list_files
-from mobility_core.records.tallies import Tally
+from mobility_core.records.tallies import ParseTally
 from mobility_core.records.times.ambiguity import settle_order
+from mobility_core.units import SECONDS_PER_HOUR
 
 FULL_KEY_PARTS = 4  # of a cell id: country, network, area and cell
 STRAY_HOUR_SHARE = 0.01  # an hour with less than this share of the busiest hour's events holds only stray rows
-SECONDS_AN_HOUR = 3600
 
 
 @dataclass(frozen=True)
@@ -88,8 +88,8 @@ def settle_date_order(files: Sequence[ParsedFile], parser: Parser) -> tuple[list
     return settled, parser.input.date_order or only_order
 
 
-def total_tally(files: Sequence[ParsedFile]) -> Tally:
-    return Tally.of([file.parsed.tally for file in files])
+def total_tally(files: Sequence[ParsedFile]) -> ParseTally:
+    return ParseTally.of([file.parsed.tally for file in files])
 
 
 def cell_layout_for(files: Sequence[ParsedFile], input: Input) -> Layout:
@@ -115,10 +115,10 @@ def read_cell_tables(
     return merge_cells(tables, known), accounts
 
 
-def _period(events: Tally) -> tuple[int, int] | None:
+def _period(events: ParseTally) -> tuple[int, int] | None:
     """The seconds since 1970 at which some events start and stop, without stray rows."""
     if not events.hours:
         return None
     busiest = max(events.hours.values())
     hours = [int(hour) for hour, rows in events.hours.items() if rows / busiest >= STRAY_HOUR_SHARE]
-    return min(hours) * SECONDS_AN_HOUR, (max(hours) + 1) * SECONDS_AN_HOUR
+    return min(hours) * SECONDS_PER_HOUR, (max(hours) + 1) * SECONDS_PER_HOUR

@@ -25,9 +25,9 @@ from mobility_core.records.listing import File, Source, list_files
 
 __all__ = [
     "File",
+    "OpenedTable",
     "Rows",
     "Source",
-    "Table",
     "hide_user",
     "list_files",
     "open_table",
@@ -49,7 +49,7 @@ JSON_OBJECT = re.compile(rb'(\xef\xbb\xbf)?\s*\{\s*"')
 
 
 @dataclass(frozen=True)
-class Table:
+class OpenedTable:
     header: list[str]
     """The file's columns, and then those that its path gives. A file with no header has "1", "2" and so on."""
     columns: dict[str, list[str]]
@@ -71,7 +71,7 @@ def reading(file: File) -> Iterator[None]:
         ) from None
 
 
-def open_table(file: File, layout: Layout) -> Table:
+def open_table(file: File, layout: Layout) -> OpenedTable:
     """The columns that have a role in `layout`. A file that lacks a needed one is refused."""
     file = hide_user(file, layout)
     from_path = path_columns(file, layout)
@@ -79,13 +79,13 @@ def open_table(file: File, layout: Layout) -> Table:
     with reading(file):
         contents = _open(file, layout)
     if not contents.header:
-        return Table(header=[], columns={}, chunks=iter(()))
+        return OpenedTable(header=[], columns={}, chunks=iter(()))
     columns = layout.columns(contents.header, file.name)
     wanted = list(dict.fromkeys(chain.from_iterable(columns.values())))
     constants = {name: from_path[name] for name in wanted if name not in contents.header}
     header = [*contents.header, *(name for name in from_path if name not in contents.header)]
     stored = [name for name in wanted if name not in constants]
-    return Table(header=header, columns=columns, chunks=_chunks(file, contents, stored, constants))
+    return OpenedTable(header=header, columns=columns, chunks=_chunks(file, contents, stored, constants))
 
 
 def path_columns(file: File, layout: Layout) -> dict[str, str]:

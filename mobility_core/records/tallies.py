@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
-class Tally:
+class ParseTally:
     rows: Counter[str] = field(default_factory=Counter)
     """How many were `parsed`, and how many rejected for each reason."""
     hours: Counter[str] = field(default_factory=Counter)
@@ -23,7 +23,7 @@ class Tally:
     """The ids that a file may be named after: those that its path gives, and those in chunks that have only one."""
 
     @classmethod
-    def of(cls, tallies: Iterable["Tally"]) -> "Tally":
+    def of(cls, tallies: Iterable["ParseTally"]) -> "ParseTally":
         total = cls()
         for tally in tallies:
             for name, counts in vars(tally).items():

@@ -17,7 +17,7 @@ NO_CONTENT = ' "\t,;|\0\x1a'
 
 
 @dataclass(frozen=True)
-class Splitter:
+class BlockSplitter:
     separator: str
     header: Sequence[str]
 

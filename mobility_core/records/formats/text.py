@@ -13,7 +13,7 @@ from mobility_core.errors import DataError
 from mobility_core.records.formats.contents import EMPTY, Chunk, Contents
 from mobility_core.records.formats.decoding import read_text
 from mobility_core.records.formats.headers import HEADER_WITHIN, Header, find_header
-from mobility_core.records.formats.splitting import Splitter
+from mobility_core.records.formats.splitting import BlockSplitter
 from mobility_core.records.layouts import Layout
 
 MAX_LINE = 1_000_000
@@ -53,7 +53,7 @@ def open_text(path: Path, magic: bytes, name: str, layout: Layout, header: Heade
             "Unpack it if it is an archive, or export it as CSV or Parquet."
         )
     header = header or find_header(map(_fields, lines), layout)
-    splitter = Splitter(separator=_separator(lines[header.model_row]), header=header.names)
+    splitter = BlockSplitter(separator=_separator(lines[header.model_row]), header=header.names)
     start = top.lines[header.first_record - 1].end() if header.first_record else 0
     records = filter(None, chain([top.text[start:]], blocks))
     return Contents(header=header.names, chunks=partial(_chunks, records, splitter))
@@ -69,7 +69,7 @@ def _read_top(blocks: Iterator[str]) -> Top:
     return top
 
 
-def _chunks(blocks: Iterator[str], splitter: Splitter, names: Sequence[str], chunk_rows: int) -> Iterator[Chunk]:
+def _chunks(blocks: Iterator[str], splitter: BlockSplitter, names: Sequence[str], chunk_rows: int) -> Iterator[Chunk]:
     blocks_a_chunk = math.ceil(chunk_rows / ROWS_A_BLOCK)
     while encoded := [block.encode() for block in islice(blocks, blocks_a_chunk)]:
         yield partial(splitter.split, encoded, names)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from mobility_core.errors import DataError
 from mobility_core.records.settings import DateOrder, Input
+from mobility_core.units import HOURS_PER_DAY
 
 SLIP_SHARE = 0.01
 """Dates that show an order in a smaller share of a file's rows may be slips."""
@@ -75,7 +76,7 @@ def _clock_digits(own: Counter[str], everywhere: Counter[str]) -> int | None:
 
 def refuse_doubtful_clocks(style: NumberStyle, own: Counter[str], span_hours: int, file: str) -> None:
     """`530` is 05:30 or 00:05:30. If records of over a day have no clock with seconds, it is the former."""
-    if style.clock_digits == HOURS_AND_MINUTES and own["unpadded"] and span_hours < 24:
+    if style.clock_digits == HOURS_AND_MINUTES and own["unpadded"] and span_hours < HOURS_PER_DAY:
         raise DataError(
             f"{file}: the times of day have lost their leading zeros, so 530 can be 05:30 or 00:05:30. "
             "Set input.time_format to the date's format and the clock's, such as '%Y%m%d %H%M' or '%Y-%m-%d %H%M%S'."
