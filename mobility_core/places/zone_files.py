@@ -8,9 +8,9 @@ import pandas as pd
 import shapely
 
 from mobility_core.arrays import Bools
-from mobility_core.errors import DataError
-from mobility_core.places.boundary_files import Layer, read_layers
+from mobility_core.errors import DataError, SettingsError
 from mobility_core.places.crs import WGS_84, is_map_crs
+from mobility_core.places.gis_files import FORMATS, Layer, read_layers
 from mobility_core.places.polygons import Shape, joined_in_wgs84, polygons_in
 from mobility_core.places.zone_labels import find_property, label_features
 
@@ -23,7 +23,9 @@ def read_zones(file: Path, zone_name: str | None = None) -> dict[str, Shape]:
 
     `zone_name` is the property that labels the zones. In a file of several layers it may be `layer.property`.
     """
-    layers = _polygon_layers(read_layers(file), file)
+    if not file.is_file():
+        raise SettingsError(f"The zones {file} are not a file. Name a {FORMATS} file of polygons.")
+    layers = _polygon_layers(read_layers(file, name=str(file)), file)
     layer, zone_name = _choose_layer(layers, zone_name, file)
     layer = _drawn_features(layer, file)
     crs = _crs(layer, file)

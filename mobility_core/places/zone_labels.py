@@ -7,8 +7,8 @@ from pathlib import Path
 import pandas as pd
 
 from mobility_core.errors import SettingsError
-from mobility_core.places.boundary_files import Layer
-from mobility_core.places.boundary_json import FEATURE_ID
+from mobility_core.places.gis_files import Layer
+from mobility_core.places.gis_json import FEATURE_ID
 
 OTHERS = "(others)"
 """The label of all that lies in no zone."""

@@ -2,6 +2,7 @@
 
 import csv
 import re
+import zipfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -13,10 +14,11 @@ import pandas as pd
 import pyarrow as pa
 
 from mobility_core.errors import DataError
+from mobility_core.places.gis_files import is_gis_file
 from mobility_core.records.formats import geolife
 from mobility_core.records.formats.contents import Chunk, Contents, Rows
 from mobility_core.records.formats.frames import open_frame
-from mobility_core.records.formats.geodata import open_geodata, zipped_shapefiles
+from mobility_core.records.formats.geodata import open_geodata
 from mobility_core.records.formats.parquet import open_parquet
 from mobility_core.records.formats.text import open_text
 from mobility_core.records.formats.workbooks import open_workbook
@@ -43,9 +45,6 @@ MAGIC_BYTES = 64
 PARQUET = b"PAR1"
 ZIP = b"PK\x03\x04"
 OLD_WORKBOOK = b"\xd0\xcf\x11\xe0"
-GEOPACKAGE = b"SQLite format 3"
-SHAPEFILE = b"\x00\x00\x27\x0a"
-JSON_OBJECT = re.compile(rb'(\xef\xbb\xbf)?\s*\{\s*"')
 
 
 @dataclass(frozen=True)
@@ -62,7 +61,14 @@ def reading(file: File) -> Iterator[None]:
     """Turn the errors of libraries, which may quote the data, into one that does not."""
     try:
         yield
-    except (OSError, ValueError, pa.ArrowTypeError, pa.ArrowNotImplementedError, csv.Error) as error:
+    except (
+        OSError,
+        ValueError,
+        pa.ArrowTypeError,
+        pa.ArrowNotImplementedError,
+        csv.Error,
+        zipfile.BadZipFile,
+    ) as error:
         if cause := getattr(error, "strerror", None):
             raise DataError(f"{file.name} cannot be read: {cause}.") from None
         raise DataError(
@@ -128,10 +134,8 @@ def _open(file: File, layout: Layout) -> Contents:
     magic = _first_bytes(path)
     if magic.startswith(PARQUET):
         return open_parquet(path)
-    if magic.startswith((GEOPACKAGE, SHAPEFILE)) or JSON_OBJECT.match(magic):
-        return open_geodata([str(path)], file.name, layout)
-    if magic.startswith(ZIP) and (shapefiles := zipped_shapefiles(path)):
-        return open_geodata(shapefiles, file.name, layout)
+    if is_gis_file(path, magic):
+        return open_geodata(path, file.name, layout)
     if magic.startswith((ZIP, OLD_WORKBOOK)):
         return open_workbook(path, file.name, layout)
     return open_text(path, magic, file.name, layout, header=geolife.HEADER if geolife.is_track(file) else None)

@@ -18,14 +18,14 @@ _CRS_KEY = re.compile(r"crs($|\x00)", re.IGNORECASE)
 _GEOMETRY_TYPES = ("Point", "MultiPoint", "LineString", "MultiLineString", "Polygon", "MultiPolygon")
 
 
-class BoundaryJson(NamedTuple):
+class GisJson(NamedTuple):
     content: JsonObject  # with no `crs` member
     crs: str | None  # what such a member named
     is_geojson: bool
 
 
-def read_boundary_json(file: Path) -> BoundaryJson:
-    """Raises `ValueError` for a file that is not sound GeoJSON or TopoJSON."""
+def read_gis_json(file: Path, name: str) -> GisJson:
+    """Raises `ValueError` for a file that is not sound GeoJSON or TopoJSON. Messages call the file `name`."""
     crs_members = []
 
     def prepare(member: JsonObject) -> JsonObject:
@@ -42,8 +42,8 @@ def read_boundary_json(file: Path) -> BoundaryJson:
             content = _collection(features)
         case _:
             content = _collection([content])
-    crs = _crs_name(crs_members[-1], file) if crs_members else None
-    return BoundaryJson(content=content, crs=crs, is_geojson=content["type"] != "Topology")
+    crs = _crs_name(crs_members[-1], name) if crs_members else None
+    return GisJson(content=content, crs=crs, is_geojson=content["type"] != "Topology")
 
 
 def _remove_crs(member: JsonObject) -> list[JsonObject]:
@@ -51,16 +51,14 @@ def _remove_crs(member: JsonObject) -> list[JsonObject]:
     return [member.pop(key) for key in keys]
 
 
-def _crs_name(member: JsonObject, file: Path) -> str:
+def _crs_name(member: JsonObject, file_name: str) -> str:
     """From the `crs` member that GeoJSON had before RFC 7946."""
     match member:
         case {"properties": {"name": str(name)}}:
             return name
         case {"properties": {"code": code}}:
             return f"EPSG:{code}"
-    raise DataError(
-        f"{file.name} gives its coordinate system as a link, which is not followed. Export the zones in WGS 84."
-    )
+    raise DataError(f"{file_name} gives its coordinate system as a link, which is not followed. Export it in WGS 84.")
 
 
 def _move_id_to_properties(feature: JsonObject) -> None:
