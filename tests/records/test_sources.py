@@ -41,6 +41,9 @@ FORMS = {
     "bom": CLEAN.encode("utf-8-sig"),
     "utf-16": CLEAN.encode("utf-16"),
     "cp1252": CLEAN.encode("cp1252"),
+    "utf-16 with no mark": CLEAN.encode("utf-16-be"),
+    "utf-8, then cp1252": CLEAN.encode("cp1252").replace(b"\xe9", "é".encode(), 1),
+    "cp1252, then utf-8": CLEAN.encode().replace("é".encode(), b"\xe9", 1),
     "separate accents": CLEAN.replace("é", "e\u0301", 1),
     "windows line ends": CLEAN.replace("\n", "\r\n"),
     "old mac line ends": CLEAN.replace("\n", "\r"),
@@ -78,7 +81,7 @@ def test_each_form_reads_as_the_clean_file(read, form):
 @pytest.mark.parametrize("form", ["line break in a note", "cp1252", "empty rows", "windows line ends", "frame"])
 @pytest.mark.parametrize("size", [7, 50, 64])
 def test_the_edges_of_blocks_and_chunks_change_nothing(read, monkeypatch, form, size):
-    monkeypatch.setattr(text, "BLOCK_BYTES", size)
+    monkeypatch.setattr(text, "BLOCK_CHARACTERS", size)
     monkeypatch.setattr(sources, "CHUNK_ROWS", 2)
     reading = read(FORMS[form])
     assert (reading.rows(*COLUMNS), reading.validation.rejected) == (EXPECTED, {})

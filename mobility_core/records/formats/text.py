@@ -18,7 +18,7 @@ from mobility_core.records.layouts import Layout
 
 MAX_LINE = 1_000_000
 """Characters. A file with a longer line is not a table."""
-BLOCK_BYTES = 900_000
+BLOCK_CHARACTERS = 900_000
 """About how much is read and split at once. It is under `MAX_LINE`, so that few blocks need their lines measured."""
 ROWS_A_BLOCK = 18_000
 """At the usual 50 bytes a row."""
@@ -42,7 +42,7 @@ class Top(NamedTuple):
 
 def open_text(path: Path, magic: bytes, name: str, layout: Layout, header: Header | None = None) -> Contents:
     """A file that begins with the bytes `magic`, which messages call `name`. A format may fix its `header`."""
-    blocks = _whole_records(read_text(path, magic, BLOCK_BYTES), name)
+    blocks = _whole_records(read_text(path, magic, BLOCK_CHARACTERS), name)
     top = _read_top(blocks)
     lines = [line.group().rstrip("\n") for line in top.lines]
     if not lines or (header and len(lines) <= header.first_record):
