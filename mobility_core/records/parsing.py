@@ -20,7 +20,7 @@ from mobility_core.records.parse_cache import Parsed
 from mobility_core.records.settings import DateOrder, Input
 from mobility_core.records.sources import File, OpenedTable, hide_user, open_table, path_columns, reading, users_in_path
 from mobility_core.records.tallies import ParseTally
-from mobility_core.records.times.ambiguity import NumberStyle, refuse_doubtful_clocks, settle_style
+from mobility_core.records.times.ambiguity import NumberStyle, refuse_doubtful_clocks, refuse_lookalikes, settle_style
 from mobility_core.records.times.columns import TimeReader
 
 TASK_BYTES = 2**28
@@ -53,6 +53,7 @@ class Parser:
         misread = {}
         for index, (file, each) in enumerate(zip(files, parsed, strict=True)):
             style = settle_style(each.tally.number_kinds, everywhere=total.number_kinds)
+            refuse_lookalikes(each.tally.number_kinds, file.name)
             refuse_doubtful_clocks(style, each.tally.number_kinds, span_hours, file.name)
             if any(guess != repr(style) for guess in each.tally.number_styles):
                 misread[index] = FileToParse(file, style)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from mobility_core.errors import DataError
 from mobility_core.records.settings import DateOrder, Input
+from mobility_core.records.times import lookalikes
 from mobility_core.units import HOURS_PER_DAY
 
 SLIP_SHARE = 0.01
@@ -28,7 +29,7 @@ class NumberStyle(NamedTuple):
     begins_with_date: bool = False
     """Whether `2024041309` is a date and an hour, rather than seconds since 1970."""
     is_rounded: bool = False
-    """Whether the times are what a spreadsheet left of milliseconds since 1970, written out in full."""
+    """Whether the times are what a spreadsheet left of times since 1970, written out in full."""
 
 
 def settle_order(evidence: Counter[str], around: Counter[str], input: Input, file: str) -> DateOrder | None:
@@ -72,6 +73,16 @@ def _clock_digits(own: Counter[str], everywhere: Counter[str]) -> int | None:
         return None
     rows = {digits: everywhere[f"{digits} digits"] for digits in widths}
     return next(digits for digits in widths if rows[digits] * CLEAR_MAJORITY >= max(rows.values()))
+
+
+def refuse_lookalikes(own: Counter[str], file: str) -> None:
+    """Numbers that all fit a date are not read as times since 1970. `own` holds the counts of `count_kinds`."""
+    for format in lookalikes.FORMATS:
+        if own[format]:
+            raise DataError(
+                f"{file}: the times are digits that all read as dates, but not with a four-digit year first. "
+                f"Set input.time_format to their format, such as '{format}'."
+            )
 
 
 def refuse_doubtful_clocks(style: NumberStyle, own: Counter[str], span_hours: int, file: str) -> None:

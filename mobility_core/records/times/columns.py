@@ -16,6 +16,7 @@ from mobility_core.records.times.ambiguity import NumberStyle, settle_style
 from mobility_core.records.times.clocks import count_clocks, with_zeros
 from mobility_core.records.times.numbers import count_kinds, read_numbers
 from mobility_core.records.times.patterns import read_pattern
+from mobility_core.records.times.spreadsheets import with_calendar_dates, with_clock_times
 from mobility_core.records.times.texts import WrittenTimes, read_iso, read_spellings
 from mobility_core.records.times.units import NO_TIME, as_micros
 from mobility_core.records.times.zones import to_utc
@@ -74,6 +75,9 @@ class TimeReader:
         dates = values.labels([date])
         dates = dates._replace(values=pc.replace_substring_regex(dates.values, MIDNIGHT, ""))
         clocks = _clocks(clock)
+        if not self.pattern:
+            dates = dates._replace(values=with_calendar_dates(dates.values))
+            clocks = clocks._replace(values=with_clock_times(clocks.values))
         counts = Counter[str]() if self.pattern else count_clocks(clocks)
         if digits := self._style(counts).clock_digits:
             clocks = clocks._replace(values=with_zeros(clocks.values, digits))

@@ -8,8 +8,11 @@ import pyarrow as pa
 
 from mobility_core.arrays import Bools, Floats
 from mobility_core.records.times.ambiguity import NumberStyle
+from mobility_core.records.times.lookalikes import lookalike_format
+from mobility_core.records.times.spreadsheets import SPREADSHEET_DAY_OF_1970
 from mobility_core.records.times.texts import WrittenTimes, read_spellings
 from mobility_core.records.times.units import DAY, NO_TIME, SECOND
+from mobility_core.units import SECONDS_PER_MINUTE
 
 
 class Span(NamedTuple):
@@ -21,35 +24,45 @@ class Span(NamedTuple):
 
 
 SPREADSHEET_DAYS = Span(20_000, 3e6)
-SPREADSHEET_DAY_OF_1970 = 25_569
 COMPACT = (Span(1e7, 1e8), Span(1.9e11, 2.2e11), Span(1e13, 1e14))
 """YYYYMMDD, YYYYMMDDhhmm and YYYYMMDDhhmmss."""
 COMPACT_TO_THE_HOUR = Span(1.9e9, 2.2e9)
 """YYYYMMDDhh, or seconds since 1970 in the 2030s."""
 COMPACT_SHORT_OF_A_ZERO = Span(1.9e12, 2.2e12)
 """YYYYMMDD and a clock that has lost its first zero, or milliseconds since 1970 in the 2030s."""
+SECONDS = Span(1e8, 1e11)
 MILLISECONDS = Span(1e11, 1e14)
 MICROSECONDS = Span(1e14, 1e17)
 NANOSECONDS = Span(1e17, 9e18)
 MICROS_A_UNIT = {MILLISECONDS: 1e3, MICROSECONDS: 1, NANOSECONDS: 1e-3}
-ROUNDING_STEP_MS = 10_000_000
-"""A spreadsheet shows a long number with six digits, which leaves milliseconds since 1970 in these steps."""
-MINUTE_MS = 60_000
+UNITS_A_SECOND = {SECONDS: 1, MILLISECONDS: 1e3, MICROSECONDS: 1e6, NANOSECONDS: 1e9}
+ROUNDING_STEP_SECONDS = 10_000
+"""A spreadsheet shows a long number with six digits, which leaves a time since 1970 in these steps."""
+SAMPLED_ROWS = 1000
+"""What holds for all the rows of a chunk is judged by about so many."""
 
 
 def count_kinds(numbers: Floats) -> Counter[str]:
-    """What the numbers show about their `NumberStyle`."""
+    """What the numbers show about their `NumberStyle`, and the `lookalike_format` that they fit, if any."""
     short_of_a_zero = numbers[COMPACT_SHORT_OF_A_ZERO.holds(numbers)]
     to_the_hour = np.concatenate([numbers[COMPACT_TO_THE_HOUR.holds(numbers)], short_of_a_zero // 100_000 * 100])
     is_dated = _is_date_and_hour(to_the_hour)
-    milliseconds = numbers[MILLISECONDS.holds(numbers) & ~_is_compact(numbers)].astype(np.int64)
-    rounded = milliseconds[milliseconds % ROUNDING_STEP_MS == 0]
-    return Counter(
-        dated=int(np.sum(is_dated)),
-        undated=int(np.sum(~is_dated)),
-        rounded=int(np.sum(rounded % MINUTE_MS != 0)),
-        exact=len(milliseconds) - len(rounded),
-    )
+    counts = Counter(dated=int(np.sum(is_dated)), undated=int(np.sum(~is_dated)))
+    sample = numbers[:: 1 + len(numbers) // SAMPLED_ROWS]
+    sample = sample[np.isfinite(sample)]
+    counts.update(_count_rounding(sample))
+    begins_with_year = _is_compact(sample) | (COMPACT_TO_THE_HOUR.holds(sample) & _is_date_and_hour(sample))
+    if not begins_with_year.all() and (format := lookalike_format(sample)):
+        counts[format] = len(sample)
+    return counts
+
+
+def _count_rounding(numbers: Floats) -> Counter[str]:
+    """The times since 1970 that look `rounded`, and those that are `exact`. One on a full minute may be either."""
+    numbers = numbers[~_is_compact(numbers)]
+    seconds = np.concatenate([numbers[span.holds(numbers)] / units for span, units in UNITS_A_SECOND.items()])
+    on_a_step = seconds[seconds % ROUNDING_STEP_SECONDS == 0]
+    return Counter(rounded=int(np.sum(on_a_step % SECONDS_PER_MINUTE != 0)), exact=len(seconds) - len(on_a_step))
 
 
 def read_numbers(numbers: Floats, style: NumberStyle) -> WrittenTimes:
