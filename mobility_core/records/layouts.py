@@ -24,7 +24,7 @@ OPENCELLID = ("mcc", "net", "area", "cell")
 GLOBAL_CELL_KEYS = (OPENCELLID, ("mcc", "mnc", "lac", "ci"), ("mcc", "mnc", "lac", "cid"))
 """The parts of a cell's worldwide id, under the names that tables give them."""
 NETWORK_NAMES = ("mnc", "net")
-AREA_NAMES = ("lac", "area", "eci", "enb", "enodeb")
+CELL_PART_NAMES = ("lac", "area", "enb", "enodeb", "ci", "cid", "eci", "nci")
 FLOWKIT_CELL_NAMES = ("geom_point", "date_of_first_service")
 """Columns by which FlowKit's table of cells is known."""
 
@@ -96,7 +96,7 @@ class Layout:
     def _lacking(self, found: Columns) -> list[str]:
         mapped = [role for role in self.mapped if role not in ("group", "other_group")]
         shortfalls = []
-        for need in self.needs:
+        for need in sorted(self.needs, key=len, reverse=True):  # so that a file with only lat is said to lack lon
             shortfalls.append([role for role in dict.fromkeys([*need, *mapped]) if role not in found])
         return min(shortfalls, key=len)
 
@@ -210,7 +210,7 @@ def _mcc_is_the_networks(available: _Names, cell_columns: Sequence[str]) -> bool
     """Whether `mcc` is part of the serving cell's id, and so says nothing about the SIM."""
     if "mcc" in map(_fold, cell_columns):
         return True
-    return available.has_any(NETWORK_NAMES) and (len(cell_columns) > 1 or available.has_any(AREA_NAMES))
+    return available.has_any(NETWORK_NAMES) and (len(cell_columns) > 1 or available.has_any(CELL_PART_NAMES))
 
 
 def _with_one_position(found: Columns, prefer_point: bool) -> Columns:

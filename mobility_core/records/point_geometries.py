@@ -54,7 +54,8 @@ def _shapes(written: pa.Array) -> Array:
     shapes = np.full(len(written), None, object)
     if "binary" in str(written.type):
         shapes[:] = shapely.from_wkb(written.to_numpy(zero_copy_only=False), on_invalid="ignore")
-        return shapes
+        if shapely.is_geometry(shapes).any():  # otherwise the bytes may be text
+            return shapes
 
     texts = pc.replace_substring_regex(values.tidy(written, "NFKC"), _HEXADECIMAL_PREFIX, "")
     srid = pc.struct_field(pc.extract_regex(texts, _SRID_PREFIX), "srid").cast(pa.int32())

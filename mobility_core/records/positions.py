@@ -71,7 +71,7 @@ def _as_written(columns: ColumnsByRole) -> tuple[Positions, Ints | None]:
 def _coordinates(lat: pa.ChunkedArray, lon: pa.ChunkedArray) -> Positions:
     """Only rows that are not two plain numbers are read as angles. Both columns then are: 9E06 is also a number."""
     numbers = Positions(lat=values.numbers(lat), lon=values.numbers(lon))
-    if not pa.types.is_string(lat.type) and not pa.types.is_string(lon.type):
+    if not _holds_text(lat) and not _holds_text(lon):
         return numbers
     is_unread = np.isnan(numbers.lat) | np.isnan(numbers.lon)
     if not is_unread.any():
@@ -81,6 +81,11 @@ def _coordinates(lat: pa.ChunkedArray, lon: pa.ChunkedArray) -> Positions:
     positions.lat[is_unread] = angles.lat
     positions.lon[is_unread] = angles.lon
     return positions
+
+
+def _holds_text(column: pa.ChunkedArray) -> bool:
+    """Parquet may store text as plain bytes."""
+    return pa.types.is_string(column.type) or "binary" in str(column.type)
 
 
 def _angles(lat_column: pa.ChunkedArray, lon_column: pa.ChunkedArray) -> Positions:

@@ -12,12 +12,15 @@ import pyarrow.compute as pc
 
 from mobility_core.arrays import Array, Bools, Floats, Ints
 
-MISSING = ("", "null", "\\n", "nan", "n/a", "#n/a", "none", "<na>", "nat", "__hive_default_partition__")
+SPREADSHEET_ERRORS = ("#n/a", "#div/0!", "#name?", "#null!", "#num!", "#ref!", "#value!")
+MISSING = ("", "null", "\\n", "nan", "n/a", "none", "<na>", "nat", "__hive_default_partition__", *SPREADSHEET_ERRORS)
 PADDING = ' \t\n\0"\x1a\u00a0\u3000\ufeff'
 NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 ROUNDED = r"^\d([.,]\d+)?[eE]\+\d\d$"
 """What a spreadsheet, or a column of floats, leaves of a long number. `labels` has written out those that are exact."""
 
+_WRAPPED = r"""^(?:b'([^'\\]+)'|="([^"]+)"?)$"""
+"""Python's way to print bytes, `b'007'`, and the formula that keeps zeros in a spreadsheet, `="007"`."""
 _ZERO_FRACTION = r"^(-?\d+)[.,]0+$"
 _THOUSANDS = r"^\d{1,3},000$"
 _SCIENTIFIC = r"^\d([.,]\d+[eE]\+?|[eE]\+)\d\d?$"
@@ -130,7 +133,7 @@ def labels(columns: Sequence[pa.ChunkedArray]) -> Encoded:
     """As `texts_of`, with `12` for a whole number that a tool has retyped. Several columns are joined by hyphens."""
     first, *others = columns
     codes, texts = texts_of(first)
-    own = Encoded(codes, _whole_numbers(texts))
+    own = Encoded(codes, _untyped(texts))
     if not others:
         return own
     codes, left, right = paired(own, labels(others))
@@ -152,10 +155,11 @@ def paired(left: Encoded, right: Encoded) -> Paired:
     return Paired(codes=codes, left=left.values.take(left_codes), right=right.values.take(right_codes))
 
 
-def _whole_numbers(texts: pa.Array) -> pa.Array:
-    """`12.0`, `12.0000000000` and `1.2e+01` as `12`. Leading zeros stay."""
-    if not matches(texts, "[.,+]").any():
+def _untyped(texts: pa.Array) -> pa.Array:
+    """`12.0`, `12.0000000000`, `1.2e+01`, `b'12'` and `="12"` as `12`. Leading zeros stay."""
+    if not matches(texts, """[.,+'"]""").any():
         return texts
+    texts = pc.replace_substring_regex(texts, _WRAPPED, r"\1\2")
     without_fraction = pc.replace_substring_regex(texts, _ZERO_FRACTION, r"\1")
     texts = pc.if_else(matches(texts, _THOUSANDS), texts, without_fraction)
     is_scientific = matches(texts, _SCIENTIFIC)
@@ -191,7 +195,7 @@ def cell_ids(columns: Sequence[pa.ChunkedArray]) -> Encoded:
 
 def stored_cell_ids(texts: pa.Array) -> pa.Array:
     """The ids of a stored cell table as `cell_ids` spells them. An older table has `222-01-10` or `12.000`."""
-    return _plain_keys(_whole_numbers(texts))
+    return _plain_keys(_untyped(texts))
 
 
 def _plain_keys(texts: pa.Array) -> pa.Array:

@@ -40,14 +40,21 @@ def find_header(rows: Iterable[Sequence[str]], layout: Layout) -> Header:
 def _header_by_shape(rows: Sequence[Sequence[str]]) -> Header:
     """Records are told from a preamble by their number of fields, most of which are filled."""
     full = {index: row for index, row in enumerate(rows) if _is_mostly_filled(row)} or dict(enumerate(rows))
-    width = _usual_width([row for row in full.values() if holds_data(row)] or list(full.values()))
+    width = _usual_width([row for row in full.values() if _is_record(row)] or list(full.values()))
     table = {index: row for index, row in full.items() if len(row) == width}
-    first_record = next((index for index, row in table.items() if holds_data(row)), min(table) + 1)
+    first_record = next((index for index, row in table.items() if _is_record(row)), min(table) + 1)
     above = first_record - 1
     if above in table:
         return Header(names=list(table[above]), first_record=first_record, model_row=above)
     positions = [str(position) for position in range(1, width + 1)]
     return Header(names=positions, first_record=first_record, model_row=first_record)
+
+
+def _is_record(row: Sequence[str]) -> bool:
+    """A whole number is no name, unless the row only numbers the columns from 0, as pandas does."""
+    fields = [value.strip() for value in row]
+    numbers_columns = fields == [str(index) for index in range(len(row))]
+    return holds_data(row) or (any(value.isdecimal() for value in fields) and not numbers_columns)
 
 
 def _is_mostly_filled(row: Sequence[str]) -> bool:

@@ -53,7 +53,8 @@ FAULTS = {
     "conflicting_cell": Fault(
         ("cell",),
         "name a cell that has several positions",
-        "Map the whole key in input.cell_columns.cell, or the dates in input.cell_columns.valid_from and .valid_to.",
+        "Map the whole key, such as [mcc, mnc, lac, ci], in input.columns.cell and input.cell_columns.cell, or the "
+        "dates in input.cell_columns.valid_from and .valid_to.",
     ),
     "too_fast": Fault(
         ("cell", "lat", "lon", "point"),
