@@ -16,6 +16,8 @@ from mobility_core.traces.traces import Queries, Sources, Traces
 S = TypeVar("S", bound=Section)  # the class of a model's settings
 State = dict[str, Array]  # what a model has learned, by the names under which the arrays are stored
 
+_LEAST_PROBABILITY = 1e-12  # so that a model which is sure that a user stays has an answer left
+
 
 @dataclass
 class Run:
@@ -57,6 +59,16 @@ class Predictor(Model[S]):
     @abstractmethod
     def probabilities(self, queries: Queries) -> Floats:
         """(queries, locations) in float32, each row adding up to one. The caller may change the array."""
+
+    def next_place_probabilities(self, queries: Queries) -> Floats:
+        """As `probabilities`, of the next location that differs from `queries.present_place`, whenever it comes.
+
+        A model that was not taught this question answers for the step `ahead`, with the present place ruled out.
+        """
+        probabilities = self.probabilities(queries) + _LEAST_PROBABILITY
+        probabilities[np.arange(len(queries)), queries.present_place] = 0
+        totals = probabilities.sum(axis=1, keepdims=True)
+        return np.asarray(probabilities / np.maximum(totals, _LEAST_PROBABILITY), np.float32)
 
     def keys(self, queries: Queries) -> Array:
         """(queries,) integers by which to share work: queries with the same key must have the same probabilities.

@@ -22,11 +22,12 @@ class Ranked(NamedTuple):
     probabilities: Floats  # (queries, k)
 
 
-def predict(model: Predictor[Any], queries: Queries) -> Iterator[tuple[slice, Floats]]:
+def predict(model: Predictor[Any], queries: Queries, next_place: bool = False) -> Iterator[tuple[slice, Floats]]:
     """Each batch of the queries, with its (batch, locations) probabilities."""
     batch_size = int(np.clip(_BATCH_CELLS // model.domain.size, _MIN_BATCH, _MAX_BATCH))
+    ask = model.next_place_probabilities if next_place else model.probabilities
     for batch in batches(len(queries), batch_size):
-        yield batch, model.probabilities(queries[batch])
+        yield batch, ask(queries[batch])
 
 
 def top(probabilities: Floats, k: int) -> Ranked:
@@ -49,14 +50,14 @@ def top(probabilities: Floats, k: int) -> Ranked:
     return Ranked(locations=locations, probabilities=highest)
 
 
-def best(model: Predictor[Any], queries: Queries, k: int) -> Ranked:
+def best(model: Predictor[Any], queries: Queries, k: int, next_place: bool = False) -> Ranked:
     """A model's `k` most probable locations for any number of queries. Queries with the same key are asked once."""
     k = min(k, model.domain.size)
-    keys = distinct(model.keys(queries))
+    keys = distinct(np.arange(len(queries)) if next_place else model.keys(queries))
     asked = queries[keys.first]
     locations = np.empty((len(asked), k), np.int32)
     highest = np.empty((len(asked), k), np.float32)
-    for batch, probabilities in predict(model, asked):
+    for batch, probabilities in predict(model, asked, next_place):
         ranked = top(probabilities, k)
         locations[batch] = ranked.locations
         highest[batch] = ranked.probabilities

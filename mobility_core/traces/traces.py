@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from mobility_core.arrays import Bools, Ints, expand_ranges, run_starts
+from mobility_core.arrays import Bools, Floats, Ints, expand_ranges, run_starts
 from mobility_core.traces.within import Within
 
 NOWHERE = -1  # in place of a location or a group that is not known
@@ -146,6 +146,17 @@ def _offsets(lengths: Ints | Bools) -> Ints:
     return np.append(0, np.cumsum(lengths))
 
 
+class Observed(NamedTuple):
+    """The time that the records cover, for each query. It is counted in steps, so 10.25 is a quarter into step 10.
+
+    A user who is last seen in step 10 has an unfinished last step if `until` is under 11, and has been silent since if
+    it is over 11.
+    """
+
+    since: Floats  # (n,) float64
+    until: Floats  # (n,) float64
+
+
 @dataclass(frozen=True, eq=False)
 class Queries:
     """Where will each user be, `ahead` steps after the row `last`? A model may read no row after `last`."""
@@ -153,6 +164,7 @@ class Queries:
     traces: Traces
     last: Ints  # (n,)
     ahead: Ints  # (n,) at least 1
+    observed: Observed | None = None  # None: the papers' question, from long ago until the end of the row's step
 
     @classmethod
     def of(cls, traces: Traces, last: Ints, ahead: int = 1) -> Self:
@@ -162,12 +174,19 @@ class Queries:
         return len(self.last)
 
     def __getitem__(self, which: slice | Ints | Bools) -> "Queries":
-        return Queries(self.traces, self.last[which], self.ahead[which])
+        observed = self.observed and Observed(since=self.observed.since[which], until=self.observed.until[which])
+        return Queries(self.traces, self.last[which], self.ahead[which], observed)
 
     @property
     def current_location(self) -> Ints:
         """(n,) of the row `last`."""
         return self.traces.location[self.last]
+
+    @property
+    def present_place(self) -> Ints:
+        """(n,) where each user's last event was, if the traces tell, and otherwise `current_location`."""
+        within = self.traces.within
+        return self.current_location if within is None else within.last_location[self.last]
 
 
 @dataclass(frozen=True, eq=False)
