@@ -1,6 +1,5 @@
 """Drawing up a `Validation` from what the two passes counted."""
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
@@ -15,7 +14,7 @@ from mobility_core.records.counting import RecordCounts, Rejection
 from mobility_core.records.parse_cache import Parsed
 from mobility_core.records.settings import Input
 from mobility_core.records.snapshots import ListedSnapshot, ParsedFile
-from mobility_core.records.sources import File
+from mobility_core.records.sources import File, without_users
 from mobility_core.records.summaries import summarize
 from mobility_core.records.validation import REASONS, CellCoverage, Day, EventFile, Validation
 
@@ -68,11 +67,7 @@ def _account(number: int, parsed_file: ParsedFile, counts: RecordCounts) -> Even
 
 def _name_without_user(file: File, parsed: Parsed) -> str:
     """A file of one user may be named after that user, although the id is read from a column."""
-    name = file.name
-    for user in parsed.tally.lone_users:
-        as_a_whole_word = rf"(?<![^\W_]|\(){re.escape(user)}(?![^\W_])"
-        name = re.sub(as_a_whole_word, "(user)", name)
-    return name
+    return without_users(file.name, parsed.tally.lone_users)
 
 
 def _coverage(cells: pa.Table) -> CellCoverage:

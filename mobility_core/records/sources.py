@@ -3,7 +3,7 @@
 import csv
 import re
 import zipfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
@@ -36,6 +36,7 @@ __all__ = [
     "path_columns",
     "reading",
     "users_in_path",
+    "without_users",
 ]
 
 CHUNK_ROWS = 1_000_000
@@ -116,10 +117,15 @@ def users_in_path(file: File, layout: Layout) -> list[str]:
 
 def hide_user(file: File, layout: Layout) -> File:
     """The file under a name that holds no user id."""
-    name = file.name
-    for user in users_in_path(file, layout):
-        name = re.sub(rf"(?<![^\W_]|\(){re.escape(user)}(?![^\W_])", "(user)", name)
-    return replace(file, name=name)
+    return replace(file, name=without_users(file.name, users_in_path(file, layout)))
+
+
+def without_users(name: str, users: Iterable[str]) -> str:
+    """A file's name with `(user)` in place of each of these ids."""
+    for user in users:
+        as_a_whole_word = rf"(?<![^\W_]|\(){re.escape(user)}(?![^\W_])"
+        name = re.sub(as_a_whole_word, "(user)", name)
+    return name
 
 
 def _layout_of(file: File, layout: Layout) -> Layout:
