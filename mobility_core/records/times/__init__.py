@@ -1,8 +1,9 @@
 """Times in their many spellings, as microseconds since 1970 in UTC.
 
 `columns.py` reads a column of any type. It leaves text to `texts.py`, which knows the `spellings.py`, and numbers to
-`numbers.py`. `ambiguity.py` settles what one row cannot show, such as the order of day and month, and `zones.py`
-converts clock times.
+`numbers.py`. A time of day in a column of its own first passes through `spreadsheets.py` and `clocks.py`.
+`ambiguity.py` settles what one row cannot show, such as the order of day and month, and `zones.py` converts clock
+times.
 """
 
 from mobility_core.records.times.ambiguity import settle_order
