@@ -4,6 +4,7 @@ Every command is imported here, so each imports the libraries that it needs only
 shell completion quick.
 """
 
+import gc
 import logging
 import sys
 from collections.abc import Sequence
@@ -15,6 +16,8 @@ from flows.commands.options import CommandWithSeveralEvents
 from mobility_core.errors import MobilityError
 
 _DISK_ERROR = 74  # EX_IOERR of sysexits.h
+# Between garbage collections. At Python's default, they take a quarter of the time of importing the large libraries.
+_NEW_OBJECTS = 100_000
 
 app = typer.Typer(
     name="mobility",
@@ -41,6 +44,7 @@ app.command()(operations.stage)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    gc.set_threshold(_NEW_OBJECTS)
     _log_to_terminal()
     try:
         app(arguments, prog_name="mobility")

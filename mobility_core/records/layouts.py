@@ -161,7 +161,7 @@ def cell_layout(input: Input, key_parts: int) -> Layout:
     usual = {
         "cell": ("cell_id", *keys, *AREA_AND_CELL, "location_id", "id", "cell"),
         **POSITION,
-        "name": ("name",),
+        "name": ("name", "cell_name", "site_name", "name_id"),
         "valid_from": ("valid_from", "valid_date_start", "date_of_first_service"),
         "valid_to": ("valid_to", "valid_date_end", "date_of_last_service"),
     }

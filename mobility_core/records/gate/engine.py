@@ -1,6 +1,5 @@
 """All use of Great Expectations. It takes seconds to import, so that waits until a check is made."""
 
-import gc
 import logging
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
@@ -61,7 +60,7 @@ def _contained() -> Iterator[None]:
     loggers = [logging.getLogger(name) for name in ("great_expectations", "great_expectations.data_context.types.base")]
     levels = [logger.level for logger in loggers]
     logging.getLogger("great_expectations").setLevel(logging.CRITICAL)  # its errors may quote a table
-    with warnings.catch_warnings(action="ignore"), _garbage_collector_paused():
+    with warnings.catch_warnings(action="ignore"):
         show_warning = warnings.showwarning
         try:
             yield
@@ -70,18 +69,6 @@ def _contained() -> Iterator[None]:
                 logging.captureWarnings(False)
             for logger, level in zip(loggers, levels, strict=True):
                 logger.setLevel(level)
-
-
-@contextmanager
-def _garbage_collector_paused() -> Iterator[None]:
-    """The import makes so many lasting objects that looking for garbage among them takes a quarter of its time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
 
 
 @contextmanager
