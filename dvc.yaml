@@ -18,18 +18,20 @@ stages:
       outs: ["data/raw/${key}"]
 
   validate:
-    desc: Read every snapshot, account for each row, and gate the run
+    desc: Store the new snapshots' events, account for each row, and gate the run
     cmd: mobility stage validate
     deps: [data/code/validate, data/raw, expectations.yaml]
     params: [input, clean, privacy]
-    outs: [data/records, reports/validation.json, reports/validation.html]
+    outs:
+      - data/records/index.json: {cache: false, persist: true}  # stands for the store, which follows from the snapshots
+      - reports/validation.json
+      - reports/validation.html
 
   discretize:
     desc: Turn events into sequences of locations
     cmd: mobility stage discretize
-    deps: [data/code/discretize, data/records/events, data/records/cells.parquet, data/records/summaries/cells.parquet,
-           data/records/input.json]
-    params: [input.timezone, visitors, discretize, window, split, privacy]
+    deps: [data/code/discretize, data/records/index.json]
+    params: [input.timezone, visitors, discretize, window, split, training, privacy]
     outs: [data/locations.parquet, data/sequences, data/within_steps, data/dataset.json, reports/discretize.json,
            reports/sequences.html]
 
@@ -89,8 +91,8 @@ stages:
     do:
       desc: Score simulated records with the champion
       cmd: mobility stage score ${key}
-      deps: [data/code/score, "data/raw/${key}", reports/registry.json]
-      params: [input]
+      deps: [data/code/score, "data/raw/${key}", data/records/index.json, reports/registry.json]
+      params: [input, visitors.exclude_groups]
       outs: ["data/scores/${key}.csv"]
 
   report:

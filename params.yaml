@@ -40,6 +40,9 @@ split:
   test: 0.2                    # share for the reported figures
   seed: 0                      # of the split by user
 
+training:
+  days: null                   # learn from the latest so many days only; null: from all
+
 translation:
   pairs: [[NL, KR], [NL, DE]]  # [from, to] groups; [] for none
   horizon: 6                   # steps after the shared start

@@ -89,7 +89,8 @@ def scoring(quick: bool) -> list[Row]:
         events, cells, count = write_csv(folder / "export", 100 if quick else 185_000, seed=1, events_a_user=12)
         workspace = init(folder, ["--demo"])
         command(workspace, "mobility", "models")  # makes the store
-        ours = command(workspace, "mobility", "score", events, "--model", bundle, "--out", folder / "ours.parquet")
+        options = ("--model", bundle, "--as-of", "last-seen", "--out", folder / "ours.parquet")
+        ours = command(workspace, "mobility", "score", events, *options)
         script = Path(__file__).with_name("rival_score.py")
         theirs = command(folder, sys.executable, script, events, cells, bundle / "model", "theirs.parquet")
         own, other = (pd.read_parquet(folder / f"{side}.parquet") for side in ("ours", "theirs"))

@@ -12,7 +12,7 @@ class BundleModel(mlflow.pyfunc.PythonModel):
 
     def predict(self, context, model_input: pd.DataFrame, params=None):
         if pair := self.bundle.info["pair"]:
-            return mobility_core.translate(self.bundle, model_input, to_group=pair[1])
+            return mobility_core.translate(self.bundle, model_input, to_group=pair[1], **(params or {}))
         return mobility_core.score(self.bundle, model_input, **(params or {}))
 
 

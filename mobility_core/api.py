@@ -1,11 +1,12 @@
 """The whole product from Python, with no workspace: frames or files in, frames out."""
 
+import logging
 import shutil
 import tempfile
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -24,15 +25,17 @@ from mobility_core.records.settings import Input
 from mobility_core.records.simulator import simulate
 from mobility_core.remote import is_address, local_input, local_inputs
 from mobility_core.scoring import predictions, translations
-from mobility_core.scoring.answers import Outcome
 from mobility_core.scoring.bundle import Bundle
-from mobility_core.scoring.recent import Records
+from mobility_core.scoring.moment import LATEST, AsOf
+from mobility_core.scoring.outcome import Outcome
+from mobility_core.scoring.reading import Records
 from mobility_core.settings import Settings
 from mobility_core.traces.dataset import Dataset
 from mobility_core.traces.discretize import discretize
 from mobility_core.traces.linking import link
 from mobility_core.traces.links import Links
 from mobility_core.traces.settings import Pair
+from mobility_core.traces.training_days import cut_events, training_interval
 
 __all__ = ["Data", "Fitted", "evaluate", "forecast", "load", "prepare", "score", "simulate", "train", "translate"]
 
@@ -99,7 +102,7 @@ def prepare(
         remove(work)
         raise
     if folder is None:
-        weakref.finalize(data, shutil.rmtree, data.folder, ignore_errors=True)
+        weakref.finalize(data.dataset, shutil.rmtree, data.folder, ignore_errors=True)  # it may outlive `data`
     return data
 
 
@@ -148,14 +151,18 @@ def score(
     top: int = 3,
     horizon: int = 1,
     *,
+    as_of: AsOf = LATEST,
+    next_place: bool = False,
     input: Mapping[str, Any] | None = None,
 ) -> pd.DataFrame:
-    """Where each user goes next. The result's `attrs` hold the users by status, and notes on drift.
+    """Where each user is in the steps after a moment, or with `next_place`, which other place they go to next.
 
-    `input` has the settings in which these records differ from the training data, as for `translate` and `forecast`.
+    `as_of` is `latest` (where the records end), a time, or `last-seen` (each user's own last step). `input` has the
+    settings in which these records differ from the training data. The result's `attrs` hold the moment, the users by
+    status, and notes on the feed and on drift. All of that is so for `translate` and `forecast` too.
     """
-    answer = partial(predictions.score, top=top, horizon=horizon)
-    return _answers(answer, model, events, cells, input)
+    answer = partial(predictions.score, top=top, horizon=horizon, next_place=next_place)
+    return _answers(answer, model, events, cells, as_of, input)
 
 
 def translate(
@@ -165,11 +172,12 @@ def translate(
     *,
     to_group: str,
     from_group: str | None = None,
+    as_of: AsOf = LATEST,
     input: Mapping[str, Any] | None = None,
 ) -> pd.DataFrame:
     """Each user's latest whole window, as `to_group` would travel it."""
     answer = partial(translations.translate, to_group=to_group, from_group=from_group)
-    return _answers(answer, model, events, cells, input)
+    return _answers(answer, model, events, cells, as_of, input)
 
 
 def forecast(
@@ -181,14 +189,15 @@ def forecast(
     zones: Path | str | None = None,
     *,
     zone_name: str | None = None,
+    as_of: AsOf = LATEST,
     input: Mapping[str, Any] | None = None,
 ) -> pd.DataFrame:
-    """The expected devices by location or zone, in each of the `horizon` steps after the latest in the records."""
+    """The expected devices by location or zone, in each of the `horizon` steps after a moment."""
     from mobility_core.forecast import crowds  # slow to import, and only this function needs it
 
     with local_input(zones) as zone_file:
         answer = partial(crowds.forecast, horizon=horizon, by_group=by_group, zones=zone_file, zone_name=zone_name)
-        return _answers(answer, model, events, cells, input)
+        return _answers(answer, model, events, cells, as_of, input)
 
 
 def _new_folder(folder: Path | str) -> Path:
@@ -203,6 +212,8 @@ def _prepare_in(work: Path, snapshot: Snapshot, settings: Settings, expectations
 
     validation = read_records([snapshot], work / "records", settings.input, settings.clean)
     gate_records(validation, settings.clean, expectations=expectations, min_count=settings.privacy.min_count)
+    interval = training_interval(validation.summaries["days"], validation.input.zone, settings.training.days)
+    cut_events(work / "records" / "events", interval)
     dataset = discretize(work / "records" / "events", work, settings)
     links = link(dataset, settings.translation, work / "links")
     settled = settings.model_copy(update={"input": validation.input})
@@ -264,6 +275,7 @@ def _answers(
     model: Fitted | Bundle,
     events: TableLike,
     cells: TableLike | None,
+    as_of: AsOf,
     input_changes: Mapping[str, Any] | None,
 ) -> pd.DataFrame:
     """What `answer` writes to a file, as a frame with the outcome in its `attrs`."""
@@ -275,9 +287,12 @@ def _answers(
         tempfile.TemporaryDirectory(prefix="mobility-") as folder,
     ):
         file = Path(folder) / "answers.parquet"
-        outcome = answer(bundle, Records(events=event_sources, cells=cell_sources, input=input), file)
+        outcome = answer(bundle, Records(event_sources, cell_sources, input, as_of=as_of), file)
         table = pd.read_parquet(file)
-    table.attrs = {"users": outcome.users, "drift": outcome.drift}
+    for note in outcome.feed:
+        logging.getLogger(__name__).warning(note)
+    moment = outcome.as_of and outcome.as_of.isoformat()  # as text, since `to_parquet` stores the attrs as JSON
+    table.attrs = asdict(outcome) | {"as_of": moment}
     return table
 
 

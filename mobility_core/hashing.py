@@ -6,12 +6,12 @@ from pathlib import Path
 _HEX_DIGITS = 16
 
 
-def digest(*parts: Path | str) -> str:
-    """A hash of texts, and of the contents of files and folders, wherever they lie. A missing file adds nothing."""
+def digest(*parts: Path | str | bytes) -> str:
+    """A hash of texts, bytes, and the contents of files and folders, wherever they lie. A missing file adds nothing."""
     total = hashlib.sha256()
     for part in parts:
-        if isinstance(part, str):
-            total.update(hashlib.sha256(part.encode()).digest())
+        if not isinstance(part, Path):
+            total.update(hashlib.sha256(part.encode() if isinstance(part, str) else part).digest())
             continue
         for path in _files(part):
             with path.open("rb") as file:

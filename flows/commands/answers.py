@@ -1,5 +1,6 @@
 """Commands that answer for raw records, with the registry's models."""
 
+from functools import partial
 from typing import Annotated
 
 from typer import Argument, Option
@@ -7,7 +8,18 @@ from typer import Argument, Option
 from flows.commands.options import Horizon
 from flows.workspace.paths import Workspace
 
-Events = Annotated[list[str], Argument(metavar="PATH...", help="Files, folders or addresses (s3://...) of records.")]
+Events = Annotated[
+    list[str],
+    Argument(metavar="[PATH]...", help="Files, folders or addresses (s3://...) of records. None: the workspace's own."),
+]
+AsOf = Annotated[
+    str,
+    Option(
+        metavar="WHEN",
+        help="latest: where the feed ends. A time, such as 2024-04-18T14:30, which is local unless it has an offset. "
+        "Or for score and translate, last-seen: each user's own last step.",
+    ),
+]
 Out = Annotated[str, Option(metavar="FILE", help="The output: .csv, .parquet or .geojson.")]
 ModelChoice = Annotated[
     str, Option("--model", metavar="MODEL", help="An alias, a version, an MLflow URI or a bundle's folder.")
@@ -24,10 +36,14 @@ InputChanges = Annotated[
 
 
 def score(
-    events: Events,
     out: Out,
+    events: Events = [],
     top: Annotated[int, Option(metavar="K", help="How many locations to give for each step.")] = 3,
     horizon: Horizon = 1,
+    next_place: Annotated[
+        bool, Option("--next-place", help="Rank the other places that each user may go to next, whenever that is.")
+    ] = False,
+    as_of: AsOf = "latest",
     model: ModelChoice = "champion",
     cells: Cells = [],
     changes: InputChanges = [],
@@ -35,17 +51,20 @@ def score(
     """Predict where each user goes next."""
     from flows.registry import scoring
 
-    request = scoring.Request(Workspace.find(), events, out, model=model, cells=cells, input_changes=changes)
-    scoring.score(request, top, horizon)
+    request = scoring.Request(
+        Workspace.find(), events, out, model=model, cells=cells, input_changes=changes, as_of=as_of
+    )
+    scoring.run(request, partial(scoring.score, top=top, horizon=horizon, next_place=next_place))
 
 
 def translate(
-    events: Events,
     out: Out,
     to_group: Annotated[str, Option("--to", metavar="GROUP", help="The group to translate into, such as KR.")],
+    events: Events = [],
     from_group: Annotated[
         str | None, Option("--from", metavar="GROUP", help="Take every user to be of this group.")
     ] = None,
+    as_of: AsOf = "latest",
     model: ModelChoice = "champion",
     cells: Cells = [],
     changes: InputChanges = [],
@@ -53,18 +72,21 @@ def translate(
     """Translate each user's latest whole window into another group's."""
     from flows.registry import scoring
 
-    request = scoring.Request(Workspace.find(), events, out, model=model, cells=cells, input_changes=changes)
-    scoring.translate(request, to_group, from_group)
+    request = scoring.Request(
+        Workspace.find(), events, out, model=model, cells=cells, input_changes=changes, as_of=as_of
+    )
+    scoring.run(request, partial(scoring.translate, to_group=to_group, from_group=from_group))
 
 
 def forecast(
-    events: Events,
     out: Out,
+    events: Events = [],
     horizon: Horizon = 1,
     by_group: Annotated[bool, Option("--by-group", help="Give a figure for each group.")] = False,
     zones: Annotated[str | None, Option(metavar="FILE", help="Count by these polygons, and not by location.")] = None,
     zone_name: Annotated[str | None, Option(metavar="PROPERTY", help="The property that labels the zones.")] = None,
     flows: Annotated[str | None, Option(metavar="FILE", help="Also write the expected flows between them.")] = None,
+    as_of: AsOf = "latest",
     model: ModelChoice = "champion",
     cells: Cells = [],
     changes: InputChanges = [],
@@ -72,5 +94,12 @@ def forecast(
     """Forecast the devices at each location."""
     from flows.registry import scoring
 
-    request = scoring.Request(Workspace.find(), events, out, model=model, cells=cells, input_changes=changes)
-    scoring.forecast(request, horizon, by_group, zones, zone_name, flows)
+    request = scoring.Request(
+        Workspace.find(), events, out, model=model, cells=cells, input_changes=changes, as_of=as_of
+    )
+    if flows:
+        scoring.check_output(flows, others=[*events, *cells, out])
+    answer = partial(
+        scoring.forecast, horizon=horizon, by_group=by_group, zones=zones, zone_name=zone_name, flows=flows
+    )
+    scoring.run(request, answer)

@@ -34,6 +34,10 @@ def serve(
     forecast: Annotated[bool, Option("--forecast", help="Also forecast the crowds for each delivery.")] = False,
     format: Annotated[Literal["csv", "parquet", "geojson"], Option(help="Of the inbox's scores.")] = "csv",
     settle_seconds: Annotated[float, Option(metavar="S", help="How long a delivery must lie unchanged.")] = 30,
+    next_place: Annotated[bool, Option("--next-place", help="Also rank each user's next place.")] = False,
+    as_of: Annotated[
+        Literal["latest", "last-seen"], Option(help="With last-seen, each delivery is scored by itself.")
+    ] = "latest",
 ) -> None:
     """Run both UIs, and retrain and score on a schedule."""
     from flows.orchestration.service import ServiceOptions, run_service
@@ -45,7 +49,14 @@ def serve(
         prefect_port=prefect_port,
         mlflow_port=mlflow_port,
         crons={"retrain": retrain_cron, "score": score_cron},
-        score_parameters={"horizon": horizon, "forecast": forecast, "format": format, "settle_seconds": settle_seconds},
+        score_parameters={
+            "horizon": horizon,
+            "forecast": forecast,
+            "format": format,
+            "settle_seconds": settle_seconds,
+            "next_place": next_place,
+            "as_of": as_of,
+        },
     )
     run_service(Workspace.find(), options)
     print("Stopped.")

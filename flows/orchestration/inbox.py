@@ -18,6 +18,7 @@ from mobility_core.hashing import digest
 
 Writer = Callable[[Path, Path], Any]  # scores the records at the first path into the file at the second
 
+FORECAST = "forecast"  # the name of that output, without its ending
 _CELLS = "cells"  # the folder in the inbox for cell tables that are newer than the model
 _UNFINISHED_NAME = re.compile(r".*(\.(tmp|temp|part|partial|filepart|crdownload)|\._copying_)|_temporary", re.I)
 _ALWAYS = ""  # as `Receipt.refused_under`: it equals no circumstances, so every run tries again

@@ -1,10 +1,9 @@
 """The `score` flow: a task for each new delivery in the inbox."""
 
 import traceback
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
-from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 from urllib.parse import quote
 
 from filelock import FileLock
@@ -23,6 +22,9 @@ from flows.workspace.paths import Workspace
 from flows.workspace.tasks import translation_pairs
 from mobility_core.errors import MobilityError
 
+if TYPE_CHECKING:
+    from flows.registry.scoring import Answer
+
 _UNFINISHED = "Unfinished"  # the state of a delivery that changed while it was read
 _RETRY_SECONDS = 5
 
@@ -33,6 +35,8 @@ def score(
     forecast: bool = False,
     format: Literal["csv", "parquet", "geojson"] = "csv",
     settle_seconds: Annotated[float, Field(ge=0)] = 30,
+    next_place: bool = False,
+    as_of: Literal["latest", "last-seen"] = "latest",
 ) -> State[Any]:
     """Write predictions and translations for what is new in data/inbox, with the champions.
 
@@ -41,38 +45,43 @@ def score(
         forecast: Also write the expected devices at each location.
         format: Of the files in data/scores/inbox.
         settle_seconds: How long a delivery must lie unchanged to count as whole.
+        next_place: Also write the other places that each user may go to next.
+        as_of: latest answers for everybody as of where the feed ends. last-seen scores each delivery by itself.
     """
     if deployment.id:
         end_with_parent()
     workspace = Workspace.find()
     with FileLock(workspace.state / "inbox.lock"):  # not the workspace's lock: the champion scores during training
         arrivals = inbox.find_arrivals(workspace, settle_seconds)
+        if not arrivals.ready:
+            return _final_state([], arrivals.still_changing)
+        from flows.orchestration.inbox_answers import delivery_writers  # only now, as most runs find nothing new
+
         try:
-            writers = _writers(workspace, horizon, forecast, format) if arrivals.ready else {}
+            answers = _answers(workspace, horizon, forecast, next_place)
         except MobilityError as error:
             return Failed(message=str(error))
+        files = {f"{name}.{format}": answer for name, answer in answers.items()}
         states = []
-        for delivery in arrivals.ready:
-            deliver = _deliver.with_options(task_run_name=delivery.label)
-            states.append(deliver(opaque(delivery), opaque(writers), return_state=True))
+        with delivery_writers(workspace, arrivals.ready, files, as_of) as writers:
+            for delivery in arrivals.ready:
+                deliver = _deliver.with_options(task_run_name=delivery.label)
+                states.append(deliver(opaque(delivery), opaque(writers), return_state=True))
     return _final_state(states, arrivals.still_changing)
 
 
-def _writers(workspace: Workspace, horizon: int, forecast: bool, ending: str) -> dict[str, inbox.Writer]:
-    """The writer of each file that a delivery gets."""
-    from flows.registry import scoring  # only now, as most runs find nothing new
+def _answers(workspace: Workspace, horizon: int, forecast: bool, next_place: bool) -> dict[str, "Answer"]:
+    """What gives each file that a delivery gets, by its name without the ending."""
+    from flows.registry import scoring
 
-    cells = inbox.cell_tables(workspace)
-
-    def write(answer: Callable[[scoring.Request], Any], records: Path, out: Path) -> Any:
-        return answer(scoring.Request(workspace, [records], out, cells=cells))
-
-    answers = {"predictions": partial(scoring.score, horizon=horizon)}
+    answers: dict[str, Answer] = {"predictions": partial(scoring.score, horizon=horizon)}
     for _, group in translation_pairs(workspace):
         answers[f"translation-{quote(group, safe='')}"] = partial(scoring.translate, to_group=group)
     if forecast:
-        answers["forecast"] = partial(scoring.forecast, horizon=horizon)
-    return {f"{name}.{ending}": partial(write, answer) for name, answer in answers.items()}
+        answers[inbox.FORECAST] = partial(scoring.forecast, horizon=horizon)
+    if next_place:
+        answers["next-place"] = partial(scoring.score, next_place=True)
+    return answers
 
 
 @task(
@@ -83,7 +92,7 @@ def _writers(workspace: Workspace, horizon: int, forecast: bool, ending: str) ->
     cache_policy=NO_CACHE,
 )
 def _deliver(delivery: inbox.Delivery, writers: dict[str, inbox.Writer]) -> State[Any] | None:
-    from flows.registry.scoring import describe_users
+    from flows.registry.scoring import describe_outcome, warnings_of
 
     logger = get_run_logger()
     try:
@@ -98,9 +107,9 @@ def _deliver(delivery: inbox.Delivery, writers: dict[str, inbox.Writer]) -> Stat
     except Exception:
         raise TransientError(hide_traceback(delivery.workspace, "score", traceback.format_exc())) from None
     for name, outcome in outcomes.items():
-        logger.info("Wrote %s. Users: %s.", name, describe_users(outcome))
-        for note in outcome.drift:
-            logger.warning("Drift: %s", note)
+        logger.info("Wrote %s. %s", name, describe_outcome(outcome))
+        for warning in warnings_of(outcome):
+            logger.warning("%s", warning)
     return None if outcomes else Completed(name="UpToDate")
 
 

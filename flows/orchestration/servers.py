@@ -92,7 +92,7 @@ def mlflow_server(workspace: Workspace, host: str, port: int) -> Iterator[Server
     own_settings = workspace.root / "mlflow" / "server.env"
     settings = own_settings if own_settings.is_file() else TEMPLATE / "mlflow" / "server.env"
     command = ["mlflow", "--env-file", str(settings), "server", "--workers", "1"]
-    command += ["--backend-store-uri", store.tracking_uri(workspace), "--uvicorn-opts", "--no-access-log"]
+    command += ["--backend-store-uri", store.prepare_store(workspace), "--uvicorn-opts", "--no-access-log"]
     command += ["--artifacts-destination", store.artifact_root(workspace)]
     with _started("MLflow", command, workspace, host, port, cwd=workspace.state, env=os.environ) as server:
         yield server

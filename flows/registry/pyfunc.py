@@ -12,6 +12,7 @@ from packaging.requirements import Requirement
 import mobility_core
 from flows.workspace.paths import TEMPLATE
 from mobility_core.scoring.bundle import Bundle
+from mobility_core.scoring.moment import LATEST
 
 ENTRY_POINT = TEMPLATE / "mlflow" / "model.py"
 BUNDLE_PATH = Path("artifacts", "bundle")  # within the logged model
@@ -29,13 +30,19 @@ def log_pyfunc(bundle: Bundle, run_id: str) -> Any:
             artifacts={BUNDLE_PATH.name: str(bundle.folder)},
             code_paths=[str(Path(mobility_core.__file__).parent)],
             pip_requirements=_pinned_requirements(),
-            signature=None if bundle.info["pair"] else _scoring_signature(),
+            signature=_signature(bundle),
         )
 
 
-def _scoring_signature() -> Any:
+def _signature(bundle: Bundle) -> Any:
     """Options only: the columns of raw records are the reader's business."""
-    options = [ParamSpec("top", "long", default=3), ParamSpec("horizon", "long", default=1)]
+    options = [ParamSpec("as_of", "string", default=LATEST)]
+    if not bundle.info["pair"]:
+        options += [
+            ParamSpec("top", "long", default=3),
+            ParamSpec("horizon", "long", default=1),
+            ParamSpec("next_place", "boolean", default=False),
+        ]
     return mlflow.models.ModelSignature(params=ParamSchema(options))
 
 

@@ -1,11 +1,12 @@
 """Raw records scored with the registry's models, for the commands, the inbox and the `score` stage alike."""
 
 import logging
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from flows.registry.versions import CHAMPION, Registry, open_registry
 from flows.workspace.params import Params, read_changed
@@ -13,17 +14,22 @@ from flows.workspace.paths import Workspace
 from flows.workspace.tasks import Task, translation_pairs
 from mobility_core.errors import SettingsError
 from mobility_core.records.countries import match_group
+from mobility_core.records.deliveries import Deliveries
 from mobility_core.records.settings import Input
+from mobility_core.records.store import EventStore
 from mobility_core.remote import is_address, local_input, local_inputs, local_output, without_password
 from mobility_core.scoring import predictions, translations
-from mobility_core.scoring.answers import Outcome
 from mobility_core.scoring.bundle import Bundle
+from mobility_core.scoring.moment import LATEST, time_in_words
+from mobility_core.scoring.outcome import Outcome
 from mobility_core.scoring.output import check_target
-from mobility_core.scoring.recent import Records
+from mobility_core.scoring.reading import CleanRecords, Records
+from mobility_core.units import HOURS_PER_DAY
 
 log = logging.getLogger(__name__)
 
 _GENERAL_TRANSLATOR = "journey"  # an alias of the next-location model, which serves the pairs that have no model
+_OLD_AFTER_HOURS = 2  # the age of an older moment is printed
 
 
 @dataclass(frozen=True)
@@ -31,48 +37,89 @@ class Request:
     """What every kind of scoring is told."""
 
     workspace: Workspace
-    events: Sequence[str | Path]  # these and the other files may be addresses
+    events: Sequence[str | Path]  # none: the workspace's own. These and the other files may be addresses
     out: str | Path
     model: str = CHAMPION  # an alias, a version number, an MLflow URI or a bundle's folder
     cells: Sequence[str | Path] = ()  # tables of antennas newer than the model
     input_changes: Sequence[str] = ()  # `input.KEY=YAML`
+    as_of: str = LATEST
 
 
-class _Job(NamedTuple):
+@dataclass(frozen=True)
+class Job:
     """A request whose files are all local, with the registry open."""
 
     registry: Registry
-    records: Records
+    records: Records | CleanRecords
     out: Path
+    model: str = CHAMPION
 
 
-def score(request: Request, top: int = 3, horizon: int = 1) -> Outcome:
-    with _start(request) as job:
-        bundle = _fetch(job.registry, Task(request.workspace), request.model)
-        outcome = predictions.score(bundle, job.records, job.out, top, horizon)
-    _log_outcome(outcome, [bundle], request.out)
-    return outcome
+class Answered(NamedTuple):
+    outcome: Outcome
+    bundles: list[Bundle]  # that gave the answers
+
+
+Answer: TypeAlias = Callable[[Job], Answered]  # `score`, `translate` or `forecast`, with its options
+
+
+def run(request: Request, answer: Answer) -> None:
+    """What is wrong with a request is refused before any model is fetched."""
+    workspace = request.workspace
+    check_output(request.out, others=[*request.events, *request.cells])
+    input = _input_settings(request)
+    scratch = workspace.scratch
+    with (
+        local_output(request.out, scratch) as out,
+        local_inputs(request.events, scratch) as events,
+        local_inputs(request.cells, scratch) as cells,
+        open_registry(workspace, read_only=True) as registry,
+    ):
+        records = replace(workspace_records(workspace, events, cells, request.as_of), input=input)
+        outcome, bundles = answer(Job(registry, records, out, request.model))
+    models = " and ".join(bundle.title for bundle in bundles)
+    log.info(f"Wrote {without_password(request.out)} with {models}.\n{describe_outcome(outcome)}")
+    for warning in warnings_of(outcome):
+        log.warning(warning)
+
+
+def workspace_records(
+    workspace: Workspace, events: Sequence[Path] = (), cells: Sequence[Path] = (), as_of: str = LATEST
+) -> Records:
+    """These events, or with none the workspace's own, under its present cell table and exclusions."""
+    return Records(
+        events=events,
+        cells=cells,
+        input=workspace.params.input,
+        scratch=workspace.scratch,
+        as_of=as_of,
+        store=EventStore(workspace.records),
+        deliveries=() if events else Deliveries(workspace.deliveries).files(),
+        exclude_groups=workspace.params.visitors.exclude_groups,
+    )
+
+
+def score(job: Job, top: int = 3, horizon: int = 1, next_place: bool = False) -> Answered:
+    bundle = fetch(job.registry, Task(job.registry.workspace), job.model)
+    return Answered(predictions.score(bundle, job.records, job.out, top, horizon, next_place), [bundle])
 
 
 def forecast(
-    request: Request,
+    job: Job,
     horizon: int = 1,
     by_group: bool = False,
     zones: str | None = None,
     zone_name: str | None = None,
     flows: str | None = None,
-) -> Outcome:
+) -> Answered:
     from mobility_core.forecast import crowds
 
-    workspace = request.workspace
-    if flows:
-        _check_output(flows, others=[*request.events, *request.cells, request.out])
+    workspace = job.registry.workspace
     with (
-        local_input(zones, workspace.work) as zone_file,
-        local_output(flows, workspace.work) if flows else nullcontext() as flows_file,
-        _start(request) as job,
+        local_input(zones, workspace.scratch) as zone_file,
+        local_output(flows, workspace.scratch) if flows else nullcontext() as flows_file,
     ):
-        bundle = _fetch(job.registry, Task(workspace), request.model)
+        bundle = fetch(job.registry, Task(workspace), job.model)
         outcome = crowds.forecast(
             bundle,
             job.records,
@@ -84,37 +131,33 @@ def forecast(
             flows=flows_file,
             min_count=workspace.params.privacy.min_count,
         )
-    _log_outcome(outcome, [bundle], request.out)
-    return outcome
+    return Answered(outcome, [bundle])
 
 
-def translate(request: Request, to_group: str, from_group: str | None = None) -> Outcome:
-    horizon = request.workspace.params.translation.horizon
-    with _start(request) as job:
-        bundles = _translators(job.registry, request.model, from_group, to_group)
-        outcome = translations.translate(bundles, job.records, job.out, to_group, from_group, horizon)
-    _log_outcome(outcome, bundles.values(), request.out)
-    return outcome
+def translate(job: Job, to_group: str, from_group: str | None = None) -> Answered:
+    horizon = job.registry.workspace.params.translation.horizon
+    bundles = _translators(job.registry, job.model, from_group, to_group)
+    outcome = translations.translate(bundles, job.records, job.out, to_group, from_group, horizon)
+    return Answered(outcome, list(bundles.values()))
 
 
-def describe_users(outcome: Outcome) -> str:
-    """Such as `9,712 ok, 31 unknown_cell`."""
-    return ", ".join(f"{users:,} {status}" for status, users in outcome.users.items()) or "none"
+def describe_outcome(outcome: Outcome) -> str:
+    """Such as `As of 2024-04-18 23:59:58 CEST. Users: 9,712 ok, 31 unknown_cell.`"""
+    moment = time_in_words(outcome.as_of) if outcome.as_of else "each user's last step"
+    users = ", ".join(f"{users:,} {status}" for status, users in outcome.users.items()) or "none"
+    return f"As of {moment}{_age(outcome.as_of)}. Users: {users}."
 
 
-@contextmanager
-def _start(request: Request) -> Iterator[_Job]:
-    """What is wrong with a request is refused here, before any model is fetched."""
-    _check_output(request.out, others=[*request.events, *request.cells])
-    input = _input_settings(request)
-    work = request.workspace.work
-    with (
-        local_output(request.out, work) as out,
-        local_inputs(request.events, work) as events,
-        local_inputs(request.cells, work) as cells,
-        open_registry(request.workspace, read_only=True) as registry,
-    ):
-        yield _Job(registry, Records(events, cells, input, work), out)
+def warnings_of(outcome: Outcome) -> list[str]:
+    return [*outcome.feed, *(f"Drift: {note}" for note in outcome.drift)]
+
+
+def _age(moment: datetime | None) -> str:
+    """So that records which stopped coming are not taken for the present."""
+    hours = (datetime.now(UTC) - moment) // timedelta(hours=1) if moment else 0
+    if hours < _OLD_AFTER_HOURS:
+        return ""
+    return f", {hours} hours ago" if hours < 2 * HOURS_PER_DAY else f", {hours // HOURS_PER_DAY:,} days ago"
 
 
 def _input_settings(request: Request) -> Input:
@@ -126,7 +169,7 @@ def _input_settings(request: Request) -> Input:
     return Params.parse(read_changed(request.workspace.params_file, request.input_changes)).input
 
 
-def _check_output(out: str | Path, others: Iterable[str | Path]) -> None:
+def check_output(out: str | Path, others: Iterable[str | Path]) -> None:
     """`others` are the request's other files and folders."""
     check_target(Path(without_password(out)))
     for other in others:
@@ -146,7 +189,7 @@ def _is_uri(model: str) -> bool:
     return ":" in model or "/" in model
 
 
-def _fetch(registry: Registry, task: Task, model: str) -> Bundle:
+def fetch(registry: Registry, task: Task, model: str) -> Bundle:
     if _is_uri(model):
         return registry.fetch_uri(model, label=model)
     return registry.fetch(registry.require(task.name, model))
@@ -167,7 +210,7 @@ def _translators(registry: Registry, model: str, from_group: str | None, to_grou
 
     bundles: dict[str | None, Bundle] = {}
     for source in sources:
-        bundles[source] = _fetch(registry, Task(workspace, (source, to_group)), model)
+        bundles[source] = fetch(registry, Task(workspace, (source, to_group)), model)
     everybody_is_served = from_group in sources
     if model in (CHAMPION, _GENERAL_TRANSLATOR) and not everybody_is_served:
         general = registry.find(Task(workspace).name, _GENERAL_TRANSLATOR)
@@ -175,15 +218,10 @@ def _translators(registry: Registry, model: str, from_group: str | None, to_grou
             bundles[None] = registry.fetch(general)
     if not bundles:
         listed = ", ".join(f"{source} to {target}" for source, target in pairs) or "none"
+        has_general = registry.find(Task(workspace).name, _GENERAL_TRANSLATOR)
+        otherwise = "use --model" if has_general else "add this to `models`, as it translates between any groups:"
         raise SettingsError(
             f"No {model} model translates {from_group or 'any group'} into {to_group}. The pairs are: {listed}. "
-            f"Add yours to translation.pairs and run `dvc repro`, or use --model {_GENERAL_TRANSLATOR}."
+            f"Add yours to translation.pairs and run `dvc repro`, or {otherwise} {_GENERAL_TRANSLATOR}."
         )
     return bundles
-
-
-def _log_outcome(outcome: Outcome, bundles: Iterable[Bundle], out: str | Path) -> None:
-    models = " and ".join(bundle.title for bundle in bundles)
-    log.info(f"Wrote {without_password(out)} with {models}. Users: {describe_users(outcome)}.")
-    for note in outcome.drift:
-        log.warning(f"Drift: {note}")

@@ -20,6 +20,7 @@ from mobility_core.files import atomic_write
 log = logging.getLogger(__name__)
 
 _SERVER_VARIABLE = "MLFLOW_TRACKING_URI"
+_UPGRADE_ADVICE = "The workspace's MLflow store is of an earlier release. Run `mobility upgrade`."
 
 
 def team_server() -> str | None:
@@ -34,24 +35,30 @@ def artifact_root(workspace: Workspace) -> str:
     return (workspace.store / "artifacts").as_uri()
 
 
-def connect(workspace: Workspace, scratch: Path | None = None) -> Any:
-    """An `MlflowClient`. MLflow's module-level functions then use the same store. For `scratch`, see `tracking_uri`."""
-    import mlflow
-
-    is_local = not team_server()
-    uri = tracking_uri(workspace, scratch)
-    mlflow.set_tracking_uri(uri)
-    if is_local:  # MLflow has just exported the address, and a child process would take it for a server of the team's
-        os.environ.pop(_SERVER_VARIABLE, None)
-    return mlflow.MlflowClient(uri)
+def connect(workspace: Workspace) -> Any:
+    """An `MlflowClient`. MLflow's module-level functions then use the same store."""
+    return _client(prepare_store(workspace))
 
 
-def tracking_uri(workspace: Workspace, scratch: Path | None = None) -> str:
-    """Makes the workspace's store if there is none, and mends it if the workspace has moved.
+def connect_to_read(workspace: Workspace, scratch: Path) -> Any:
+    """As `connect`. A store that is read-only, or of an older MLflow, is read through a copy in `scratch`."""
+    database = database_file(workspace)
+    if team_server() or not database.exists():
+        return connect(workspace)
+    is_old = needs_upgrade(workspace)
+    if not is_old and os.access(database.parent, os.W_OK):
+        return connect(workspace)
+    copy = scratch / database.name
+    _copy_database(database, copy)
+    if is_old:
+        log.warning(f"{_UPGRADE_ADVICE} Until then, each command reads a converted copy.")
+        _migrate(copy)
+    relocate_artifacts(copy, artifact_root(workspace))
+    return _client(_sqlite_uri(copy))
 
-    A store of an older MLflow is refused. A caller that only reads may name a `scratch` folder instead, and then gets
-    an upgraded copy of the database in it.
-    """
+
+def prepare_store(workspace: Workspace) -> str:
+    """Make the workspace's store if there is none, or mend it if the workspace has moved. Returns the tracking URI."""
     if server := team_server():
         return server
     database = database_file(workspace)
@@ -59,7 +66,7 @@ def tracking_uri(workspace: Workspace, scratch: Path | None = None) -> str:
         if not database.exists():
             _create(database)
         elif needs_upgrade(workspace):
-            database = _upgraded_copy(database, scratch)
+            raise SettingsError(_UPGRADE_ADVICE)
         relocate_artifacts(database, artifact_root(workspace))
     return _sqlite_uri(database)
 
@@ -99,15 +106,14 @@ def _create(database: Path) -> None:
         MlflowClient(_sqlite_uri(draft)).search_experiments()
 
 
-def _upgraded_copy(database: Path, scratch: Path | None) -> Path:
-    advice = "The workspace's MLflow store is of an earlier release. Run `mobility upgrade`."
-    if scratch is None:
-        raise SettingsError(advice)
-    log.warning(f"{advice} Until then, each command reads a converted copy.")
-    copy = scratch / database.name
-    _copy_database(database, copy)
-    _migrate(copy)
-    return copy
+def _client(uri: str) -> Any:
+    import mlflow
+
+    is_local = not team_server()
+    mlflow.set_tracking_uri(uri)
+    if is_local:  # MLflow has just exported the address, and a child process would take it for a server of the team's
+        os.environ.pop(_SERVER_VARIABLE, None)
+    return mlflow.MlflowClient(uri)
 
 
 def _copy_database(database: Path, copy: Path) -> None:

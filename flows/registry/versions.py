@@ -3,7 +3,7 @@
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
@@ -50,6 +50,7 @@ class Registry:
     workspace: Workspace
     client: Any
     scratch: Path
+    fetched: dict[str, Bundle] = field(default_factory=dict)  # by the version's label, so that each is loaded once
 
     def names(self) -> list[str]:
         """The workspace's registered models. A shared server may have those of other workspaces too."""
@@ -94,7 +95,9 @@ class Registry:
         )
 
     def fetch(self, version: Version) -> Bundle:
-        return self.fetch_uri(f"models:/{version.name}/{version.number}", version.label)
+        if version.label not in self.fetched:
+            self.fetched[version.label] = self.fetch_uri(f"models:/{version.name}/{version.number}", version.label)
+        return self.fetched[version.label]
 
     def fetch_uri(self, uri: str, label: str) -> Bundle:
         """The bundle in a logged model, or in a folder of its own."""
@@ -129,10 +132,11 @@ class Registry:
 @contextmanager
 def open_registry(workspace: Workspace, *, read_only: bool = False) -> Iterator[Registry]:
     """Bundles that it fetches last until the block ends. Reading works also before `mobility upgrade`."""
-    workspace.work.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".bundles-", dir=workspace.work) as folder:
+    if workspace.scratch:
+        workspace.scratch.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".bundles-", dir=workspace.scratch) as folder:
         scratch = Path(folder)
-        client = store.connect(workspace, scratch if read_only else None)
+        client = store.connect_to_read(workspace, scratch) if read_only else store.connect(workspace)
         yield Registry(workspace, client, scratch)
 
 

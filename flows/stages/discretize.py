@@ -1,6 +1,8 @@
 """Turn clean events into sequences, and report what each rule leaves."""
 
 import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from flows.workspace.paths import Workspace
@@ -8,8 +10,10 @@ from mobility_core.errors import DataError
 from mobility_core.files import remove, write_json
 from mobility_core.privacy import suppress
 from mobility_core.records.expectations import gate_sequences
+from mobility_core.records.store import EventStore
 from mobility_core.traces.dataset import Dataset
 from mobility_core.traces.discretize import discretize
+from mobility_core.traces.training_days import training_interval
 
 log = logging.getLogger(__name__)
 
@@ -18,7 +22,8 @@ def run(workspace: Workspace) -> None:
     settings = workspace.params.settings
     draft = workspace.work / "discretize"
     remove(draft)
-    locations = discretize(workspace.records / "events", draft, settings).domain.size
+    with _training_events(workspace) as events:
+        locations = discretize(events, draft, settings, workspace.records).domain.size
     page = workspace.reports / "sequences.html"
     gate_sequences(draft / "sequences", locations, settings.discretize.step_minutes, page)
     _move_outputs(draft, workspace.data)
@@ -29,6 +34,20 @@ def run(workspace: Workspace) -> None:
         dataset.require_examples()
     except DataError as error:  # the sequences are sound, so only training has to stop
         log.warning(error)
+
+
+@contextmanager
+def _training_events(workspace: Workspace) -> Iterator[Path]:
+    """A folder of the store's clean events in the days that models learn from."""
+    store = EventStore(workspace.records)
+    interval = training_interval(store.summary("days"), store.input.zone, workspace.params.training.days)
+    events = workspace.work / "training-events"
+    remove(events)
+    try:
+        store.write_events(events, interval)
+        yield events
+    finally:
+        remove(events)
 
 
 def _move_outputs(draft: Path, data: Path) -> None:

@@ -1,9 +1,10 @@
 """Score a simulated snapshot with the champion."""
 
-from flows.registry.scoring import Request, score
+from flows.registry import scoring
 from flows.workspace.paths import Workspace
 
 
 def run(workspace: Workspace, snapshot: str) -> None:
     events = workspace.raw / snapshot / "events"
-    score(Request(workspace, [events], out=workspace.scores / f"{snapshot}.csv"))
+    request = scoring.Request(workspace, [events], out=workspace.scores / f"{snapshot}.csv")
+    scoring.run(request, scoring.score)

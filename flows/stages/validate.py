@@ -1,4 +1,4 @@
-"""Read every snapshot and gate the run."""
+"""Take new snapshots into the store of events, if all the snapshots together pass the gate."""
 
 import logging
 
@@ -6,9 +6,11 @@ from flows.workspace.paths import Workspace
 from flows.workspace.snapshots import snapshot_folders
 from flows.workspace.yaml_files import read_yaml
 from mobility_core.errors import DataError, SettingsError
-from mobility_core.files import atomic_write, remove, write_json
+from mobility_core.files import remove, write_json
 from mobility_core.records.expectations import Expectations, check_expectations, gate_records
-from mobility_core.records.reader import Snapshot, read_records
+from mobility_core.records.snapshots import Snapshot
+from mobility_core.records.store import EventStore
+from mobility_core.records.validation import Validation
 
 log = logging.getLogger(__name__)
 
@@ -22,20 +24,27 @@ def run(workspace: Workspace) -> None:
         Snapshot(folder.name, events=list(folder.glob("events")), cells=list(folder.glob("cells*")))
         for folder in snapshot_folders(workspace)
     ]
-    with atomic_write(workspace.records) as draft:
-        validation = read_records(snapshots, draft, params.input, params.clean, cache=workspace.work / "parsed")
-    min_count = params.privacy.min_count
-    write_json(workspace.reports / "validation.json", validation.to_json(min_count))
+    with EventStore(workspace.records).updating(snapshots, params.input, params.clean) as validation:
+        _report(workspace, validation)
+        _gate(workspace, validation, expectations)
+    remove(workspace.work / "parsed")  # where an earlier release kept its chunks
+
+
+def _report(workspace: Workspace, validation: Validation) -> None:
+    params = workspace.params
+    write_json(workspace.reports / "validation.json", validation.to_json(params.privacy.min_count))
     rejected = "".join(f", {count:,} {reason}" for reason, count in validation.rejected.items())
     log.info(f"{validation.rows_read:,} rows: {validation.rows_kept:,} kept{rejected}")
     if params.input.timezone is None and validation.rows_kept:
         log.info(f"Local times are those of {validation.input.timezone}, where the records lie.")
 
+
+def _gate(workspace: Workspace, validation: Validation, expectations: Expectations | None) -> None:
+    params = workspace.params
     page = workspace.reports / "validation.html"
     try:
-        gate_records(validation, params.clean, page, expectations=expectations, min_count=min_count)
+        gate_records(validation, params.clean, page, expectations=expectations, min_count=params.privacy.min_count)
     except DataError as error:
-        remove(workspace.records / "events")
         raise DataError(f"{error}\n{_where_to_look(str(error))}") from None
 
 

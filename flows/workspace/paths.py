@@ -1,5 +1,6 @@
 """A workspace is a folder with `dvc.yaml` and `params.yaml`. This says where things are in it."""
 
+import os
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -54,7 +55,13 @@ class Workspace:
 
     @property
     def records(self) -> Path:
+        """The store of events."""
         return self.data / "records"
+
+    @property
+    def deliveries(self) -> Path:
+        """What is remembered of the inbox."""
+        return self.records / "deliveries"
 
     @property
     def links(self) -> Path:
@@ -77,6 +84,12 @@ class Workspace:
     def work(self) -> Path:
         """Caches, checkpoints and working files. Deleting it loses only time."""
         return self.data / "work"
+
+    @property
+    def scratch(self) -> Path | None:
+        """For scoring's working files. None, for the system's temporary folder, if the workspace is read-only."""
+        nearest_existing = next(folder for folder in (self.work, self.data, self.root) if folder.exists())
+        return self.work if os.access(nearest_existing, os.W_OK) else None
 
     @property
     def reports(self) -> Path:

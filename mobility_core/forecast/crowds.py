@@ -1,6 +1,7 @@
 """How many devices will be seen in each location or zone, and the flows between them."""
 
 import logging
+import math
 from collections import Counter
 from dataclasses import dataclass
 from functools import partial, reduce
@@ -18,17 +19,21 @@ from mobility_core.forecast.expected import Expected, Period, expect
 from mobility_core.forecast.presence import Presence
 from mobility_core.places.zones import Zones
 from mobility_core.privacy import suppress
-from mobility_core.records.countries import groups_meant
-from mobility_core.scoring.answers import Outcome
 from mobility_core.scoring.bundle import Bundle
-from mobility_core.scoring.drift import Intake, drift
+from mobility_core.scoring.drift import Intake, count_labels
+from mobility_core.scoring.moment import LAST_SEEN, Moment
+from mobility_core.scoring.outcome import Outcome
 from mobility_core.scoring.output import check_target, write_table
-from mobility_core.scoring.predictions import require_predictor
-from mobility_core.scoring.recent import Records, read_shards, recent
+from mobility_core.scoring.predictions import observed_time, require_predictor
+from mobility_core.scoring.reading import CleanRecords, Records, cleaned
+from mobility_core.scoring.recent import recent
+from mobility_core.scoring.status import EXCLUDED_GROUP
 from mobility_core.traces.clock import Clock
 from mobility_core.traces.domain import Domain
+from mobility_core.units import SECONDS_PER_MINUTE
 
 _WHOLE_STEP = 0.75  # of the events in a step must be due by the end of the records, or that step is unfinished
+_MAX_LATE_DAYS = 7  # by which a feed may end before the moment
 _DECIMALS = 2  # of a published figure
 
 
@@ -48,7 +53,7 @@ class _ShardTotals:
 
 def forecast(
     bundle: Bundle,
-    records: Records,
+    records: Records | CleanRecords,
     out: Path,
     horizon: int = 1,
     by_group: bool = False,
@@ -58,30 +63,31 @@ def forecast(
     zone_name: str | None = None,
     min_count: int | None = None,
 ) -> Outcome:
-    """Write `time, location, lat, lon, devices, name` for the `horizon` steps after the latest in the records.
+    """Write `time, location, lat, lon, devices, name, local_time` for the `horizon` steps after the records' moment.
 
     With `zones`, a boundary file whose property `zone_name` labels them, `zone` takes the place of `location`, and
     devices in no zone are counted under `(others)`. `flows` gets `time, origin, destination`, their positions,
     `devices` and their names. Figures under `min_count`, by default the bundle's, have no row.
     """
     require_predictor(bundle, horizon)
+    if isinstance(records, Records) and records.as_of == LAST_SEEN:
+        raise SettingsError(f"A forecast needs one moment for everybody, so it cannot be as of {LAST_SEEN}.")
     _check_files(out, flows, zones)
     domain = bundle.saved.domain
     places = _places(bundle, zones, zone_name)
     if min_count is None:
         min_count = bundle.settings.privacy.min_count
 
-    with read_shards(bundle, records) as (work, shards):
-        period = _period(work, shards, domain.clock, horizon)
-        expect_shard = partial(_expect_shard, bundle, period, by_group, places.area if flows else None)
-        totals = reduce(add, map_shards(expect_shard, shards))
+    with cleaned(bundle, records) as clean:
+        period = _period(clean, domain.clock, horizon)
+        expect_shard = partial(_expect_shard, bundle, clean, period, by_group, places.area if flows else None)
+        totals = reduce(add, map_shards(expect_shard, clean.shards))
 
     devices = totals.expected.devices(Presence.of(bundle), period)
     _write(_devices(devices, domain, places, by_group, min_count), period, domain.clock, out, min_count)
     if flows:
         _write(_flows(totals.expected, places, min_count), period, domain.clock, flows, min_count)
-    users = totals.users
-    return Outcome(dict(users.most_common()), drift(totals.intake, bundle.info["mix"], users.total()))
+    return Outcome.of(bundle, clean, totals.users, totals.intake)
 
 
 def _check_files(out: Path, flows: Path | None, zones: Path | None) -> None:
@@ -102,42 +108,41 @@ def _places(bundle: Bundle, zones: Path | None, zone_name: str | None) -> Zones:
     return Zones.of_locations(domain.lat, domain.lon, bundle.location_names)
 
 
-def _period(work: Path, shards: list[Path], clock: Clock, horizon: int) -> Period:
-    """Records that stop in mid-step would make many devices seem to have fallen silent, so such a step is not `now`."""
-    into_step = f"(epoch(time) + {clock.offset_minutes * 60}) % {clock.step_minutes * 60}"
-    with connect(work) as db:
-        [(first_time, last_time, share_due)] = db.sql(f"""
-            WITH events AS NOT MATERIALIZED (SELECT time, {into_step} AS seconds FROM {parquet(*shards)})
-            SELECT epoch_us(min(time)), epoch_us(max(time)),
-                   avg((seconds <= (SELECT arg_max(seconds, time) FROM events))::INTEGER)
-            FROM events
-        """).fetchall()
-    if last_time is None:
+def _period(clean: CleanRecords, clock: Clock, horizon: int) -> Period:
+    """The forecast starts from the last step that the feed covers whole, or else devices would seem to have left."""
+    if clean.moment is None or clean.health is None:
         raise DataError(
-            "No event of the input can be used, so there is no time to forecast from. "
+            "No event up to that moment can be used, so there is nothing to forecast from. "
             "Scoring the same files gives the reason for each user."
         )
-    first_step, last_step = clock.step(np.array([first_time, last_time])).tolist()
+    present_step = clean.moment.step(clock)
+    feed_end = clean.moment if clean.health.whole_until == clean.moment.time else Moment(clean.health.whole_until, True)
+    last_step = feed_end.step(clock)
+    if present_step - last_step > _MAX_LATE_DAYS * clock.steps_a_day:
+        raise DataError(f"{clean.health.warning} That is too long before the moment to forecast from.")
+
+    step_seconds = clock.step_minutes * SECONDS_PER_MINUTE
+    seconds_passed = (clock.in_steps(feed_end.time) - last_step) * step_seconds
+    into_step = f"(epoch(time) + {clock.offset_minutes * SECONDS_PER_MINUTE}) % {step_seconds}"
+    with connect(clean.work) as db:
+        is_due = f"floor({into_step}) <= {round(seconds_passed)}"
+        [(share_due,)] = db.sql(f"SELECT avg(({is_due})::INTEGER) FROM {parquet(*clean.shards)}").fetchall()
     last_whole_step = last_step if share_due >= _WHOLE_STEP else last_step - 1
-    targets = last_step + np.arange(1, horizon + 1)
+    first_step = min(math.floor(clock.in_steps(clean.health.first_time)), present_step)
+    targets = present_step + np.arange(1, horizon + 1)
     return Period(since=first_step, now=max(first_step, last_whole_step), targets=targets)
 
 
-def _expect_shard(bundle: Bundle, period: Period, by_group: bool, area: Ints | None, shard: Path) -> _ShardTotals:
-    seen = recent(bundle, shard)
-    settings = bundle.settings
-    groups = seen.users["group"].dropna().unique()
-    excluded_groups = groups_meant(settings.visitors.exclude_groups, groups, settings.input.group_codes)
-    with connect(shard.parent) as db:
-        query = f'SELECT DISTINCT user FROM {parquet(shard)} WHERE list_contains(?::VARCHAR[], "group")'
-        excluded_users = db.execute(query, [excluded_groups]).fetchnumpy()["user"]
+def _expect_shard(
+    bundle: Bundle, clean: CleanRecords, period: Period, by_group: bool, area: Ints | None, shard: Path
+) -> _ShardTotals:
+    seen = recent(bundle, clean, shard)
+    excluded_users = seen.users.loc[seen.users["status"] == EXCLUDED_GROUP, "user"]
     is_counted = ~np.isin(seen.traces.user, excluded_users)
     traces = seen.traces.where(np.repeat(is_counted, seen.traces.lengths))
-    expected = expect(bundle.saved.model, Presence.of(bundle), traces, period, by_group, area)
-
-    status = seen.users["status"].mask(seen.users["group"].isin(excluded_groups), "excluded_group")
-    users = Counter({str(name): int(count) for name, count in status.value_counts().items()})
-    return _ShardTotals(expected=expected, users=users, intake=seen.intake)
+    observed = partial(observed_time, clean, bundle.saved.domain.clock)
+    expected = expect(bundle.saved.model, Presence.of(bundle), traces, period, by_group, area, observed)
+    return _ShardTotals(expected=expected, users=count_labels(seen.users["status"]), intake=seen.intake)
 
 
 def _devices(devices: Floats, domain: Domain, places: Zones, by_group: bool, min_count: int) -> pd.DataFrame:
@@ -211,5 +216,7 @@ def _write(table: pd.DataFrame, period: Period, clock: Clock, out: Path, min_cou
     rows = table.drop(columns="target").astype({"devices": float}).round({"devices": _DECIMALS})
     if out.suffix.lower() != ".geojson":
         rows = rows.drop(columns="geometry", errors="ignore")
-    rows.insert(0, "time", clock.start(period.targets[table["target"].to_numpy()]))
+    steps = period.targets[table["target"].to_numpy()]
+    rows.insert(0, "time", clock.start(steps))
+    rows["local_time"] = clock.local_start(steps)
     write_table(rows, out)

@@ -1,5 +1,6 @@
 """Expected devices from traces: the followed ones by the model, and the others by where such devices were lately."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, fields
 from typing import Any
 
@@ -10,7 +11,7 @@ from mobility_core.arrays import Floats, Ints
 from mobility_core.forecast.presence import Presence, followed, silence_before
 from mobility_core.models.base import Predictor
 from mobility_core.models.ranking import predict
-from mobility_core.traces.traces import Queries, Traces
+from mobility_core.traces.traces import Observed, Queries, Traces
 
 _MIN_FLOW_CHANCE = 1e-4  # a device's smaller chances of an area are left out of the flows
 _PRIOR_DEVICES = 20  # the records must show this many to count as much as the bundle's rates
@@ -67,8 +68,12 @@ def expect(
     period: Period,
     by_group: bool = False,
     area: Ints | None = None,
+    observed: Callable[[int], Observed | None] = lambda queries: None,
 ) -> Expected:
-    """`traces` end before the first target. The last group is NOWHERE. With each location's `area`, also the flows."""
+    """`traces` end before the first target. The last group is NOWHERE. With each location's `area`, also the flows.
+
+    `observed` gives the time that the records cover, for so many queries.
+    """
     size, day, targets = model.domain.size, presence.clock.steps_a_day, period.targets
     groups = len(model.domain.groups) + 1 if by_group else 1
     areas = 0 if area is None else int(area.max()) + 1
@@ -80,7 +85,8 @@ def expect(
 
     devices = np.zeros((len(targets) * groups, size), np.float32)
     flows = sparse.csr_array((len(targets) * areas, areas))
-    for batch, probabilities in predict(model, Queries(traces, last, targets[number] - traces.step[last])):
+    queries = Queries(traces, last, targets[number] - traces.step[last], observed(len(last)))
+    for batch, probabilities in predict(model, queries):
         rows, row = np.unique(number[batch] * groups + group[last[batch]], return_inverse=True)
         devices[rows] += _adding(row, len(rows), chance[batch]) @ probabilities
         if area is not None:

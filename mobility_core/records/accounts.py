@@ -1,7 +1,6 @@
 """Drawing up a `Validation` from what the two passes counted."""
 
 from collections import Counter
-from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 
 import pandas as pd
@@ -9,35 +8,28 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mobility_core.records.cell_history import cell_table
-from mobility_core.records.cells import CellFile
-from mobility_core.records.counting import RecordCounts, Rejection
+from mobility_core.records.counting import WeeklyCounts
 from mobility_core.records.parse_cache import Parsed
-from mobility_core.records.settings import Input
-from mobility_core.records.snapshots import ListedSnapshot, ParsedFile
+from mobility_core.records.snapshots import ParsedFile, ParsedRecords
 from mobility_core.records.sources import File, without_users
 from mobility_core.records.summaries import summarize
+from mobility_core.records.totals import RecordCounts, Rejection
 from mobility_core.records.validation import REASONS, CellCoverage, Day, EventFile, Validation
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
-def account_for(
-    snapshots: Sequence[ListedSnapshot],
-    files: Sequence[ParsedFile],
-    cells: pd.DataFrame,
-    cell_files: Sequence[CellFile],
-    counts: RecordCounts,
-    input: Input,
-) -> Validation:
-    """`cells` is the cell tables as `merge_cells` gives them."""
-    accounts = tuple(_account(number, file, counts) for number, file in enumerate(files))
-    names = tuple(dict.fromkeys(snapshot.name for snapshot in snapshots if snapshot.expects_events))
-    summaries = summarize(names, accounts, cell_files, counts, cells, input)
+def account_for(records: ParsedRecords, weeks: WeeklyCounts) -> Validation:
+    cells = records.cells
+    counts = RecordCounts.of(weeks, records.input.zone)
+    accounts = tuple(_account(number, file, counts) for number, file in enumerate(records.files))
+    names = tuple(dict.fromkeys(snapshot.name for snapshot in records.snapshots if snapshot.expects_events))
+    summaries = summarize(names, accounts, records.cell_files, counts, cells, records.input)
     times = [EPOCH + timedelta(microseconds=time) for time in counts.extreme_times]
     has_position = cells["lat"].notna()
     return Validation(
         files=accounts,
-        cell_files=tuple(cell_files),
+        cell_files=tuple(records.cell_files),
         snapshots=names,
         cells=cells.loc[has_position, "cell"].nunique(),
         conflicting_cells=cells.loc[~has_position, "cell"].nunique(),
@@ -46,7 +38,7 @@ def account_for(
         days=_days(summaries["days"]),
         first_time=min(times, default=None),
         last_time=max(times, default=None),
-        input=input,
+        input=records.input,
         summaries=summaries,
     )
 

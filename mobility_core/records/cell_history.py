@@ -6,13 +6,16 @@ position is NaN where the cell's rows conflict, and `name` is empty where it has
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.parquet as pq
 
 from mobility_core.arrays import NOT_FOUND, Floats, Ints, expand_ranges, run_starts
+from mobility_core.files import atomic_write
 from mobility_core.records import times, values
 
 END = 2**33
@@ -121,6 +124,18 @@ def cell_table(cells: pd.DataFrame) -> pa.Table:
             "name": pa.array(placed["name"].where(placed["name"] != ""), pa.string()),
         }
     )
+
+
+def write_cell_table(cells: pd.DataFrame, file: Path) -> None:
+    with atomic_write(file) as draft, draft.open("wb") as sink:
+        pq.write_table(cell_table(cells), sink)
+
+
+def overlaid(older: pd.DataFrame, newer: pd.DataFrame | None) -> pd.DataFrame:
+    """Two of `cell_table` as one, in which the older serves only for the cells that the newer does not list."""
+    if newer is None:
+        return older
+    return pd.concat([older[~older["cell"].isin(newer["cell"])], newer], ignore_index=True)
 
 
 def _as_timestamps(seconds: Ints) -> pa.Array:

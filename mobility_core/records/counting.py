@@ -1,23 +1,21 @@
-"""Counting a shard's events and users by day, cell and group. Shards share no user, so their counts add up."""
+"""Counting a shard's events and users in each local week. Shards share no user, so their counts add up."""
 
-from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import reduce
-from typing import NamedTuple
+from typing import Self
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from mobility_core.arrays import Ints, run_starts
-from mobility_core.records import times, values
+from mobility_core.records import values
 from mobility_core.records.gathering import NO_GROUP, ParsedChunk, ShardRows, cell_ids
+from mobility_core.records.intervals import local_day, week_of
 from mobility_core.records.placing import PlacedRows
 from mobility_core.records.validation import REASONS
 
-HALF_HOUR = times.HOUR // 2
-LASTING = 2 * times.HOUR  # an id lasts if its first and last events are at least this far apart
 MAX_UNKNOWN_CELLS = 200_000  # only the busiest are counted, which bounds the memory if a column holds no cells at all
 WITHOUT_GROUP = "(none)"
 HOW_CELLS_ADD_UP = {
@@ -30,98 +28,48 @@ HOW_CELLS_ADD_UP = {
 }
 
 
-class Rejection(NamedTuple):
-    file: int  # an index into the files that are read
-    reason: str
-
-
 @dataclass(frozen=True)
-class RecordCounts:
-    """`events` are kept rows, and unknown events are rows at unknown cells. A day is a local date, from 1970."""
+class WeeklyCounts:
+    """Each table has the column `week`. `events` are kept rows, and unknown events are rows at unknown cells."""
 
-    rejected: Counter[Rejection]  # by the second pass
-    users: int
-    extreme_times: tuple[int, ...]  # the first and the last time of each shard that has events
-    days: pd.DataFrame  # by day: events, users, returning_users, unknown_cell_events
-    cells: pd.DataFrame  # by the cell's number: cell, and the columns of HOW_CELLS_ADD_UP
-    groups: pd.DataFrame  # by group: events, users
-    lasting_ids: pd.DataFrame  # by half-hour from 1970: how many are first_seen in it, and how many last_seen
+    rejected: pd.DataFrame  # file (an index into the files), reason, rows. Of the second pass only
+    days: pd.DataFrame  # day (a local date, from 1970), events, users, unknown_cell_events
+    cells: pd.DataFrame  # number, cell, and the columns of HOW_CELLS_ADD_UP
+    users: pd.DataFrame  # user, group, events, first_time, last_time
+
+    @classmethod
+    def join(cls, parts: Sequence["WeeklyCounts"]) -> Self:
+        """The rows of all the parts, which is their sum if they share no week."""
+        tables = {name: [vars(part)[name] for part in parts] for name in vars(parts[0])}
+        return cls(**{name: pd.concat(table, ignore_index=True) for name, table in tables.items()})
+
+    def of_weeks(self, weeks: Collection[int]) -> Self:
+        return type(self)(**{name: table[table["week"].isin(weeks)] for name, table in vars(self).items()})
 
 
-def count_shard(chunks: Sequence[ParsedChunk], rows: ShardRows, placed: PlacedRows, timezone: str) -> RecordCounts:
-    is_kept = placed.is_kept
-    user = placed.user[is_kept]
-    time = placed.time[is_kept]
-    user_starts = run_starts(user)
-    user_ends = np.append(user_starts, len(user))[1:] - 1
-    first_times = time[user_starts]
-    last_times = time[user_ends]
-    unknown_days = _local_day(placed.time[placed.rejected_as("unknown_cell")], timezone)
-    return RecordCounts(
-        rejected=_count_rejections(chunks, rows, placed),
-        users=len(user_starts),
-        extreme_times=(int(first_times.min()), int(last_times.max())) if len(user) else (),
-        days=_count_days(user, _local_day(time, timezone), unknown_days),
-        cells=_count_cells(chunks, rows, placed, unknown_days),
-        groups=_count_groups(user, placed.group[is_kept], rows.groups.to_pylist()),
-        lasting_ids=_count_lasting_ids(first_times, last_times),
+def count_shard(chunks: Sequence[ParsedChunk], rows: ShardRows, placed: PlacedRows, timezone: str) -> WeeklyCounts:
+    day = local_day(placed.time, timezone)
+    week = week_of(day)
+    return WeeklyCounts(
+        rejected=_count_rejections(chunks, rows, placed, week),
+        days=_count_days(placed, day),
+        cells=_count_cells(chunks, rows, placed, day, week),
+        users=_count_users(rows, placed, week),
     )
 
 
-def add_counts(counts: Iterable[RecordCounts]) -> RecordCounts:
+def add_shards(counts: Iterable[WeeklyCounts]) -> WeeklyCounts:
     """The counts of one or more shards together. Only two are in memory at a time."""
     return reduce(_add, counts)
 
 
-def _add(one: RecordCounts, other: RecordCounts) -> RecordCounts:
-    both_cells = pd.concat([one.cells, other.cells])
-    cells = both_cells.groupby(level=0).agg(HOW_CELLS_ADD_UP)
-    cells["cell"] = both_cells.loc[~both_cells.index.duplicated(), "cell"]
-    return RecordCounts(
-        rejected=one.rejected + other.rejected,
-        users=one.users + other.users,
-        extreme_times=one.extreme_times + other.extreme_times,
-        days=_add_tables(one.days, other.days),
-        cells=_without_rarest_unknown(cells),
-        groups=_add_tables(one.groups, other.groups),
-        lasting_ids=_add_tables(one.lasting_ids, other.lasting_ids),
-    )
+def add_cells(cells: pd.DataFrame, by: list[str], how: dict[str, str]) -> pd.DataFrame:
+    """The rows of `WeeklyCounts.cells` that agree in the columns `by`, as one."""
+    added = cells.groupby(by, as_index=False, sort=False).agg(how)
+    return added.assign(cell=cells.drop_duplicates(by)["cell"].array)
 
 
-def _add_tables(one: pd.DataFrame, other: pd.DataFrame) -> pd.DataFrame:
-    return pd.concat([one, other]).groupby(level=0).sum()
-
-
-def _local_day(time: Ints, timezone: str) -> Ints:
-    return times.to_local(time, timezone) // times.DAY
-
-
-def _count_rejections(chunks: Sequence[ParsedChunk], rows: ShardRows, placed: PlacedRows) -> Counter[Rejection]:
-    rejected = np.flatnonzero(~placed.is_kept)
-    counts = np.zeros((len(chunks), len(REASONS)), np.int64)
-    np.add.at(counts, (rows.chunk[placed.row[rejected]], placed.reason[rejected]), 1)
-    rejections = Counter[Rejection]()
-    for chunk, reason in np.argwhere(counts):
-        rejections[Rejection(chunks[chunk].file, REASONS[reason])] += int(counts[chunk, reason])
-    return rejections
-
-
-def _count_days(user: Ints, day: Ints, unknown_days: Ints) -> pd.DataFrame:
-    """`user` and `day` are those of the sorted events. A returning user was seen on an earlier day."""
-    visits = run_starts(user, day)  # a user's first event of each day
-    is_return = np.ones(len(visits), bool)
-    is_return[run_starts(user[visits])] = False
-    return _histograms(
-        events=day, users=day[visits], returning_users=day[visits[is_return]], unknown_cell_events=unknown_days
-    )
-
-
-def _count_lasting_ids(first_times: Ints, last_times: Ints) -> pd.DataFrame:
-    lasts = last_times - first_times >= LASTING
-    return _histograms(first_seen=first_times[lasts] // HALF_HOUR, last_seen=last_times[lasts] // HALF_HOUR)
-
-
-def _histograms(**columns: Ints) -> pd.DataFrame:
+def histograms(**columns: Ints) -> pd.DataFrame:
     """How often each number is in each array. There is a row for each number that is in any."""
     filled = [numbers for numbers in columns.values() if len(numbers)]
     least = min((int(numbers.min()) for numbers in filled), default=0)
@@ -131,35 +79,80 @@ def _histograms(**columns: Ints) -> pd.DataFrame:
     return table[table.any(axis="columns")]
 
 
-def _count_groups(user: Ints, group: Ints, names: list[str]) -> pd.DataFrame:
-    labels = [*names, WITHOUT_GROUP]
-    label = np.where(group == NO_GROUP, np.int32(len(names)), group)
-    counts = {"events": np.bincount(label, minlength=len(labels)), "users": _users_at(label, user, len(labels))}
-    table = pd.DataFrame(counts, index=pd.Index(labels, dtype="str"))
-    return table[table["events"] > 0].groupby(level=0).sum()
+def _add(one: WeeklyCounts, other: WeeklyCounts) -> WeeklyCounts:
+    both = WeeklyCounts.join([one, other])
+    return WeeklyCounts(
+        rejected=both.rejected.groupby(["week", "file", "reason"], as_index=False).sum(),
+        days=both.days.groupby(["week", "day"], as_index=False).sum(),
+        cells=_without_rarest_unknown(add_cells(both.cells, ["week", "number"], HOW_CELLS_ADD_UP)),
+        users=both.users,
+    )
+
+
+def _count_rejections(chunks: Sequence[ParsedChunk], rows: ShardRows, placed: PlacedRows, week: Ints) -> pd.DataFrame:
+    rejected = np.flatnonzero(~placed.is_kept)
+    file_of_chunk = np.array([chunk.file for chunk in chunks], np.int64)
+    file = file_of_chunk[rows.chunk[placed.row[rejected]]]
+    table = pd.DataFrame({"week": week[rejected], "file": file, "reason": placed.reason[rejected]})
+    counts = table.value_counts(sort=False).reset_index(name="rows")
+    return counts.assign(reason=pd.array(REASONS, "str")[counts["reason"].to_numpy()])
+
+
+def _count_days(placed: PlacedRows, day: Ints) -> pd.DataFrame:
+    is_kept = placed.is_kept
+    kept_days = day[is_kept]
+    visits = run_starts(placed.user[is_kept], kept_days)  # a user's first event of each day
+    unknown_days = day[placed.rejected_as("unknown_cell")]
+    days = histograms(events=kept_days, users=kept_days[visits], unknown_cell_events=unknown_days)
+    return days.assign(week=week_of(days.index.to_numpy())).reset_index(names="day")
+
+
+def _count_users(rows: ShardRows, placed: PlacedRows, week: Ints) -> pd.DataFrame:
+    kept = np.flatnonzero(placed.is_kept)
+    starts = run_starts(placed.user[kept], week[kept], placed.group[kept])
+    events = np.diff(starts, append=len(kept))
+    first = kept[starts]
+    last = kept[starts + events - 1]
+    runs = {
+        "week": week[first],
+        "user": rows.user_numbers[placed.user[first]],
+        "group": placed.group[first],
+        "events": events,
+        "first_time": placed.time[first],
+        "last_time": placed.time[last],
+    }
+    by_user = pd.DataFrame(runs).groupby(["week", "user", "group"], as_index=False, sort=False)
+    users = by_user.agg({"events": "sum", "first_time": "min", "last_time": "max"})
+    labels = [*rows.groups.to_pylist(), WITHOUT_GROUP]
+    label = np.where(users["group"] == NO_GROUP, len(labels) - 1, users["group"])
+    return users.assign(group=pd.array(labels, "str")[label])
 
 
 def _count_cells(
-    chunks: Sequence[ParsedChunk], rows: ShardRows, placed: PlacedRows, unknown_days: Ints
+    chunks: Sequence[ParsedChunk], rows: ShardRows, placed: PlacedRows, day: Ints, week: Ints
 ) -> pd.DataFrame:
     """A cell's `users` are those of all the rows that name it, whether kept or not."""
-    cell_of_row, numbers = values.encoded(pa.array(rows.cell_number))  # numbered in the order of their first mention
-    size = len(numbers)
-    first_mention = np.searchsorted(np.maximum.accumulate(cell_of_row), np.arange(size, dtype=cell_of_row.dtype))
-    cell = cell_of_row[placed.row]
+    week_of_row = np.empty_like(week)
+    week_of_row[placed.row] = week
+    # A cell's number is a hash, so with the week added it stands for the pair. Pairs are numbered by first mention.
+    pair_of_row, pairs = values.encoded(pa.array(rows.cell_number + week_of_row))
+    size = len(pairs)
+    first_mention = np.searchsorted(np.maximum.accumulate(pair_of_row), np.arange(size, dtype=pair_of_row.dtype))
+    pair = pair_of_row[placed.row]
     unknown = placed.rejected_as("unknown_cell")
     counts = {
+        "week": week_of_row[first_mention],
+        "number": rows.cell_number[first_mention],
         "cell": cell_ids(chunks, rows, first_mention).to_pandas(),
-        "events": np.bincount(cell[placed.is_kept], minlength=size),
-        "users": _users_at(cell, placed.user, size),
-        "unknown_events": np.bincount(cell[unknown], minlength=size),
-        "unknown_users": _users_at(cell[unknown], placed.user[unknown], size),
+        "events": np.bincount(pair[placed.is_kept], minlength=size),
+        "users": _users_at(pair, placed.user, size),
+        "unknown_events": np.bincount(pair[unknown], minlength=size),
+        "unknown_users": _users_at(pair[unknown], placed.user[unknown], size),
     }
     table = pd.DataFrame(counts)
-    days_by_cell = pd.Series(unknown_days, dtype=float).groupby(cell[unknown])
-    table["first_unknown_day"] = days_by_cell.min()
-    table["last_unknown_day"] = days_by_cell.max()
-    table.index = pd.Index(numbers.to_numpy())
+    unknown_days = pd.Series(day[unknown], dtype=float).groupby(pair[unknown])
+    table["first_unknown_day"] = unknown_days.min()
+    table["last_unknown_day"] = unknown_days.max()
     return _without_rarest_unknown(table[table["cell"].notna()])
 
 
@@ -167,7 +160,7 @@ def _without_rarest_unknown(cells: pd.DataFrame) -> pd.DataFrame:
     never_placed = cells[cells["events"] == 0]
     if len(never_placed) <= MAX_UNKNOWN_CELLS:
         return cells
-    busiest_first = never_placed.sort_index().sort_values("users", ascending=False, kind="stable")
+    busiest_first = never_placed.sort_values(["users", "number", "week"], ascending=[False, True, True])
     return cells.drop(busiest_first.index[MAX_UNKNOWN_CELLS:])
 
 

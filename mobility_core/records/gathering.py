@@ -13,6 +13,7 @@ from mobility_core.arrays import Array, Floats, Ints, expand_ranges, run_starts
 from mobility_core.errors import DataError
 from mobility_core.records.chunks import open_chunk, run_of_shard
 from mobility_core.records.countries import group_of
+from mobility_core.records.intervals import ALL_TIME, Interval
 from mobility_core.records.settings import GroupCodes
 
 MAX_EVENTS_A_USER = 5_000_000  # a shard must fit in memory, and holds all the events of its users
@@ -26,6 +27,7 @@ class ParsedChunk(NamedTuple):
     file: int  # an index into the files that are read
     file_name: str
     stem: Path
+    interval: Interval = ALL_TIME  # its rows at other times are passed over
 
     @property
     def events(self) -> Path:
@@ -122,6 +124,10 @@ def _take_rows(chunk: ParsedChunk, chunk_number: int, shard: ShardIndex, group_c
     stops = np.searchsorted(user_of_row, own, side="right")
     has_rows = stops > starts
     user, taken = expand_ranges(starts[has_rows], stops[has_rows])
+    if chunk.interval != ALL_TIME:
+        is_wanted = chunk.interval.holds(batch["time"].to_numpy()[taken])
+        user = user[is_wanted]
+        taken = taken[is_wanted]
 
     cell = batch["cell"].indices.to_numpy()[taken]
     columns = {

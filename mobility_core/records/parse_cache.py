@@ -5,13 +5,15 @@ import json
 import re
 import tempfile
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
 import pyarrow as pa
 
-from mobility_core.files import read_json, remove
+from mobility_core.files import read_json, remove, write_text
+from mobility_core.hashing import digest
 from mobility_core.records.layouts import Columns
 from mobility_core.records.tallies import ParseTally
 from mobility_core.source_code import fingerprint
@@ -20,6 +22,7 @@ KEY_DIGITS = 32
 ENTRY = re.compile(rf"parsed-[0-9a-f]{{{KEY_DIGITS}}}.*")
 """The name of an entry, or of its draft."""
 DESCRIPTION = "about.json"
+LARGE_FILE_BYTES = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -39,15 +42,26 @@ def code_version() -> list[str]:
     return [fingerprint("mobility_core.records.parsing.Parser"), pa.__version__, pd.__version__, duckdb.__version__]
 
 
-def content_hash(path: Path) -> str:
+def content_hash(path: Path, cache: Path) -> str:
+    """The cache remembers that of a large file for as long as the system says that the file is unchanged."""
+    stat = path.stat()
+    if stat.st_size < LARGE_FILE_BYTES:
+        return _sha256(path)
+    memo = cache / "hashes" / digest(str([stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns]))
+    if not memo.exists():
+        write_text(memo, _sha256(path))
+    return memo.read_text()
+
+
+def _sha256(path: Path) -> str:
     with path.open("rb") as stream:
         return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
 def entry_for(cache: Path, key: object) -> Path:
     """Where the cache keeps what was parsed from `key`, which is anything that JSON can hold."""
-    digest = hashlib.sha256(json.dumps(key, sort_keys=True).encode()).hexdigest()
-    return cache / f"parsed-{digest[:KEY_DIGITS]}"
+    hashed = hashlib.sha256(json.dumps(key, sort_keys=True).encode()).hexdigest()
+    return cache / f"parsed-{hashed[:KEY_DIGITS]}"
 
 
 def new_draft(entry: Path | None, scratch: Path) -> Path:
@@ -76,7 +90,7 @@ def load(entry: Path) -> Parsed:
     return Parsed(folder=entry, chunks=about["chunks"], header=about["header"], columns=about["columns"], tally=tally)
 
 
-def prune(cache: Path, used: set[Path]) -> None:
+def prune(cache: Path, used: Collection[Path]) -> None:
     """Delete the entries of other files, settings or code, and what a killed run left."""
     for entry in cache.glob("parsed-*"):
         if entry not in used and ENTRY.fullmatch(entry.name):

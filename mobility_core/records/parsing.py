@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -42,6 +42,8 @@ class Parser:
     scratch: Path
     """For frames, and for files when there is no cache."""
     order: DateOrder | None
+    used_folders: set[Path] = field(default_factory=set)
+    """Of all that was parsed. A first reading that was then redone is needed again, to tell that it must be."""
 
     def parse(self, files: Sequence[File]) -> list[Parsed]:
         """Only all the files together show how bare numbers are meant, so a file that suggested otherwise is redone."""
@@ -98,6 +100,7 @@ def _parse_all(parser: Parser, jobs: Sequence[FileToParse]) -> list[Parsed]:
     results = [*chain.from_iterable(map_shards(partial(_parse_files, parser), jobs_by_task, threads=False))]
     results += _parse_files(parser, [jobs[index] for index in frames])
     parsed = dict(zip(chain(*tasks, frames), results, strict=True))
+    parser.used_folders.update(each.folder for each in results)
     return [parsed[index] for index in range(len(jobs))]
 
 
@@ -149,7 +152,7 @@ def _cache_entry(parser: Parser, job: FileToParse) -> Path | None:
     if parser.cache is None or isinstance(file.source, pd.DataFrame):
         return None
     with reading(file):
-        contents = [parse_cache.content_hash(path) for path in (file.source, *file.companions)]
+        contents = [parse_cache.content_hash(path, parser.cache) for path in (file.source, *file.companions)]
     key = {
         "contents": contents,
         "path_columns": path_columns(file, event_layout(parser.input)),

@@ -92,7 +92,8 @@ def _sketch_chunks(chunks: Sequence[ParsedChunk]) -> Array:
         if chunk.events.exists():
             batch = open_chunk(chunk.events)
             if "lat" in batch.schema.names:
-                sketches.append(_sketch(batch["lat"].to_numpy(), batch["lon"].to_numpy()))
+                is_wanted = chunk.interval.holds(batch["time"].to_numpy())
+                sketches.append(_sketch(batch["lat"].to_numpy()[is_wanted], batch["lon"].to_numpy()[is_wanted]))
     return _thin_out(np.concatenate(sketches))
 
 

@@ -13,12 +13,13 @@ from mobility_core.errors import DataError
 from mobility_core.privacy import Privacy, suppress
 from mobility_core.records.gate.causes import dates_are_at_fault, no_events, no_group_column, too_many_unusable
 from mobility_core.records.parsing import Parser
-from mobility_core.records.reader import clean_files
+from mobility_core.records.reader import clean_records
 from mobility_core.records.sampling import FileSample, sample_files
 from mobility_core.records.settings import Clean, DateOrder, Input
 from mobility_core.records.snapshots import (
     ListedSnapshot,
     ParsedFile,
+    ParsedRecords,
     Snapshot,
     cell_layout_for,
     list_snapshot,
@@ -80,7 +81,7 @@ def preview_records(
         # Any order lets dated cell tables be read while the true one is not known.
         assumed_order = date_order or (None if saw_all_rows else "day_first")
         reading = reading.model_copy(update={"date_order": assumed_order})
-        validation = clean_files([sampled], files, out, reading, clean, shards=1)
+        validation = clean_records(ParsedRecords.of([sampled], files, reading), out, clean, shards=1)
         events = _events_with_or_without_a_place(out)
 
     _refuse_if_unfit(validation, snapshot.name, clean, min_count, saw_all_files, saw_all_rows)

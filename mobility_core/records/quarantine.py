@@ -34,14 +34,14 @@ def write_quarantine(
 ) -> None:
     """Write the rows that the second pass rejected, and then the shard's rows that the first pass did."""
     with path.open("wb") as sink, pq.ParquetWriter(sink, QUARANTINE) as writer:
-        waiting = [_conform(second_pass)]
+        waiting = [conform(second_pass)]
         waiting_rows = len(second_pass)
         for table in _first_pass_rejects(chunks, shard, group_codes):
             if waiting_rows > ROWS_A_WRITE:
                 writer.write_table(pa.concat_tables(waiting))
                 waiting = []
                 waiting_rows = 0
-            waiting.append(_conform(table))
+            waiting.append(conform(table))
             waiting_rows += len(table)
         writer.write_table(pa.concat_tables(waiting))
 
@@ -49,14 +49,15 @@ def write_quarantine(
 def _first_pass_rejects(
     chunks: Sequence[ParsedChunk], shard: ShardIndex, group_codes: GroupCodes
 ) -> Iterator[pa.Table]:
-    """A table for each chunk. Rows with no user belong to shard 0."""
+    """A table for each chunk. Rows with no user belong to shard 0, and rows with no time to every interval."""
     for chunk in chunks:
         if not chunk.rejected.exists():
             continue
         batch = open_chunk(chunk.rejected)
         candidates = batch[run_of_shard(batch["slot"].to_numpy(), shard.remainder, shard.shards)]
         is_own = candidates["user"].fill_null(0).to_numpy() % shard.shards == shard.remainder
-        table = pa.table(candidates.filter(is_own))
+        time = candidates["time"].cast(pa.int64()).fill_null(chunk.interval.start).to_numpy()
+        table = pa.table(candidates.filter(is_own & chunk.interval.holds(time)))
 
         label_of_row, labels = values.encoded(table["group"])
         groups = pa.array([group_of(label, group_codes) for label in labels.to_pylist()], pa.string())
@@ -64,7 +65,7 @@ def _first_pass_rejects(
         yield table.append_column("source", pa.repeat(chunk.file_name, len(table)))
 
 
-def _conform(table: pa.Table) -> pa.Table:
+def conform(table: pa.Table) -> pa.Table:
     """With the quarantine's columns and types, and null in the columns that the table lacks."""
     columns = []
     for field in QUARANTINE:

@@ -1,20 +1,26 @@
 """Snapshots, their files, and the first pass over all of those together."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple, Self
 
 import pandas as pd
 
 from mobility_core.records.cell_history import merge_cells
 from mobility_core.records.cells import CellFile, read_cells
+from mobility_core.records.countries import settle_codes
 from mobility_core.records.layouts import Layout, cell_layout, event_layout
-from mobility_core.records.parse_cache import Parsed, prune
+from mobility_core.records.parse_cache import Parsed
+from mobility_core.records.parsed_files import StoredFile
 from mobility_core.records.parsing import Parser
-from mobility_core.records.settings import DateOrder, Input
+from mobility_core.records.settings import Clean, DateOrder, GroupCodes, Input
 from mobility_core.records.sources import File, Source, hide_user, list_files
 from mobility_core.records.tallies import ParseTally
 from mobility_core.records.times.ambiguity import settle_order
+from mobility_core.records.timezone import settle_timezone
 from mobility_core.units import SECONDS_PER_HOUR
 
 FULL_KEY_PARTS = 4  # of a cell id: country, network, area and cell
@@ -44,6 +50,60 @@ class ParsedFile(NamedTuple):
     snapshot: ListedSnapshot
     file: File
     parsed: Parsed
+
+
+@dataclass(frozen=True)
+class ParsedRecords:
+    """Snapshots after the first pass."""
+
+    snapshots: Sequence[ListedSnapshot]
+    files: Sequence[ParsedFile]
+    cells: pd.DataFrame  # all the cell tables, as `merge_cells` gives them
+    cell_files: Sequence[CellFile]
+    input: Input  # with the time zone, the date order and the kind of groups that the files showed
+    cache_entries: Collection[Path] = ()  # those that the same call would use again
+
+    @classmethod
+    def of(
+        cls,
+        snapshots: Sequence[ListedSnapshot],
+        files: Sequence[ParsedFile],
+        input: Input,
+        known_cells: pd.DataFrame | None = None,
+        earlier_files: Sequence[StoredFile] = (),
+    ) -> Self:
+        """Read the cell tables, and settle the kind of groups. The cells must also suit the `earlier_files`."""
+        layout = cell_layout_for([*files, *earlier_files], input)
+        cells, cell_files = _read_cell_tables(snapshots, files, layout, input, known_cells)
+        input = input.model_copy(update={"group_codes": input.group_codes or _group_codes(files)})
+        return cls(snapshots=snapshots, files=files, cells=cells, cell_files=cell_files, input=input)
+
+    @cached_property
+    def stored_files(self) -> list[StoredFile]:
+        return [StoredFile.of(each.file.name, each.parsed) for each in self.files]
+
+
+def parse_records(
+    snapshots: Sequence[Snapshot],
+    input: Input,
+    clean: Clean,
+    scratch: Path,
+    *,
+    cache: Path | None = None,
+    known_cells: pd.DataFrame | None = None,
+    earlier_files: Sequence[StoredFile] = (),
+) -> ParsedRecords:
+    """The first pass. Chunks go to `cache`, where a later call finds them, or else to `scratch`. They hold user ids."""
+    listed = [list_snapshot(snapshot, input) for snapshot in snapshots]
+    event_files = [file for snapshot in listed for file in snapshot.events]
+    cell_files = [file for snapshot in listed for file in snapshot.cells]
+    input = settle_timezone(input, event_files, cell_files)
+
+    parser = Parser(input, clean.years, cache, scratch, input.date_order)
+    files, date_order = settle_date_order(parse_snapshots(listed, parser), parser)
+    input = input.model_copy(update={"date_order": date_order})
+    records = ParsedRecords.of(listed, files, input, known_cells, earlier_files)
+    return replace(records, cache_entries=parser.used_folders)
 
 
 def list_snapshot(snapshot: Snapshot, input: Input) -> ListedSnapshot:
@@ -80,8 +140,6 @@ def settle_date_order(files: Sequence[ParsedFile], parser: Parser) -> tuple[list
     settled = list(files)
     for index, parsed in zip(misread, reparsed, strict=True):
         settled[index] = files[index]._replace(parsed=parsed)
-    if parser.cache:
-        prune(parser.cache, {each.parsed.folder for each in (*files, *settled)})
 
     shown_orders = {order for order in orders if order}
     only_order = shown_orders.pop() if len(shown_orders) == 1 else None
@@ -92,18 +150,28 @@ def total_tally(files: Sequence[ParsedFile]) -> ParseTally:
     return ParseTally.of([file.parsed.tally for file in files])
 
 
-def cell_layout_for(files: Sequence[ParsedFile], input: Input) -> Layout:
+def cell_layout_for(files: Sequence[ParsedFile | StoredFile], input: Input) -> Layout:
     """The layout of cell tables whose ids have as many parts as those of most of these events."""
-    rows_by_key_parts = total_tally(files).key_parts
+    rows_by_key_parts = Counter[str]()
+    for file in files:
+        rows_by_key_parts.update(file.key_parts if isinstance(file, StoredFile) else file.parsed.tally.key_parts)
     usual_key_parts = max(sorted(rows_by_key_parts), key=rows_by_key_parts.__getitem__, default=FULL_KEY_PARTS)
     return cell_layout(input, int(usual_key_parts))
 
 
-def read_cell_tables(
-    snapshots: Sequence[ListedSnapshot], files: Sequence[ParsedFile], input: Input, known: pd.DataFrame | None
+def _group_codes(files: Sequence[ParsedFile]) -> GroupCodes | None:
+    column_names = {name for file in files for name in file.parsed.columns.get("group", ())}
+    return settle_codes(total_tally(files).group_codes, column_names) if column_names else None
+
+
+def _read_cell_tables(
+    snapshots: Sequence[ListedSnapshot],
+    files: Sequence[ParsedFile],
+    layout: Layout,
+    input: Input,
+    known: pd.DataFrame | None,
 ) -> tuple[pd.DataFrame, list[CellFile]]:
     """All the snapshots' cell tables as one, and the account of each file."""
-    layout = cell_layout_for(files, input)
     tables = []
     accounts = []
     for snapshot in snapshots:

@@ -20,6 +20,7 @@ MAX_BURST_EVENTS = 60  # a minute of the densest GPS track
 MAX_JUMPS_IN_BURST = 10  # between the wrong positions of one burst, which may be scattered
 MOVES_A_BATCH = 2**15  # so few stay in the processor's cache
 JUMPS_A_BATCH = 50_000  # bounds the memory where nearly every move is a jump
+MAX_REACH = 366 * times.DAY  # however low the speed
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,17 @@ def impossible_events(tracks: Tracks, max_speed_kmh: float) -> Ints:
         bursts = _choose(tracks, landings, candidates, max_speed_kmh)
         events.append(expand_ranges(bursts.first, bursts.last + 1).member)
     return np.sort(np.concatenate(events))
+
+
+def reach_in_time(max_speed_kmh: float | None) -> int:
+    """The microseconds before and after an event in which other events can show it to be impossible.
+
+    That is the time of a jump to the other side of the Earth, and a day for the burst itself.
+    """
+    if max_speed_kmh is None:
+        return 0
+    longest_jump_hours = 180 * KM_PER_DEGREE / max_speed_kmh
+    return min(int(longest_jump_hours * times.HOUR) + times.DAY, MAX_REACH)
 
 
 def _landings(tracks: Tracks, max_speed_kmh: float) -> Ints:

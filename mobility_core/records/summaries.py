@@ -9,9 +9,10 @@ from pathlib import Path
 import pandas as pd
 import pyarrow as pa
 
+from mobility_core.files import atomic_write
 from mobility_core.records import values
 from mobility_core.records.cells import CellFile
-from mobility_core.records.counting import HALF_HOUR, WITHOUT_GROUP, RecordCounts
+from mobility_core.records.counting import WITHOUT_GROUP
 from mobility_core.records.settings import Input
 from mobility_core.records.signals import (
     busy_cells_turned_unknown,
@@ -20,6 +21,7 @@ from mobility_core.records.signals import (
     share_of_usual,
     unknown_cell_rise,
 )
+from mobility_core.records.totals import HALF_HOUR, RecordCounts
 from mobility_core.records.validation import REASONS, UNPLACED, UNUSABLE, EventFile, Summaries
 
 DATE = "datetime64[us]"
@@ -86,10 +88,11 @@ def summarize(
 
 
 def write_summaries(summaries: Summaries, folder: Path) -> None:
-    folder.mkdir(exist_ok=True)
-    for name, table in summaries.items():
-        with (folder / f"{name}.parquet").open("wb") as sink:
-            table.to_parquet(sink, index=False)
+    with atomic_write(folder) as draft:
+        draft.mkdir()
+        for name, table in summaries.items():
+            with (draft / f"{name}.parquet").open("wb") as sink:
+                table.to_parquet(sink, index=False)
 
 
 def _by_file(files: Sequence[EventFile]) -> pd.DataFrame:

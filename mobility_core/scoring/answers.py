@@ -1,8 +1,8 @@
-"""Answers for every user of some records, written a shard at a time."""
+"""Answers for every user of some records, written a batch of users at a time."""
 
+import tempfile
 from collections import Counter
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
@@ -12,29 +12,23 @@ import pandas as pd
 from mobility_core.execution.shards import map_shards
 from mobility_core.execution.sql import connect, literal, parquet
 from mobility_core.scoring.bundle import Bundle
-from mobility_core.scoring.drift import Intake, count_labels, drift
-from mobility_core.scoring.output import check_target, write_query
-from mobility_core.scoring.recent import CleanShards, Recent, Records, read_shards, recent
+from mobility_core.scoring.drift import Intake, count_labels
+from mobility_core.scoring.outcome import Outcome
+from mobility_core.scoring.output import write_query
+from mobility_core.scoring.reading import CleanRecords
+from mobility_core.scoring.recent import Recent, recent
 
 _PROBABILITY_DECIMALS = 6
 
 
-class ShardAnswers(NamedTuple):
-    """What a model says about the users of one shard."""
+class Answers(NamedTuple):
+    """What a model says about some of a shard's users."""
 
-    status: "pd.Series[str]"  # for each row of `Recent.users`
-    rows: pd.DataFrame  # user_row (in `Recent.users`), step, rank, location, probability
-
-
-Answerer: TypeAlias = Callable[[Recent], ShardAnswers]
+    status: "pd.Series[str]"  # indexed by their rows in `Recent.users`
+    rows: pd.DataFrame  # user_row (in `Recent.users`), rank, location, probability, and `step` if they are for steps
 
 
-@dataclass(frozen=True)
-class Outcome:
-    """A summary of the answers that were written."""
-
-    users: dict[str, int]  # by status, the most common first
-    drift: list[str]  # how the input differs from the training data, if it does
+Answerer: TypeAlias = Callable[[Recent], Iterable[Answers]]  # it gives at least one batch, and each user in just one
 
 
 class _ShardOutcome(NamedTuple):
@@ -42,46 +36,56 @@ class _ShardOutcome(NamedTuple):
     intake: Intake
 
 
-def answer_all(bundle: Bundle, records: Records, answerer: Answerer, out: Path) -> Outcome:
-    """Write `user_id, time, rank, location, lat, lon, probability, model, status, name`. Every user gets a row."""
-    check_target(out)
-    with read_shards(bundle, records) as clean:
-        return answer_shards(bundle, clean, answerer, out)
+def answer_all(bundle: Bundle, clean: CleanRecords, answerer: Answerer, out: Path) -> Outcome:
+    """Write `user_id, time, rank, location, lat, lon, probability, model, status, name, local_time`.
 
-
-def answer_shards(bundle: Bundle, clean: CleanShards, answerer: Answerer, out: Path) -> Outcome:
-    """As `answer_all`, for records that have been read already."""
+    No user is left without a row.
+    """
     users: Counter[str] = Counter()
     intake = Intake()
-    for outcome in map_shards(partial(_answer_shard, bundle, answerer, clean.work), clean.shards):
-        users += outcome.users
-        intake += outcome.intake
+    with tempfile.TemporaryDirectory(prefix="answers-", dir=clean.work) as name:
+        folder = Path(name)
+        for outcome in map_shards(partial(_answer_shard, bundle, clean, answerer, folder), clean.shards):
+            users += outcome.users
+            intake += outcome.intake
+        with connect(folder) as db:
+            write_query(db, f"FROM {parquet(*folder.glob('*.parquet'))} ORDER BY user_id, time, rank", out)
+    return Outcome.of(bundle, clean, users, intake)
 
-    answer_files = [clean.work / shard.name for shard in clean.shards]
-    with connect(clean.work) as db:
-        write_query(db, f"FROM {parquet(*answer_files)} ORDER BY user_id, time, rank", out)
-    return Outcome(users=dict(users.most_common()), drift=drift(intake, bundle.info["mix"], users.total()))
+
+def _answer_shard(bundle: Bundle, clean: CleanRecords, answerer: Answerer, folder: Path, shard: Path) -> _ShardOutcome:
+    seen = recent(bundle, clean, shard)
+    users: Counter[str] = Counter()
+    for number, answers in enumerate(answerer(seen)):
+        _write_batch(bundle, seen, answers, folder / f"{shard.stem}-{number}.parquet")
+        users += count_labels(answers.status)
+    return _ShardOutcome(users=users, intake=seen.intake)
 
 
-def _answer_shard(bundle: Bundle, answerer: Answerer, work: Path, shard: Path) -> _ShardOutcome:
-    """Write one shard's answers to a file of the same name in `work`."""
-    seen = recent(bundle, shard)
-    answers = answerer(seen)
-
+def _write_batch(bundle: Bundle, seen: Recent, answers: Answers, file: Path) -> None:
     domain = bundle.saved.domain
-    rows = answers.rows.assign(time=domain.clock.start(answers.rows["step"].to_numpy()))
-    locations = pd.DataFrame({"lat": domain.lat, "lon": domain.lon, "name": bundle.location_names})
-    users = pd.DataFrame({"user_row": seen.users.index, "user_id": seen.users["user_id"], "status": answers.status})
-    with connect(work) as db:
-        db.register("answers", rows)
-        db.register("users", users)
-        db.register("locations", locations.reset_index(names="location"))
+    rows = answers.rows if "step" in answers.rows else answers.rows.assign(step=None)
+    steps = rows["step"].dropna().unique().astype(int)
+    users = seen.users.loc[answers.status.index, ["user_id"]].assign(status=answers.status)
+    tables = {
+        "answers": rows,
+        "users": users.reset_index(names="user_row"),
+        "locations": pd.DataFrame(
+            {"location": range(domain.size), "lat": domain.lat, "lon": domain.lon, "name": bundle.location_names}
+        ),
+        "steps": pd.DataFrame(
+            {"step": steps, "time": domain.clock.start(steps), "local_time": domain.clock.local_start(steps)}
+        ),
+    }
+    with connect(file.parent) as db:
+        for name, table in tables.items():
+            db.register(name, table)
         db.execute(f"""
             COPY (
                 SELECT user_id::VARCHAR AS user_id, time, rank::INTEGER AS rank, location::INTEGER AS location,
                        lat, lon, round(probability::DOUBLE, {_PROBABILITY_DECIMALS}) AS probability,
-                       {literal(bundle.title)} AS model, status::VARCHAR AS status, name
-                FROM users LEFT JOIN answers USING (user_row) LEFT JOIN locations USING (location)
-            ) TO {literal(work / shard.name)} (FORMAT parquet)
+                       {literal(bundle.title)} AS model, status::VARCHAR AS status, name, local_time
+                FROM users
+                    LEFT JOIN answers USING (user_row) LEFT JOIN locations USING (location) LEFT JOIN steps USING (step)
+            ) TO {literal(file)} (FORMAT parquet)
         """)
-    return _ShardOutcome(users=count_labels(answers.status), intake=seen.intake)

@@ -75,9 +75,10 @@ def _column_types(db: Connection, query: str) -> dict[str, str]:
 
 
 def _with_iso_times(name: str, sql_type: str) -> str:
-    """SQL for a column's value. A time becomes text in ISO 8601, in UTC."""
+    """SQL for a column's value. A time becomes text in ISO 8601: in UTC, or as it is if it has no zone."""
     if sql_type.startswith("TIMESTAMP"):
-        return f"strftime(make_timestamp(epoch_us({identifier(name)})), '%Y-%m-%dT%H:%M:%SZ')"
+        zone = "Z" if sql_type.endswith("WITH TIME ZONE") else ""
+        return f"strftime(make_timestamp(epoch_us({identifier(name)})), '%Y-%m-%dT%H:%M:%S{zone}')"
     return identifier(name)
 
 

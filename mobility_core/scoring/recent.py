@@ -1,9 +1,6 @@
 """Raw records as a model sees them. No user is dropped: one who cannot be located has a status that says why."""
 
-import tempfile
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -12,36 +9,22 @@ import numpy as np
 import pandas as pd
 
 from mobility_core.arrays import NOT_FOUND
-from mobility_core.execution.shards import shard_files
 from mobility_core.execution.sql import connect, frame, literal, parquet
-from mobility_core.records.reader import Snapshot, Source, read_records
-from mobility_core.records.settings import Input
+from mobility_core.records.countries import groups_meant
+from mobility_core.records.intervals import ALL_TIME, Interval
 from mobility_core.scoring.bundle import Bundle
 from mobility_core.scoring.drift import PLACED, Intake, count_labels
-from mobility_core.scoring.status import OK, OUTSIDE_AREA, UNKNOWN_CELL
+from mobility_core.scoring.reading import CleanRecords
+from mobility_core.scoring.status import EXCLUDED_GROUP, NOT_SEEN_LATELY, OK, OUTSIDE_AREA, UNKNOWN_CELL
 from mobility_core.traces.domain import Domain
 from mobility_core.traces.events import LocatedEvents, locate, read_events, users_at
 from mobility_core.traces.split import TEST
 from mobility_core.traces.steps import Steps, choose_steps
 from mobility_core.traces.traces import Traces
 from mobility_core.traces.within import Within
+from mobility_core.units import MICROSECONDS_PER_DAY
 
-
-@dataclass(frozen=True)
-class Records:
-    """What to score."""
-
-    events: Sequence[Source]
-    cells: Sequence[Source] = ()  # antennas newer than the model
-    input: Input | None = None  # how to read them, if not as in training
-    scratch: Path | None = None  # where working files go; by default the system's temporary folder
-
-
-class CleanShards(NamedTuple):
-    """Records that have been read and cleaned."""
-
-    work: Path  # a working folder, which holds the shards and has room for more
-    shards: list[Path]
+MAX_SILENCE = MICROSECONDS_PER_DAY  # before the moment. A user who has been silent for longer gets no answer
 
 
 @dataclass(frozen=True)
@@ -49,7 +32,7 @@ class Recent:
     """One shard of users."""
 
     traces: Traces
-    users: pd.DataFrame  # user_id, group, status, and `last`: the user's last row in `traces`, if the status is OK
+    users: pd.DataFrame  # user, user_id, group, status, last_time, and if the status is OK, `last`: a row of `traces`
     intake: Intake
 
 
@@ -58,28 +41,17 @@ class _RejectedRows(NamedTuple):
     rows_by_reason: Counter[str]
 
 
-@contextmanager
-def read_shards(bundle: Bundle, records: Records) -> Iterator[CleanShards]:
-    """Read and clean the records by the bundle's rules. The files last until the block ends."""
-    if records.scratch:
-        records.scratch.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".scoring-", dir=records.scratch) as folder:
-        work = Path(folder).absolute()
-        snapshot = Snapshot("input", records.events, records.cells)
-        input_settings = _input_settings(bundle, records)
-        read_records([snapshot], work / "records", input_settings, bundle.settings.clean, known_cells=bundle.cells)
-        yield CleanShards(work=work, shards=shard_files(work / "records" / "events"))
-
-
-def recent(bundle: Bundle, shard: Path) -> Recent:
-    """Discretize a shard of `read_shards` by the bundle's rules."""
+def recent(bundle: Bundle, clean: CleanRecords, shard: Path) -> Recent:
+    """Discretize one of the clean shards by the bundle's rules."""
     domain = bundle.saved.domain
-    raw = read_events(shard, bundle.settings.visitors.new_trip_after_days)
+    interval = Interval(stop=clean.moment.end(domain.clock)) if clean.moment else ALL_TIME
+    raw = read_events(shard, bundle.settings.visitors.new_trip_after_days, interval)
     located = locate(raw.events, raw.positions, domain.points, within_km=bundle.settings.discretize.resolution_km)
     steps = choose_steps(located, domain.clock)
 
     rejected = _read_rejected(shard, users_with_events=raw.trips[["user"]])
     users = pd.concat([_users_with_events(raw.trips, located, steps), rejected.users], ignore_index=True)
+    users["status"] = _status_as_of(users, clean)
 
     clean_events = Counter({PLACED: len(located.time), OUTSIDE_AREA: len(raw.events.time) - len(located.time)})
     intake = Intake(
@@ -90,19 +62,13 @@ def recent(bundle: Bundle, shard: Path) -> Recent:
     return Recent(traces=_traces(raw.trips, steps, domain), users=users, intake=intake)
 
 
-def _input_settings(bundle: Bundle, records: Records) -> Input:
-    """How to read the records. What the settings leave open is as in training, since a small file may not show it."""
-    trained = bundle.settings.input
-    given = records.input or trained
-    settled = {"timezone": given.timezone or bundle.saved.domain.clock.timezone}
-    has_training_layout = given.columns == trained.columns
-    if not has_training_layout:
-        return given.model_copy(update=settled)
-    conventions = {
-        "date_order": given.date_order or trained.date_order,
-        "group_codes": given.group_codes or trained.group_codes,
-    }
-    return given.model_copy(update=settled | conventions)
+def _status_as_of(users: pd.DataFrame, clean: CleanRecords) -> "pd.Series[str]":
+    """A long silence, and then an excluded group, come before any other status."""
+    status = users["status"]
+    if clean.moment:
+        status = status.mask(users["last_time"] < clean.moment.time - MAX_SILENCE, NOT_SEEN_LATELY)
+    excluded_groups = groups_meant(clean.exclude_groups, users["group"].dropna().unique(), clean.input.group_codes)
+    return status.mask(users["group"].isin(excluded_groups), EXCLUDED_GROUP)
 
 
 def _traces(trips: pd.DataFrame, steps: Steps, domain: Domain) -> Traces:
@@ -130,7 +96,7 @@ def _users_with_events(trips: pd.DataFrame, located: LocatedEvents, steps: Steps
         last=np.where(ends_at_a_location, last_step_row, NOT_FOUND),
     )
     latest_trips = trips.drop_duplicates("user", keep="last")
-    return latest_trips[["user_id", "group", "status", "last"]]
+    return latest_trips[["user", "user_id", "group", "status", "last"]].assign(last_time=latest_trips["until"])
 
 
 def _users_by_location(trips: pd.DataFrame, steps: Steps, domain: Domain) -> Counter[str]:
@@ -144,12 +110,12 @@ def _read_rejected(shard: Path, users_with_events: pd.DataFrame) -> _RejectedRow
     """Of a user's several reasons, an unknown cell is given first, because a newer cell table can mend that."""
     rejected = parquet(shard.parent.with_name("rejected") / shard.name)
     users_query = f"""
-        SELECT user_id, min("group") AS "group",
+        SELECT user, user_id, min("group") AS "group",
                coalesce(min(reason) FILTER (reason = {literal(UNKNOWN_CELL)}), min(reason)) AS status,
-               {NOT_FOUND} AS last
+               {NOT_FOUND} AS last, max(epoch_us(time))::DOUBLE AS last_time
         FROM {rejected} ANTI JOIN users_with_events USING (user)
         WHERE user_id IS NOT NULL
-        GROUP BY user_id
+        GROUP BY user, user_id
     """
     with connect(shard.parent) as db:
         db.register("users_with_events", users_with_events)

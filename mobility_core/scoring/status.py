@@ -6,6 +6,8 @@ A user whose every row was rejected has the reader's reason as their status, suc
 OK = "ok"
 UNKNOWN_CELL = "unknown_cell"  # the reader's reason for an event at a cell that is in no cell table
 OUTSIDE_AREA = "outside_area"  # the user's last event is far from every location of the model
+NOT_SEEN_LATELY = "not_seen_lately"  # the user has been silent for over a day
+EXCLUDED_GROUP = "excluded_group"  # the user is of one of `visitors.exclude_groups`
 
 # Only in translations:
 NO_GROUP = "no_group"  # the records give the user no group

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -12,17 +12,27 @@ from mobility_core.arrays import NOT_FOUND, Array, Ints
 from mobility_core.errors import SettingsError
 from mobility_core.execution.sql import connect, literal, parquet
 from mobility_core.records.countries import match_group
-from mobility_core.scoring.answers import Outcome, ShardAnswers, answer_all, answer_shards
+from mobility_core.scoring.answers import Answers, answer_all
 from mobility_core.scoring.bundle import Bundle, ReadingRules
+from mobility_core.scoring.outcome import Outcome
 from mobility_core.scoring.output import check_target, write_query
-from mobility_core.scoring.recent import CleanShards, Recent, Records, read_shards
-from mobility_core.scoring.status import NO_GROUP, NO_WHOLE_WINDOW, OK, OTHER_GROUP, UNKNOWN_GROUP, UNKNOWN_START
+from mobility_core.scoring.reading import CleanRecords, Records, cleaned
+from mobility_core.scoring.recent import Recent
+from mobility_core.scoring.status import (
+    EXCLUDED_GROUP,
+    NO_GROUP,
+    NO_WHOLE_WINDOW,
+    OK,
+    OTHER_GROUP,
+    UNKNOWN_GROUP,
+    UNKNOWN_START,
+)
 from mobility_core.traces.traces import NOWHERE, Sources, Traces
 
 
 def translate(
     bundle: Bundle | Mapping[str | None, Bundle],
-    records: Records,
+    records: Records | CleanRecords,
     out: Path,
     to_group: str,
     from_group: str | None = None,
@@ -58,7 +68,8 @@ def translate(
     if len(jobs) > 1:
         return _run_and_merge(jobs, records, out)
     [job] = jobs
-    return answer_all(job.bundle, records, job.answer, out)
+    with cleaned(job.bundle, records) as clean:
+        return answer_all(job.bundle, clean, job.answer, out)
 
 
 def _as_the_models_spell(typed: str, bundles: Iterable[Bundle]) -> str:
@@ -101,7 +112,7 @@ class _TranslationJob:
     served_group: str | None  # None: every group but those with their own bundle
     groups_with_own_bundle: tuple[str, ...]
 
-    def answer(self, seen: Recent) -> ShardAnswers:
+    def answer(self, seen: Recent) -> list[Answers]:
         """Narrow the users down to those whom the model can translate, and give each of the others a status."""
         saved = self.bundle.saved
         traces = seen.traces
@@ -125,7 +136,7 @@ class _TranslationJob:
         has_known_start = saved.model.knows(sources.start)
         status[user_rows[~has_known_start]] = UNKNOWN_START
         rows = self._translated_rows(sources[has_known_start], user_rows[has_known_start])
-        return ShardAnswers(status=pd.Series(status, index=seen.users.index, dtype=str), rows=rows)
+        return [Answers(status=pd.Series(status, index=seen.users.index, dtype=str), rows=rows)]
 
     def _group_labels(self, users: pd.DataFrame) -> "pd.Series[str]":
         """The group that each user is taken to be of."""
@@ -144,11 +155,11 @@ class _TranslationJob:
         was_ok = status == OK
         status[was_ok & (group == NOWHERE)] = UNKNOWN_GROUP
         status[was_ok & ~has_label] = NO_GROUP
-        status[has_label & ~is_served] = OTHER_GROUP
+        status[has_label & ~is_served & (status != EXCLUDED_GROUP)] = OTHER_GROUP
         return status
 
     def _translated_rows(self, sources: Sources, user_rows: Ints) -> pd.DataFrame:
-        """`ShardAnswers.rows`: a row for each step of each window's translation."""
+        """`Answers.rows`: a row for each step of each window's translation."""
         locations, probabilities = self.bundle.saved.model.translate(sources)
         steps = sources.step[:, None] + np.arange(1, self.horizon + 1)
         columns = {
@@ -170,23 +181,23 @@ def _latest_window_ends(traces: Traces, last_rows: Ints, horizon: int) -> Ints:
     return np.where(is_users_own, window_ends, NOT_FOUND)
 
 
-def _run_and_merge(jobs: Sequence[_TranslationJob], records: Records, out: Path) -> Outcome:
+def _run_and_merge(jobs: Sequence[_TranslationJob], records: Records | CleanRecords, out: Path) -> Outcome:
     """Let every job answer for all the users, and keep one job's answer for each. Bundles that read alike read once."""
-    clean_by_rules: dict[ReadingRules, CleanShards] = {}
+    clean_by_rules: dict[ReadingRules, CleanRecords] = {}
     files: list[Path] = []
     drift_notes: list[str] = []
     with ExitStack() as stack:
         for number, job in enumerate(jobs):
             rules = job.bundle.reading_rules
             if rules not in clean_by_rules:
-                clean_by_rules[rules] = stack.enter_context(read_shards(job.bundle, records))
+                clean_by_rules[rules] = stack.enter_context(cleaned(job.bundle, records))
             clean = clean_by_rules[rules]
             file = clean.work / f"job-{number}.parquet"
-            outcome = answer_shards(job.bundle, clean, job.answer, file)
+            outcome = answer_all(job.bundle, clean, job.answer, file)
             files.append(file)
             drift_notes += [note for note in outcome.drift if note not in drift_notes]
         users = _merge(files, out, scratch=clean.work)
-    return Outcome(users=users, drift=drift_notes)
+    return replace(outcome, users=users, drift=drift_notes)
 
 
 def _merge(files: Sequence[Path], out: Path, scratch: Path) -> dict[str, int]:

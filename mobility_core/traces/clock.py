@@ -37,6 +37,14 @@ class Clock:
         microseconds = utc_minutes * MICROSECONDS_PER_MINUTE
         return pd.DatetimeIndex(microseconds.view("datetime64[us]"), tz="UTC")
 
+    def local_start(self, steps: Ints) -> pd.DatetimeIndex:
+        """The start of each step on the wall clock, with no zone."""
+        return self.start(steps).tz_convert(self.timezone).tz_localize(None)
+
+    def in_steps(self, microseconds: int) -> float:
+        """An instant as its step, and the share of that step which has passed."""
+        return (microseconds / MICROSECONDS_PER_MINUTE + self.offset_minutes) / self.step_minutes
+
     def step(self, microseconds: Ints) -> Ints:
         """The step that holds each instant, given as microseconds since 1970 in UTC."""
         standard_minutes = microseconds // MICROSECONDS_PER_MINUTE + self.offset_minutes

@@ -34,9 +34,13 @@ from mobility_core.traces.split import SPLITS, Splitter
 log = logging.getLogger(__name__)
 
 
-def discretize(events: Path, out: Path, settings: Settings) -> Dataset:
-    """Turn the shards in the folder `events`, as `read_records` wrote it, into a data set in the folder `out`."""
-    settings = _with_settled_input(settings, events.parent)
+def discretize(events: Path, out: Path, settings: Settings, records: Path | None = None) -> Dataset:
+    """Turn the shards in the folder `events`, as `read_records` wrote it, into a data set in the folder `out`.
+
+    The folder `records` has the cell table and the summaries, if they do not lie beside the events.
+    """
+    records = records or events.parent
+    settings = _with_settled_input(settings, records)
     shards = shard_files(events.absolute())
     out = out.absolute()
     (out / SEQUENCES).mkdir(parents=True)
@@ -68,7 +72,7 @@ def discretize(events: Path, out: Path, settings: Settings) -> Dataset:
         written = list(map_shards(partial(write_sequences, work, out, clock, splitter, settings.window), shards))
         remaining += [result.remaining for result in written]
 
-    antenna_names = busiest_antenna_names(antenna_events(position_counts), _cells(events.parent), centres)
+    antenna_names = busiest_antenna_names(antenna_events(position_counts), _cells(records), centres)
     _write_locations(centres.assign(name=antenna_names), out / LOCATIONS_FILE)
     users_by_group = _sum_by_index(result.users_by_group for result in written)
     summary = {

@@ -13,6 +13,7 @@ import pyarrow.parquet as pq
 
 from mobility_core.arrays import NOT_FOUND, Bools, Distinct, Floats, Ints, distinct, hash_integers, run_starts
 from mobility_core.places import geometry
+from mobility_core.records.intervals import ALL_TIME, Interval
 from mobility_core.units import MICROSECONDS_PER_DAY
 
 
@@ -50,9 +51,12 @@ class EventShard(NamedTuple):
     positions: pd.DataFrame  # lat, lon, is_fix
 
 
-def read_events(shard: Path, new_trip_after_days: float) -> EventShard:
+def read_events(shard: Path, new_trip_after_days: float, interval: Interval = ALL_TIME) -> EventShard:
     """Read a shard of clean events. A silence of more than `new_trip_after_days` ends a user's trip."""
     table = pq.ParquetFile(shard, read_dictionary=["user_id", "group"]).read()
+    if interval != ALL_TIME:
+        is_wanted = interval.holds(table["time"].cast(pa.int64()).to_numpy())
+        table = table if is_wanted.all() else table.filter(is_wanted)
     user = table["user"].to_numpy()
     time = table["time"].to_numpy().astype("datetime64[us]", copy=False).view(np.int64)
 

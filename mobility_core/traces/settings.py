@@ -53,6 +53,12 @@ class Split(Section):
         return self
 
 
+class TrainingDays(Section):
+    """Which of the events models learn from."""
+
+    days: int | None = Field(None, ge=1)  # the latest so many. None: all
+
+
 class Translation(Section):
     """The pairs of groups to translate between, each as (source, target), and the steps to translate."""
 

@@ -17,7 +17,7 @@ def test_a_moved_store_keeps_no_path_of_its_earlier_place(built, workspace):
             return [row for row in db.iterdump() if f"{built.name}/work%20space/mlflow/store" in row]
 
     assert rows_with_earlier_path()
-    store.tracking_uri(Workspace(workspace))
+    store.prepare_store(Workspace(workspace))
     assert rows_with_earlier_path() == []
 
 

@@ -125,10 +125,13 @@ def test_snapshots_overlap_push_pull_and_go_back(built, tmp_path):
     clone = tmp_path / "second"
     run(clone, "dvc", "pull", "--allow-missing")
     assert report(clone, "validation") == later
-    assert ran(run(clone, "dvc", "repro", "validate")) == {"code"}
+    assert ran(run(clone, "dvc", "repro", "validate")) == {"code", "validate"}  # the store follows from the snapshots
+    index = "data/records/index.json"
+    assert (clone / index).read_text() == (folder / index).read_text()  # so no later stage reruns
     run(clone, "git", "checkout", "HEAD~1")
     run(clone, "dvc", "pull", "--allow-missing")
-    assert len(pd.read_parquet(clone / "data/records/events")) == earlier["rows_kept"]
+    run(clone, "dvc", "repro", "validate")
+    assert report(clone, "validation") == earlier
     assert len(list(clone.glob("data/raw/*/"))) == 1
 
 

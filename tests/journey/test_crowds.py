@@ -11,7 +11,7 @@ import mobility_core as mc
 from mobility_core.forecast.backtest import backtest
 from mobility_core.forecast.crowds import forecast
 from mobility_core.packing import write_bundle
-from mobility_core.scoring.recent import Records
+from mobility_core.scoring.reading import Records
 from tests.toys import START, events, north
 
 NOW = 71  # the last hour of `town(72)`
@@ -63,7 +63,7 @@ def run(bundle, tmp_path):
 @pytest.mark.parametrize(("each", "first"), [(10, 0), (40, 0), (40, 63)])
 def test_arrivals_make_up_for_departures_at_the_level_of_the_input(run, each, first):
     table = run(town(72, each, first), horizon=2)
-    assert table.columns.tolist() == ["time", "location", "lat", "lon", "devices", "name"]
+    assert table.columns.tolist() == ["time", "location", "lat", "lon", "devices", "name", "local_time"]
     assert table["time"].unique().tolist() == [START + pd.Timedelta(hours=NOW + ahead) for ahead in (1, 2)]
     assert table["devices"].to_numpy() == pytest.approx(each, rel=0.25 if first else 0.15)
 
@@ -92,7 +92,7 @@ def test_small_figures_are_withheld_by_default_and_by_group(run):
 def test_excluded_groups_are_not_counted(run):
     table = run(pd.concat([town(72), town(72, groups=["IT"], prefix="local")]))
     assert table["devices"].tolist() == run(town(72))["devices"].tolist()
-    assert table.attrs["users"] == {"ok": 750, "excluded_group": 750}
+    assert table.attrs["users"] == {"ok": 280, "not_seen_lately": 470, "excluded_group": 750}
 
 
 def test_overlapping_zones_cannot_be_subtracted_to_reveal_a_small_figure(run):

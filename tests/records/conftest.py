@@ -47,13 +47,13 @@ def read(tmp_path, write):
         given = given if isinstance(given, list) else [given]
         return [write(f"{next(numbers)}/{name}", s) if isinstance(s, str | bytes) else s for s in given]
 
-    def read(events=(), cells=None, *, snapshots=None, clean=None, known_cells=None, cache=None, shards=None, **input):
+    def read(events=(), cells=None, *, snapshots=None, clean=None, known_cells=None, shards=None, **input):
         snapshots = [
             Snapshot(f"s{at}", sources(events, "events.csv"), sources([] if cells is None else cells, "cells.csv"))
             for at, (events, cells) in enumerate(snapshots or [(events, cells)])
         ]
         out = tmp_path / f"out{next(numbers)}"
-        options = {"known_cells": known_cells, "cache": cache, "shards": shards}
+        options = {"known_cells": known_cells, "shards": shards}
         reading = Reading(read_records(snapshots, out, Input(**input), clean or Clean(), **options), out)
         assert len(reading.table("events")) == reading.validation.rows_kept
         assert reading.table("rejected")["reason"].value_counts().to_dict() == reading.validation.rejected

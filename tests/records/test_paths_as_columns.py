@@ -14,7 +14,7 @@ NO_USER = "timestamp,lat,lon\n2024-05-01,45,11\n"
 def test_one_file_or_folder_for_each_person(read, write, tmp_path, user, path):
     for person in ("ann.lee", "bob"):
         write(f"people/{path.format(person)}", NO_USER)
-    reading = read(tmp_path / "people", columns={"user": user}, cache=tmp_path / "cache")
+    reading = read(tmp_path / "people", columns={"user": user})
     assert reading.rows("user_id") == ["ann.lee", "bob"]
     assert not any("bob" in file.name for file in reading.validation.files)
 

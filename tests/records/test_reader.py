@@ -9,7 +9,7 @@ import pytest
 
 from mobility_core.errors import DataError, SettingsError
 from mobility_core.execution.shards import shard_files
-from mobility_core.records import gathering, parsing, reader
+from mobility_core.records import cleaning, gathering, parsing
 from mobility_core.records.settings import Clean
 
 SHARED = Path(__file__).parents[3] / "shared" / "data"
@@ -124,22 +124,6 @@ def test_the_report_holds_no_id_and_no_small_count(read, write):
     assert (report["users"], report["first_time"]) == (19, "2023-01-12T23:30:00+00:00")
 
 
-def test_the_cache_parses_only_what_is_new_and_keeps_only_what_is_used(read, write, tmp_path, monkeypatch):
-    opened, open_table = [], parsing.open_table
-    monkeypatch.setattr(
-        parsing, "open_table", lambda file, layout: opened.append(file.name) or open_table(file, layout)
-    )
-    cache, second = tmp_path / "cache", ONE.replace("u,", "v,")
-    read(ONE, cache=cache)
-    write(f"cache/parsed-{'0' * 32}-killed/0.events", "half")
-    write("cache/notes.txt", "not ours")
-    assert read(snapshots=[(ONE, None), (second, None)], cache=cache, shards=3).rows("user_id") == ["u", "v"]
-    assert opened == ["s0/events.csv", "s1/events.csv"]
-    assert len(list(cache.iterdir())) == 3
-    assert read([ONE, ONE], cache=cache, timezone="UTC").rows("time") == ["2023-01-13 00:00:00"]
-    assert len(list(cache.iterdir())) == 2
-
-
 def test_tasks_can_travel_and_run_twice(read, tmp_path, monkeypatch):
     def twice_elsewhere(function, tasks, threads):
         for task in tasks:
@@ -149,16 +133,16 @@ def test_tasks_can_travel_and_run_twice(read, tmp_path, monkeypatch):
     files = [messy(0).to_csv(index=False), messy(1).to_parquet(), messy(2)]
     here = read(files, CELLS, shards=3)
     monkeypatch.setattr(parsing, "TASK_BYTES", 1)
-    for module in (parsing, reader):
+    for module in (parsing, cleaning):
         monkeypatch.setattr(module, "map_shards", twice_elsewhere)
-    there = read(files, CELLS, shards=3, cache=tmp_path / "cache")
+    there = read(files, CELLS, shards=3)
     assert there.validation == here.validation
     assert there.table("events").equals(here.table("events"))
 
 
 def test_the_number_of_shards(read, monkeypatch):
     monkeypatch.delenv("MOBILITY_SHARDS", raising=False)
-    monkeypatch.setattr(reader, "EVENTS_A_SHARD", 500)
+    monkeypatch.setattr(cleaning, "EVENTS_A_SHARD", 500)
     assert len(shard_files(read(messy(0), CELLS).out / "events")) == 4
     monkeypatch.setenv("MOBILITY_SHARDS", "3")
     assert len(shard_files(read(ONE).out / "events")) == 3

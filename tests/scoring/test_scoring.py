@@ -13,7 +13,7 @@ from mobility_core.evaluation.validation_accuracy import validate_next_location
 from mobility_core.records.settings import Input
 from mobility_core.scoring.output import write_table
 from mobility_core.scoring.predictions import score
-from mobility_core.scoring.recent import Records
+from mobility_core.scoring.reading import Records
 from tests.toys import START, events, north, walkers
 
 
@@ -49,7 +49,7 @@ def test_every_user_gets_a_prediction_or_a_status(gmm):
         ("no time", 0, 0),
     )
     frame["timestamp"] = frame["timestamp"].mask(frame["user_id"] == "no time")
-    scored = mc.score(gmm, frame, top=1).set_index("user_id")
+    scored = mc.score(gmm, frame, top=1, as_of="last-seen").set_index("user_id")
     assert scored["status"].to_dict() == {
         **dict.fromkeys(["one event", "gappy", "resident", "came back"], "ok"),
         **dict.fromkeys(["left the area", "never near"], "outside_area"),
@@ -83,6 +83,7 @@ def test_a_horizon_gives_every_step_up_to_it(gmm):
         "model",
         "status",
         "name",
+        "local_time",
     ]
     assert scored["rank"].tolist() == [1, 2, 3, 4, 5] * 3
     assert scored.query("rank == 1")["lat"].tolist() == pytest.approx([north(10), north(20), north(30)])
@@ -106,7 +107,7 @@ def test_local_times_are_read_in_the_models_zone_unless_another_is_given(tmp_pat
 
 
 def test_no_records_give_no_rows(gmm):
-    assert mc.score(gmm, walkers(1)[:0]).shape == (0, 10)
+    assert mc.score(gmm, walkers(1)[:0]).shape == (0, 11)
 
 
 def test_drift_is_told_from_chance(gmm):
@@ -119,7 +120,7 @@ def test_drift_is_told_from_chance(gmm):
 def test_the_training_data_itself_has_not_drifted_however_many_locations_were_rare():
     frame = pd.concat([walkers(300), events(*((f"loner{n}", 0, 100 + 5 * n) for n in range(600)))])
     scored = mc.score(mc.train("gmm", mc.prepare(frame, window=2)), frame)
-    assert scored.attrs == {"users": {"outside_area": 600, "ok": 300}, "drift": []}
+    assert (scored.attrs["users"], scored.attrs["drift"]) == ({"outside_area": 600, "ok": 300}, [])
 
 
 def test_a_bundle_scores_on_its_own_and_a_newer_format_is_refused(gmm, tmp_path):

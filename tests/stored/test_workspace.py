@@ -21,6 +21,7 @@ from tests.stored.make_workspace import ANSWERS
 from tests.workspaces import report, run
 
 HERE = Path(__file__).parent
+LAST_SEEN = ["--as-of", "last-seen"]
 PYFUNC = """
 import sys, mlflow, pandas as pd
 if sys.argv[1] == "installed":
@@ -79,7 +80,8 @@ def test_its_registry_lists_as_it_did(released):
 
 @pytest.mark.parametrize("name", ANSWERS)
 def test_its_versions_answer_as_they_did_with_no_upgrade(released, name):
-    run(released, "mobility", *ANSWERS[name].split(), "../today.csv", "--out", f"../{name}.csv")
+    as_released = [] if "forecast" in name else LAST_SEEN
+    run(released, "mobility", *ANSWERS[name].split(), "../today.csv", *as_released, "--out", f"../{name}.csv")
     assert_as_released(pd.read_csv(released.parent / f"{name}.csv"), released, name)
 
 
@@ -90,7 +92,13 @@ def test_its_versions_answer_through_mlflow_with_their_own_code_or_with_this(rel
     for name in ("champion", "hmm"):
         answers = pd.read_parquet(released.parent / f"{name}-{code}.parquet")
         answers["time"] = answers["time"].dt.strftime("%Y-%m-%dT%H:%M:%SZ")
-        assert_as_released(answers, released, name, ignore=["model"])
+        if code == "stored":
+            assert_as_released(answers, released, name, ignore=["model"])
+        else:  # as of the latest moment, which for those who were seen in its step is what it was
+            expected = pd.read_csv(released.parent / "answers" / f"{name}.csv").dropna(subset="time")
+            both = answers.merge(expected, on=["user_id", "time", "rank"])
+            assert len(both) > 5
+            assert both["location_x"].tolist() == both["location_y"].tolist()
 
 
 def test_its_inbox_remembers_what_was_scored(released):
@@ -119,7 +127,7 @@ def test_after_an_upgrade_it_retrains_with_its_history_and_its_pin(upgraded):
     assert registry["versions"] == {"gmm": 7, "lstm": 8, "journey": 9}
     assert history(root) > upgraded.earlier
     assert len(report(root, "validation")["snapshots"]) == 2
-    run(root, "mobility", "score", "../today.csv", "--out", "../champion.csv")
+    run(root, "mobility", "score", "../today.csv", *LAST_SEEN, "--out", "../champion.csv")
     assert_as_released(pd.read_csv(root.parent / "champion.csv"), root, "champion")
 
 

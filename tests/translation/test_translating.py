@@ -8,7 +8,7 @@ from mobility_core.models.paired import train_translator
 from mobility_core.models.store import train_predictor
 from mobility_core.packing import write_bundle
 from mobility_core.records.reader import Snapshot, read_records
-from mobility_core.scoring.recent import Records
+from mobility_core.scoring.reading import Records
 from mobility_core.scoring.translations import translate
 from mobility_core.settings import Settings
 from mobility_core.traces.split import TEST, TRAIN, VALIDATION
@@ -84,7 +84,18 @@ def test_every_user_gets_a_translation_or_a_status(bundles, tmp_path):
         "nameless": "no_group",
     }
     assert rows.loc["dutch", "time"].tolist() == [START + pd.Timedelta(hours=hour) for hour in (2, 3)]
-    assert list(rows) == ["time", "rank", "location", "lat", "lon", "probability", "model", "status", "name"]
+    assert list(rows) == [
+        "time",
+        "rank",
+        "location",
+        "lat",
+        "lon",
+        "probability",
+        "model",
+        "status",
+        "name",
+        "local_time",
+    ]
 
 
 def test_each_user_is_served_by_the_bundle_of_their_group(bundles, tmp_path):

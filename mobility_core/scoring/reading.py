@@ -1,0 +1,149 @@
+"""The clean events that an answer uses: those up to its moment, at the present positions of their cells."""
+
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+from mobility_core.errors import SettingsError
+from mobility_core.execution.shards import shard_files
+from mobility_core.records import times
+from mobility_core.records.cell_history import overlaid
+from mobility_core.records.cleaning import Cleaner, CleanShard
+from mobility_core.records.intervals import ALL_TIME, Interval
+from mobility_core.records.parsed_files import StoredFile, chunks_of
+from mobility_core.records.row_times import count_rows, last_times_by_user
+from mobility_core.records.settings import Input
+from mobility_core.records.snapshots import Snapshot, parse_records
+from mobility_core.records.sources import Source
+from mobility_core.records.store import EventStore
+from mobility_core.scoring.bundle import Bundle
+from mobility_core.scoring.feed_end import feed_end
+from mobility_core.scoring.feed_health import FeedHealth, feed_health
+from mobility_core.scoring.moment import LAST_SEEN, LATEST, AsOf, Moment, parse_as_of
+
+HISTORY = 28 * times.DAY  # of a store's events before the moment, which an answer uses
+
+
+@dataclass(frozen=True)
+class Records:
+    """What to answer for: the `events`, or with none the `store`'s own and the `deliveries`."""
+
+    events: Sequence[Source]
+    cells: Sequence[Source] = ()  # antennas newer than the model and the store
+    input: Input | None = None  # how to read them, if not as in training
+    scratch: Path | None = None  # where working files go; by default the system's temporary folder
+    as_of: AsOf = LATEST
+    store: EventStore | None = None  # its cell table comes before the model's
+    deliveries: Sequence[StoredFile] = ()
+    ends_with_deliveries: bool = False  # whether `latest` is where they end, even if the store's own events go on
+    exclude_groups: Sequence[str] | None = None  # by default those of the model's training
+
+
+@dataclass(frozen=True)
+class CleanRecords:
+    """Records that have been read and cleaned. Any number of answers can be made from them."""
+
+    work: Path  # a working folder, which holds the shards and has room for more
+    shards: list[Path]
+    input: Input
+    exclude_groups: Sequence[str]
+    moment: Moment | None  # None: each user's own last step
+    stray_rows: int  # after the end of the feed
+    health: FeedHealth | None  # None if there is no moment, or no clean event
+
+
+@contextmanager
+def cleaned(bundle: Bundle, records: Records | CleanRecords) -> Iterator[CleanRecords]:
+    """Read and clean the records by the bundle's rules, unless that is done. The files last until the block ends."""
+    if isinstance(records, CleanRecords):
+        yield records
+        return
+    if records.scratch:
+        records.scratch.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".scoring-", dir=records.scratch) as folder:
+        yield _clean(bundle, records, Path(folder).absolute())
+
+
+def input_settings(bundle: Bundle, given: Input | None) -> Input:
+    """How to read records. What the settings leave open is as in training, since a small file may not show it."""
+    trained = bundle.settings.input
+    given = given or trained
+    settled = {"timezone": given.timezone or bundle.saved.domain.clock.timezone}
+    has_training_layout = given.columns == trained.columns
+    if not has_training_layout:
+        return given.model_copy(update=settled)
+    conventions = {
+        "date_order": given.date_order or trained.date_order,
+        "group_codes": given.group_codes or trained.group_codes,
+    }
+    return given.model_copy(update=settled | conventions)
+
+
+def _clean(bundle: Bundle, records: Records, work: Path) -> CleanRecords:
+    input = input_settings(bundle, records.input)
+    as_of = parse_as_of(records.as_of, input.zone)
+    stored_files = _stored_files(records)
+    if stored_files and records.store and records.store.is_filled:
+        input = input.model_copy(update={"group_codes": records.store.input.group_codes or input.group_codes})
+    parsed = parse_records(
+        [Snapshot("input", records.events, records.cells)],
+        input,
+        bundle.settings.clean,
+        work,
+        known_cells=overlaid(bundle.cells, records.store.cell_table if records.store else None),
+        earlier_files=stored_files,
+    )
+    files = [*stored_files, *parsed.stored_files]
+
+    moment = None
+    stray_rows = 0
+    if isinstance(as_of, Moment):
+        moment = as_of
+    elif as_of == LATEST and (moment := feed_end(files)):
+        stray_rows = count_rows(chunks_of(files, Interval(start=moment.time + 1)))
+        moment = _end_of_deliveries(records.deliveries, moment) if records.ends_with_deliveries else moment
+    interval = Interval(stop=moment.time + 1) if moment else ALL_TIME
+    if moment and stored_files:
+        interval = interval.within(Interval(start=moment.time - HISTORY))
+
+    for name in ("events", "rejected"):
+        (work / name).mkdir()
+    cleaner = Cleaner.of(files, parsed.cells, parsed.input, bundle.settings.clean, interval=interval)
+    list(cleaner.map(partial(_write_shard, work)))
+    shards = shard_files(work / "events")
+
+    excluded = bundle.settings.visitors.exclude_groups if records.exclude_groups is None else records.exclude_groups
+    return CleanRecords(
+        work=work,
+        shards=shards,
+        input=parsed.input,
+        exclude_groups=() if as_of == LAST_SEEN else excluded,
+        moment=moment,
+        stray_rows=stray_rows,
+        health=feed_health(shards, moment.time, input.zone) if moment else None,
+    )
+
+
+def _stored_files(records: Records) -> list[StoredFile]:
+    if records.events or records.store is None:
+        return []
+    files = [*records.store.files, *records.deliveries]
+    if not files:
+        raise SettingsError("The workspace has no events yet. Run `dvc repro`, or name files of records.")
+    return files
+
+
+def _end_of_deliveries(deliveries: Sequence[StoredFile], end_of_all: Moment) -> Moment:
+    last_times = last_times_by_user(chunks_of(deliveries, Interval(end_of_all.time - HISTORY, end_of_all.time + 1)))
+    if len(last_times) and last_times.max() == end_of_all.time:
+        return end_of_all
+    own_end = feed_end([replace(file, until=min(file.until, end_of_all.time + 1)) for file in deliveries])
+    return own_end or end_of_all
+
+
+def _write_shard(work: Path, shard: CleanShard) -> None:
+    shard.write_events(work / "events")
+    shard.write_rejected(work / "rejected")
