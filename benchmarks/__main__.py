@@ -22,13 +22,19 @@ BENCHMARKS = {
     "gyration": "counting.gyration",
     "paper_sizes": "networks.paper_sizes",
 }
-PIPELINES = {"demo": "pipeline.demo", "tenfold": "pipeline.tenfold", "paper_volume": "pipeline.paper_volume"}
+PIPELINES = {
+    "demo": "pipeline.demo",
+    "tenfold": "pipeline.tenfold",
+    "paper_volume": "pipeline.paper_volume",
+    "year": "operation.year",
+    "delivery": "operation.delivery",
+}
 
 
 if __name__ == "__main__":
     known = BENCHMARKS | PIPELINES
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    parser.add_argument("names", nargs="*", help=f"of {', '.join(known)}; by default all but the last three")
+    parser.add_argument("names", nargs="*", help=f"of {', '.join(known)}; by default those that have a rival")
     parser.add_argument("--quick", action="store_true", help="tiny inputs, to check that the benchmarks work")
     arguments, rows = parser.parse_args(), []
     if unknown := set(arguments.names) - set(known):

@@ -68,9 +68,12 @@ def stage(
 ) -> None:
     """Run one stage of dvc.yaml. `dvc repro` calls this."""
     from flows.workspace.orphans import end_with_parent
+    from flows.workspace.revisions import require_latest_revision
 
     names = [module.name for module in iter_modules(stages.__path__)]
     if name not in names:
         raise SettingsError(f"There is no stage {name!r}. The stages are: {', '.join(names)}.")
     end_with_parent()
-    import_module(f"flows.stages.{name}").run(Workspace.find(), *items)
+    workspace = Workspace.find()
+    require_latest_revision(workspace)
+    import_module(f"flows.stages.{name}").run(workspace, *items)

@@ -51,6 +51,11 @@ def add(
     with local_inputs(events, workspace.work) as event_paths, local_inputs(cells, workspace.work) as cell_paths:
         name = add_snapshot(workspace, event_paths, cell_paths, name)
     print(f"Added the snapshot {name}. Run `dvc repro`, then commit data/raw/{name}.dvc and dvc.lock.")
+    if cells and workspace.params.input.timezone is None and not workspace.params.simulate:
+        from flows.workspace.timezone import write_down_timezone
+
+        if zone := write_down_timezone(workspace):
+            print(f"The records lie in {zone}, which is now input.timezone in params.yaml.")
 
 
 def results() -> None:

@@ -12,9 +12,22 @@ from mobility_core.models.catalog import CATALOG
 class Comparison:
     """The accuracy of a new version and of the one that holds an alias, on examples that neither trained on."""
 
-    challenger: float | None  # None: there is no such example
-    holder: float | None  # None: it answers another question, as its steps have another length
+    challenger: float | None
+    holder: float | None
     examples: int
+
+    @property
+    def has_no_fair_example(self) -> bool:
+        return self.challenger is None
+
+    @property
+    def holder_has_other_steps(self) -> bool:
+        """It then answers another question, and gets no accuracy."""
+        return self.holder is None
+
+    @property
+    def challenger_wins(self) -> bool:
+        return self.challenger is not None and self.holder is not None and self.challenger > self.holder
 
 
 @dataclass(frozen=True)
@@ -24,8 +37,8 @@ class Decision:
     figures: dict[str, Any] = field(default_factory=dict)
 
 
-def choose_challenger(accuracy: Mapping[str, float], champion: str | None) -> str | None:
-    """The model that may challenge a champion of this kind, if any may.
+def choose_challenger(accuracy: Mapping[str, float], champion_model: str | None) -> str | None:
+    """The model that may challenge a champion that is a `champion_model`, such as lstm, if any may.
 
     That is the best model that can serve, if it beats every other baseline. Otherwise it is the best baseline that can
     serve, unless the champion is a network.
@@ -38,7 +51,7 @@ def choose_challenger(accuracy: Mapping[str, float], champion: str | None) -> st
     other_baseline = _best_other_baseline(best, accuracy)
     if other_baseline is None or accuracy[best] > accuracy[other_baseline]:
         return best
-    if champion in CATALOG and CATALOG[champion].network:
+    if champion_model in CATALOG and CATALOG[champion_model].network:
         return None
     return best_baseline(servable)
 
@@ -51,11 +64,11 @@ def decide(holder: str, comparison: Comparison) -> Decision:
         "its_accuracy": comparison.holder,
         "examples": comparison.examples,
     }
-    if comparison.challenger is None:
+    if comparison.has_no_fair_example:
         return Decision(False, f"{holder} trained on all the validation examples, so they cannot be compared", figures)
-    if comparison.holder is None:
+    if comparison.holder_has_other_steps:
         return Decision(True, f"{holder} has steps of another length", figures)
-    won = comparison.challenger > comparison.holder
+    won = comparison.challenger_wins
     scores = f"{comparison.challenger:.4f} to {comparison.holder:.4f} on {comparison.examples:,} validation examples"
     return Decision(won, f"it {_verb(won)} {holder}, {scores}", figures)
 
@@ -66,7 +79,7 @@ def describe_standing(name: str, accuracy: Mapping[str, float]) -> str:
     if baseline is None:
         return "it is the only baseline"
     won = accuracy[name] > accuracy[baseline]
-    stands_in = not CATALOG[baseline].servable and name == choose_challenger(accuracy, champion=None)
+    stands_in = not CATALOG[baseline].servable and name == choose_challenger(accuracy, champion_model=None)
     if stands_in and not won:
         return f"no network beat {baseline}, which cannot serve, and this is the best baseline that can"
     scores = f"{accuracy[name]:.4f} to {accuracy[baseline]:.4f} on validation"

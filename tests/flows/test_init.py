@@ -56,8 +56,8 @@ def test_a_refusal_leaves_nothing_and_its_advice_works(tmp_path, write):
     assert not (tmp_path / "w").exists()
 
     assert "mobility add --cells" in run(tmp_path, *init, *sets("input.columns={user: sim}"))
-    run(tmp_path / "w", "mobility", "add", "--cells", write("cells.csv", NAIROBI))
-    assert "Local times are those of Africa/Nairobi" in run(tmp_path / "w", "dvc", "repro", "validate")
+    assert "Africa/Nairobi" in run(tmp_path / "w", "mobility", "add", "--cells", write("cells.csv", NAIROBI))
+    assert Workspace(tmp_path / "w").params.input.timezone == "Africa/Nairobi"
 
 
 def events_in_a_new_workspace(tmp_path, sources, *changes):
