@@ -70,7 +70,7 @@ def chunks_of(files: Sequence[StoredFile], interval: Interval = ALL_TIME) -> lis
         if not file.folder.is_dir():
             raise DataError(
                 f"The stored events of {file.name} are gone. If a run has just changed them, try again. Otherwise "
-                "delete data/records and run `dvc repro`."
+                "fill the store again with `dvc repro --force validate`."
             )
         own_interval = interval.within(Interval(stop=file.until))
         for chunk in range(file.chunks):

@@ -4,6 +4,7 @@ import io
 import os
 import shutil
 import subprocess
+import sys
 from functools import partial
 
 import pandas as pd
@@ -20,6 +21,13 @@ from tests.workspaces import environment, run, sets
 
 CELLS = "cell_id,lat,lon,name\n" + "".join(f"{cell},{45 + at / 10},9,{cell}\n" for at, cell in enumerate("ABCDE"))
 ANSWERS = {"predictions.csv": scoring.score, "forecast.csv": partial(scoring.forecast, horizon=2)}
+PYFUNC = """
+import mlflow, pandas as pd
+mlflow.set_tracking_uri("sqlite:///mlflow/store/mlflow.db")
+model, events = mlflow.pyfunc.load_model("models:/next-location@champion"), pd.read_parquet("today.parquet")
+model.predict(events, params={"as_of": "2024-01-13T03:30"}).to_parquet("earlier.parquet")
+model.predict(events, params={"next_place": True, "top": 1}).to_parquet("places.parquet")
+"""
 
 
 def visitors(first_hour, hours):
@@ -135,6 +143,16 @@ def test_the_present_cell_table_and_exclusions_apply_to_an_older_champion(copy, 
     _, forecast = answers(root, "forecast")
     assert forecast["devices"].sum() == pytest.approx(150, rel=0.05)
     assert "A" not in set(forecast["name"])
+
+
+def test_the_pyfunc_takes_a_moment_and_the_next_place(copy):
+    root = copy()
+    TODAY.to_parquet(root / "today.parquet")
+    run(root, "mobility", "models")  # any command tells a moved store where it is
+    run(root, sys.executable, "-c", PYFUNC)
+    assert set(pd.read_parquet(root / "earlier.parquet")["local_time"]) == {pd.Timestamp("2024-01-13 04:00")}
+    places = pd.read_parquet(root / "places.parquet").set_index("user_id")
+    assert places.loc["u0", "name"] == "E"  # on the fourth day, u0 is at D
 
 
 def test_a_read_only_workspace_scores_to_a_file_elsewhere(copy, tmp_path):

@@ -174,9 +174,9 @@ def test_readers_keep_the_last_good_state_and_the_store_can_move(snapshot, updat
 def test_a_delivery_under_an_old_name_replaces_only_what_it_covers(write, tmp_path):
     memory = Deliveries(tmp_path / "deliveries")
 
-    def rows_after(*minutes):
+    def rows_after(*minutes, input=INPUT):
         rows = "".join(f"u,2024-05-01 10:{minute:02},45,9\n" for minute in minutes)
-        memory.remember(write("latest.csv", f"user_id,timestamp,lat,lon\n{rows}"), INPUT, Clean())
+        memory.remember(write("latest.csv", f"user_id,timestamp,lat,lon\n{rows}"), input, Clean())
         return count_rows(chunks_of(memory.files()))
 
     assert rows_after(0, 5) == 2
@@ -185,5 +185,6 @@ def test_a_delivery_under_an_old_name_replaces_only_what_it_covers(write, tmp_pa
     assert rows_after(10, 15) == 4  # corrected
     assert rows_after(15, 20) == 5  # a window that rolls on
     assert len(list(tmp_path.glob("deliveries/parsed/parsed-*"))) == 3
+    assert rows_after(15, 20, input=Input(timezone="UTC")) == 5  # read again, two hours later
     with pytest.raises(DataError, match="None of its rows can be used: 1 bad_time"):
         rows_after(99)
