@@ -1,7 +1,7 @@
 """A discretized data set on disk: `locations.parquet`, `sequences/`, `within_steps/` and `dataset.json`."""
 
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -21,6 +21,7 @@ from mobility_core.records.settings import GroupCodes
 from mobility_core.settings import Settings
 from mobility_core.traces.clock import Clock
 from mobility_core.traces.domain import Domain
+from mobility_core.traces.early import EARLY_COLUMNS, EarlyViews
 from mobility_core.traces.funnel import blame
 from mobility_core.traces.settings import Pair, Translation
 from mobility_core.traces.split import SPLITS, TEST, Splitter
@@ -99,7 +100,7 @@ class Dataset:
 
     def training_traces(self, within: bool = True) -> Traces:
         """What a model may see: the steps for training and validation, and none for testing."""
-        shards = (read_traces(shard, self.domain, within) for shard in self.shards)
+        shards = (read_traces(shard, self.domain, within, early=within) for shard in self.shards)
         return Traces.join([traces.where(traces.split != TEST) for traces in shards])
 
 
@@ -109,10 +110,10 @@ def match_pairs(typed: Iterable[Sequence[str]], groups: Collection[str], codes: 
     return Translation.parse({"pairs": pairs}, prefix="translation").pairs
 
 
-def read_traces(shard: Path, domain: Domain, within: bool = True) -> Traces:
-    """One shard of sequences. With `within`, also what happened within their steps."""
+def read_traces(shard: Path, domain: Domain, within: bool = True, early: bool = False) -> Traces:
+    """One shard of sequences. With `within`, also how their steps ended, and with `early`, how they looked before."""
     table = pq.ParquetFile(shard, read_dictionary=["group", "split"]).read()
-    return Traces.from_rows(
+    traces = Traces.from_rows(
         user=table["user"].to_numpy(),
         trip=table["trip"].to_numpy(),
         group=_codes(table["group"], domain.groups),
@@ -121,13 +122,26 @@ def read_traces(shard: Path, domain: Domain, within: bool = True) -> Traces:
         split=_codes(table["split"], SPLITS),
         within=_read_within(shard, domain) if within else None,
     )
+    return replace(traces, early=_read_early_views(shard, domain)) if early else traces
+
+
+def _within_file(shard: Path) -> pq.ParquetFile:
+    """The rows of `within_steps/` that go with a shard of `sequences/`."""
+    return pq.ParquetFile(shard.parent.with_name(WITHIN_STEPS) / shard.name)
 
 
 def _read_within(shard: Path, domain: Domain) -> Within:
-    """The rows of `within_steps/` that go with a shard of `sequences/`."""
-    file = shard.parent.with_name(WITHIN_STEPS) / shard.name
-    table = pq.ParquetFile(file).read(WITHIN_COLUMNS)
+    table = _within_file(shard).read(WITHIN_COLUMNS)
     return Within.compact({name: table[name].to_numpy() for name in WITHIN_COLUMNS}, domain.size)
+
+
+def _read_early_views(shard: Path, domain: Domain) -> EarlyViews | None:
+    """None for a data set that was made without them."""
+    file = _within_file(shard)
+    if not set(EARLY_COLUMNS) <= set(file.schema_arrow.names):
+        return None
+    table = file.read(EARLY_COLUMNS)
+    return EarlyViews.compact({name: table[name].to_numpy() for name in EARLY_COLUMNS}, domain.size)
 
 
 def _codes(labels: pa.ChunkedArray, known: tuple[str, ...]) -> Ints:

@@ -18,7 +18,9 @@ from mobility_core.places.locations import count_positions
 from mobility_core.records.countries import groups_meant
 from mobility_core.settings import Settings
 from mobility_core.traces.clock import Clock
+from mobility_core.traces.cuts import early_columns
 from mobility_core.traces.dataset import SEQUENCES, WITHIN_STEPS
+from mobility_core.traces.early import EARLY_COLUMNS
 from mobility_core.traces.events import Events, LocatedEvents, locate, read_events, users_at
 from mobility_core.traces.funnel import Remaining, RemainingByRule
 from mobility_core.traces.scratch import ShardScratch
@@ -114,12 +116,16 @@ def make_steps(work: Path, visitors: Visitors, clock: Clock, centres: pd.DataFra
     remaining["discretize.min_users"] = Remaining(_count_users(user_of_trip, events.trip), len(events.trip))
 
     location_of_centre = is_location.cumsum(dtype=np.int32) - 1  # the centres that are left, numbered from 0
-    steps = choose_steps(events._replace(location=location_of_centre[events.location]), clock)
+    events = events._replace(location=location_of_centre[events.location])
+    steps = choose_steps(events, clock)
+    early = early_columns(events, steps, user_of_trip, clock)
     if visitors.drop_stationary:
-        steps = steps.where(_trip_moves(steps))
+        moves = _trip_moves(steps)
+        steps = steps.where(moves)
+        early = {name: column[moves] for name, column in early.items()}
     remaining["visitors.drop_stationary"] = Remaining(_count_users(user_of_trip, steps.trip), int(steps.events.sum()))
 
-    scratch.save_columns("steps", steps._asdict())
+    scratch.save_columns("steps", steps._asdict() | early)
     return ChosenSteps(remaining=remaining, users_by_step=pd.Series(steps.step).value_counts())
 
 
@@ -151,9 +157,8 @@ def write_sequences(
         "group": pa.array(trips["group"], pa.string()).dictionary_encode().take(steps.trip),
         "split": pa.DictionaryArray.from_arrays(split, SPLITS),
     }
-    step_columns = steps._asdict()
     _write_parquet(sequences, out / SEQUENCES / shard.name)
-    _write_parquet({name: step_columns[name] for name in WITHIN_COLUMNS}, out / WITHIN_STEPS / shard.name)
+    _write_parquet(scratch.load_columns("steps", WITHIN_COLUMNS + EARLY_COLUMNS), out / WITHIN_STEPS / shard.name)
 
     no_group = np.full(len(user), NOWHERE, np.int8)  # groups play no part in finding examples
     traces = Traces.from_rows(

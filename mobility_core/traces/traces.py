@@ -8,6 +8,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from mobility_core.arrays import Bools, Floats, Ints, expand_ranges, run_starts
+from mobility_core.traces.early import EarlyViews
 from mobility_core.traces.within import Within
 
 NOWHERE = -1  # in place of a location or a group that is not known
@@ -24,6 +25,7 @@ class Traces:
     location: Ints  # (rows,)
     split: Ints  # (rows,) TRAIN, VALIDATION or TEST
     within: Within | None = None  # (rows,) how each step ended
+    early: EarlyViews | None = None  # (rows,) how each looked before it was over. Only training reads it
 
     @classmethod
     def from_rows(
@@ -64,6 +66,7 @@ class Traces:
             return joined
 
         withins = [shard.within for shard in shards if shard.within is not None]
+        early_views = [shard.early for shard in shards if shard.early is not None]
         return cls(
             user=user[by_user],
             group=group[by_user],
@@ -72,6 +75,7 @@ class Traces:
             location=interleave([shard.location for shard in shards]),
             split=interleave([shard.split for shard in shards]),
             within=Within.combine(withins, interleave) if withins else None,
+            early=EarlyViews.combine(early_views, interleave) if early_views else None,
         )
 
     def __len__(self) -> int:
@@ -117,6 +121,7 @@ class Traces:
             location=self.location[rows],
             split=self.split[rows],
             within=None if self.within is None else self.within[rows],
+            early=None if self.early is None else self.early[rows],
         )
 
     @cached_property

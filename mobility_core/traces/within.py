@@ -9,6 +9,7 @@ import numpy as np
 from mobility_core.arrays import Bools, Ints
 
 MAX_EVENTS = 100  # more events in a step count as this many
+WHOLE_STEP_PERCENT = 100
 
 
 @dataclass(frozen=True, eq=False)

@@ -217,3 +217,6 @@ def test_row_order_files_and_shards_change_nothing(run, seed):
     for field in ("user", "group", "offsets", "step", "location", "split"):
         assert np.array_equal(getattr(plain.training_traces(), field), getattr(other.training_traces(), field))
     assert np.array_equal(astuple(plain.training_traces().within), astuple(other.training_traces().within))
+    early, other_early = plain.training_traces().early, other.training_traces().early
+    assert np.array_equal(early.cut_percent, other_early.cut_percent)
+    assert np.array_equal(astuple(early.within), astuple(other_early.within))
