@@ -65,10 +65,7 @@ class Predictor(Model[S]):
 
         A model that was not taught this question answers for the step `ahead`, with the present place ruled out.
         """
-        probabilities = self.probabilities(queries) + _LEAST_PROBABILITY
-        probabilities[np.arange(len(queries)), queries.present_place] = 0
-        totals = probabilities.sum(axis=1, keepdims=True)
-        return np.asarray(probabilities / np.maximum(totals, _LEAST_PROBABILITY), np.float32)
+        return rule_out(self.probabilities(queries), queries.present_place)
 
     def keys(self, queries: Queries) -> Array:
         """(queries,) integers by which to share work: queries with the same key must have the same probabilities.
@@ -76,6 +73,14 @@ class Predictor(Model[S]):
         By default every query has a key of its own.
         """
         return np.arange(len(queries))
+
+
+def rule_out(probabilities: Floats, locations: Ints) -> Floats:
+    """(n, locations) probabilities, given that the answer of each row is not its one of the (n,) `locations`."""
+    probabilities = probabilities + _LEAST_PROBABILITY
+    probabilities[np.arange(len(locations)), locations] = 0
+    totals = probabilities.sum(axis=1, keepdims=True)
+    return np.asarray(probabilities / np.maximum(totals, _LEAST_PROBABILITY), np.float32)
 
 
 class Translations(NamedTuple):

@@ -22,11 +22,15 @@ class Ranked(NamedTuple):
     probabilities: Floats  # (queries, k)
 
 
+def query_batches(count: int, locations: int) -> Iterator[slice]:
+    """Batches whose probabilities take little memory."""
+    return batches(count, int(np.clip(_BATCH_CELLS // locations, _MIN_BATCH, _MAX_BATCH)))
+
+
 def predict(model: Predictor[Any], queries: Queries, next_place: bool = False) -> Iterator[tuple[slice, Floats]]:
     """Each batch of the queries, with its (batch, locations) probabilities."""
-    batch_size = int(np.clip(_BATCH_CELLS // model.domain.size, _MIN_BATCH, _MAX_BATCH))
     ask = model.next_place_probabilities if next_place else model.probabilities
-    for batch in batches(len(queries), batch_size):
+    for batch in query_batches(len(queries), model.domain.size):
         yield batch, ask(queries[batch])
 
 

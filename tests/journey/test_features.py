@@ -11,18 +11,20 @@ from mobility_core.models.journey.crowd import EVERYBODY, Crowd, assign_folds, g
 from mobility_core.models.journey.distances import Geography
 from mobility_core.models.journey.features.declaration import INPUT_GROUPS, InputGroup
 from mobility_core.models.journey.features.of_candidates import CANDIDATE_FEATURES
+from mobility_core.models.journey.features.of_moments import MOMENT_FEATURES
 from mobility_core.models.journey.features.of_questions import QUESTION_FEATURES
 from mobility_core.models.journey.features.of_steps import STEP_FEATURES
 from mobility_core.models.journey.features.table import markdown
 from mobility_core.models.journey.inputs import InputMaker
-from mobility_core.models.journey.questions import Questions, no_source_windows
+from mobility_core.models.journey.questions import Questions, no_source_windows, whole_steps
 from mobility_core.models.journey.shares import build_tables
+from mobility_core.traces.traces import NOWHERE
 from mobility_core.traces.within import Within
 from tests.toys import line, north, traces
 
 SIZE = 5
 DOMAIN = line(SIZE)
-FEATURES = {"step": STEP_FEATURES, "question": QUESTION_FEATURES, "candidate": CANDIDATE_FEATURES}
+FEATURES = {"step": STEP_FEATURES, "question": QUESTION_FEATURES + MOMENT_FEATURES, "candidate": CANDIDATE_FEATURES}
 PRIOR_SCORE = ("candidate", "prior_score")  # it draws on whatever is not left out
 
 
@@ -62,7 +64,16 @@ def questions():
 
 def ask(seen, last, ahead):
     group = seen.group[seen.trip(last)]
-    return Questions(seen, last, ahead, group, np.full(len(last), EVERYBODY), no_source_windows(len(last)))
+    return Questions(
+        traces=seen,
+        last=last,
+        ahead=ahead,
+        group=group,
+        table=np.full(len(last), EVERYBODY),
+        source_window=no_source_windows(len(last)),
+        observed=whole_steps(seen.step[last]),
+        place_to_leave=np.full(len(last), NOWHERE),
+    )
 
 
 def feature_values(maker, questions):
@@ -73,7 +84,7 @@ def feature_values(maker, questions):
     values = {}
     for feature in STEP_FEATURES:
         values["step", feature.name] = feature.values(steps, maker.without)
-    for feature in QUESTION_FEATURES:
+    for feature in FEATURES["question"]:
         values["question", feature.name] = feature.values(batch, maker.without)
     for feature in CANDIDATE_FEATURES:
         values["candidate", feature.name] = np.take_along_axis(feature.values(batch, maker.without), by_location, 1)

@@ -15,7 +15,7 @@ from tests.toys import line, traces
 def test_a_pair_of_rows_weighs_by_its_steps_ahead_alone():
     seen = traces([[0, 1, 2], [0, None, 3]])
     last = np.repeat(seen.offsets[:-1], 20_000)
-    answers = draw_answers(seen, last, np.random.default_rng(0))
+    answers = draw_answers(seen, last, np.ones_like(last), np.random.default_rng(0))
     weights = np.bincount(seen.location[answers.row], answers.weight) / 20_000
     assert weights == pytest.approx([0, 1, 2**-1.75, 2**-1.75], abs=0.02)
 

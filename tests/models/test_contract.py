@@ -12,7 +12,7 @@ from mobility_core.models.catalog import CATALOG
 from mobility_core.models.ranking import best
 from mobility_core.models.store import create
 from mobility_core.traces.split import TRAIN, VALIDATION
-from mobility_core.traces.traces import NOWHERE, Queries
+from mobility_core.traces.traces import NOWHERE, Observed, Queries
 from mobility_core.traces.within import Within
 from tests.toys import line, traces
 
@@ -101,3 +101,12 @@ def test_it_refuses_an_unknown_setting_by_name(fitted):
     name, _, _ = fitted
     with pytest.raises(SettingsError, match=f"models.{name}.unit_count is not a setting"):
         create(name, line(3), {"unit_count": 3})
+
+
+def test_its_next_place_is_any_but_the_present_one(model, queries):
+    until = queries.traces.step[queries.last] + 0.5 + queries.last % 3
+    for observed in (None, Observed(since=until - 5, until=until)):
+        probabilities = model.next_place_probabilities(replace(queries, observed=observed))
+        assert probabilities.dtype == np.float32
+        assert probabilities.sum(axis=1) == pytest.approx(1, abs=1e-4)
+        assert ((probabilities == 0) == (np.arange(SIZE) == queries.present_place[:, None])).all()

@@ -1,7 +1,8 @@
 """`journey`: one network for any number of steps ahead and any pair of groups, over traces with gaps.
 
-The model answers a *question*: where is this user, so many steps after their last row? It works like a recommender.
-A simple score picks a few dozen *candidate* locations, features describe each one, and a network ranks them.
+The model answers a *question*: where is this user, so many steps after their last row? It also says which other
+place comes next. It works like a recommender. A simple score picks a few dozen *candidate* locations, features
+describe each one, and a network ranks them.
 
 Read the modules in this order.
 
@@ -26,8 +27,9 @@ The network
     settings        its sizes
     network         an LSTM over the latest steps, and a score for each candidate
 Training data
-    training_data   batches of questions with their answers
-    training_links  the pairs of windows that teach translation
+    training_data     batches of questions with their answers
+    training_moments  the moments at which they are asked, and how far back their records go
+    training_links    the pairs of windows that teach translation
 The whole
     model           `Journey`, which fits, predicts, translates, and saves what it learned
 """

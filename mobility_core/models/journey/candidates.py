@@ -59,12 +59,16 @@ class Candidates:
         share: Floats = np.maximum(1 - self.crowd.next_step.sum(axis=1), _MIN_OUTSIDE_SHARE)
         return share
 
-    def prior_logits(self, locations: int) -> Floats:
-        """(n, k + 1) the log of each candidate's prior score, and last that of all the other locations together."""
+    def prior_logits(self, locations: int, ruled_out: Ints) -> Floats:
+        """(n, k + 1) the log of each candidate's prior score, and last that of all the other locations together.
+
+        `ruled_out` has a location that cannot be the answer, or NOWHERE, for each question.
+        """
         count, k = self.location.shape
         has_others = k < locations
         outside_score = _OUTSIDE_WEIGHT * self.outside_share if has_others else np.full(count, _IMPOSSIBLE_SCORE)
-        logits: Floats = np.log(np.column_stack([self.prior_score, outside_score]), dtype=np.float32)
+        score = np.where(self.location == ruled_out[:, None], _IMPOSSIBLE_SCORE, self.prior_score)
+        logits: Floats = np.log(np.column_stack([score, outside_score]), dtype=np.float32)
         return logits
 
 
@@ -210,8 +214,8 @@ def _score_from_crowd(
     questions: Questions, history: History, slots: _Slots, shares: CrowdShares, source_share: Floats
 ) -> Floats:
     """(slots,) the prior score, less the part that comes from the user's own visits."""
-    asks_next_step = (questions.ahead == 1)[slots.question]
-    main_share = np.where(asks_next_step, (shares.next_step + shares.onward) / 2, shares.ahead)
+    asks_what_follows = ((questions.ahead == 1) | questions.asks_next_place)[slots.question]
+    main_share = np.where(asks_what_follows, (shares.next_step + shares.onward) / 2, shares.ahead)
     other_score = _OTHER_SHARES_WEIGHT * (shares.later + shares.turn + shares.group_turn + source_share)
     other_score[slots.location == history.last_seen_at[slots.question]] += _LAST_SEEN_WEIGHT
     score: Floats = _BASE_SCORE + main_share + other_score

@@ -8,7 +8,8 @@ import numpy as np
 from mobility_core.arrays import Array, Bools, Floats, Ints, expand_ranges
 from mobility_core.models.journey.endings import StepEndings
 from mobility_core.models.journey.questions import Questions
-from mobility_core.models.journey.week import HOURS_A_DAY
+from mobility_core.models.journey.week import DAYS_A_WEEK, HOURS_A_DAY
+from mobility_core.traces.traces import Traces
 
 MEMORY_ROWS = 512  # the most rows of a user's history, over all their trips
 _DAY_START_HOUR = 4  # a late evening belongs to the day before, so days begin at this hour
@@ -19,6 +20,11 @@ def day_number(steps: Ints, steps_a_day: int) -> Ints:
     """The day that each step is in, where days begin at _DAY_START_HOUR."""
     day_start = round(_DAY_START_HOUR / HOURS_A_DAY * steps_a_day)
     return (steps - day_start) // steps_a_day
+
+
+def long_span(steps_a_day: int) -> int:
+    """The steps of a week. Records that cover less are *short*, and may lack part of a user's history."""
+    return DAYS_A_WEEK * steps_a_day
 
 
 class QuestionLocations(NamedTuple):
@@ -44,13 +50,24 @@ class History:
         self.last_row = questions.last
         earliest_row = np.maximum(self.traces.first_row_of_user(self.last_row), self.last_row + 1 - MEMORY_ROWS)
         self.first_row = np.where(sees_memory, earliest_row, self.last_row)
-        self.last_ending = StepEndings(self.traces, self.last_row, sees_endings)
+        self.long_span = long_span(steps_a_day)
+        self.has_short_records = questions.span < self.long_span
+        short = np.flatnonzero(self.has_short_records)
+        self.first_row[short] = _first_row_since(
+            self.traces, questions.observed.since[short], earliest=self.first_row[short], latest=self.last_row[short]
+        )
+
+        cut_short = np.flatnonzero(questions.is_unfinished & questions.reads_early_views)
+        self.last_ending = StepEndings(self.traces, self.last_row, sees_endings, cut_short)
 
         self.lengths = self.last_row + 1 - self.first_row
         self.first_entry = np.cumsum(self.lengths) - self.lengths
         self.entry_question, self.entry_row = expand_ranges(self.first_row, self.last_row + 1)
         self.entry_step = self.traces.step[self.entry_row]
-        self.entry_endings = StepEndings(self.traces, self.entry_row, self.for_each_entry(sees_endings))
+        last_entry = self.first_entry + self.lengths - 1
+        self.entry_endings = StepEndings(
+            self.traces, self.entry_row, self.for_each_entry(sees_endings), cut_short=last_entry[cut_short]
+        )
         self.entry_location = self.entry_endings.location
 
     def for_each_entry(self, values: Array) -> Array:
@@ -101,25 +118,25 @@ class History:
         for location in self.entry_endings.path:
             np.copyto(latest_elsewhere, location, where=location != last_seen_at)
         row = np.maximum(self._latest_row(latest_elsewhere != last_seen_at), self.trip_start_row)
-        came_from: Ints = latest_elsewhere[self.first_entry + row - self.first_row]
+        came_from: Ints = latest_elsewhere[self._entry(row)]
         return came_from
 
     @cached_property
     def previous_stay(self) -> Ints:
-        return self.traces.location[self.previous_stay_row]
+        return self._location_at(self.previous_stay_row)
 
     @cached_property
     def last_evening(self) -> Ints:
         """The last location before the latest night, or the trip's first if there was no night."""
-        return self.traces.location[np.maximum(self.day_start_row - 1, self.trip_start_row)]
+        return self._location_at(np.maximum(self.day_start_row - 1, self.trip_start_row))
 
     @cached_property
     def this_morning(self) -> Ints:
-        return self.traces.location[self.day_start_row]
+        return self._location_at(self.day_start_row)
 
     @cached_property
     def trip_start(self) -> Ints:
-        return self.traces.location[self.trip_start_row]
+        return self._location_at(self.trip_start_row)
 
     @property
     def passed_through(self) -> QuestionLocations:
@@ -172,6 +189,24 @@ class History:
         differs[self.first_entry] = False
         return differs
 
+    def _entry(self, row: Ints) -> Ints:
+        """The entry of one row of each history."""
+        entry: Ints = self.first_entry + row - self.first_row
+        return entry
+
+    def _location_at(self, row: Ints) -> Ints:
+        return self.entry_location[self._entry(row)]
+
     def _latest_row(self, entry_flags: Bools) -> Ints:
         """The last flagged row of each history, or _NO_ROW."""
         return np.maximum.reduceat(np.where(entry_flags, self.entry_row, _NO_ROW), self.first_entry)
+
+
+def _first_row_since(traces: Traces, since: Floats, earliest: Ints, latest: Ints) -> Ints:
+    """By bisection, the first of the rows `earliest` to `latest` that has an event after `since`, or else `latest`."""
+    while (earliest < latest).any():
+        middle = (earliest + latest) // 2
+        is_recent = StepEndings(traces, middle).last_event_time > since
+        latest = np.where(is_recent, middle, latest)
+        earliest = np.where(is_recent, earliest, np.minimum(middle + 1, latest))
+    return latest

@@ -13,6 +13,7 @@ from mobility_core.models.journey.distances import Geography
 from mobility_core.models.journey.endings import StepEndings
 from mobility_core.models.journey.features.declaration import Feature, InputGroup, Subject
 from mobility_core.models.journey.features.of_candidates import CANDIDATE_FEATURES
+from mobility_core.models.journey.features.of_moments import MOMENT_FEATURES
 from mobility_core.models.journey.features.of_questions import QUESTION_FEATURES
 from mobility_core.models.journey.features.of_steps import STEP_FEATURES
 from mobility_core.models.journey.features.subjects import QuestionBatch, StepBatch
@@ -36,7 +37,7 @@ class QuestionInputs(NamedTuple):
     locations: Ints  # (n, 3) the present location, that of the last event, and the one before that
     group: Ints  # (n,) an index into Domain.groups plus one, or 0 if it is unknown
     uses_state: Floats  # (n,) 1 if the question sees the LSTM's state, and else 0
-    features: Floats  # (n, columns of QUESTION_FEATURES)
+    features: Floats  # (n, columns of QUESTION_FEATURES and then of MOMENT_FEATURES)
     candidates: Ints  # (n, k) locations
     candidate_features: Floats  # (n, CANDIDATE_FEATURES, k)
     prior_logits: Floats  # (n, k + 1) of the candidates, and last of all other locations together
@@ -50,6 +51,7 @@ class InputMaker:
     geography: Geography
     crowd: Crowd
     without: Collection[InputGroup]
+    knows_moments: bool = True  # False for a saved network that has no weights for the MOMENT_FEATURES
 
     def step_inputs(self, traces: Traces, strips: Ints) -> StepInputs:
         """The inputs for (strips, steps) rows."""
@@ -88,15 +90,20 @@ class InputMaker:
     def question_inputs(self, batch: QuestionBatch) -> QuestionInputs:
         """The inputs for what `gather_questions` found."""
         history = batch.history
-        uses_state = ~batch.questions.is_translation & self._uses("lstm")
+        questions = batch.questions
+        # In training the LSTM reads whole rows, once for all the questions of a strip, so its state would tell a
+        # question what its records do not hold.
+        sees_whole_rows = ~(questions.is_translation | questions.is_unfinished | history.has_short_records)
+        uses_state = sees_whole_rows & self._uses("lstm")
+        features = QUESTION_FEATURES + MOMENT_FEATURES if self.knows_moments else QUESTION_FEATURES
         return QuestionInputs(
             locations=np.stack([history.here, history.last_seen_at, history.came_from], axis=1, dtype=np.int32),
-            group=(batch.questions.group + 1).astype(np.int32),
+            group=(questions.group + 1).astype(np.int32),
             uses_state=uses_state.astype(np.float32),
-            features=self._feature_columns(QUESTION_FEATURES, batch),
+            features=self._feature_columns(features, batch),
             candidates=batch.candidates.location,
             candidate_features=self._candidate_features(batch),
-            prior_logits=batch.candidates.prior_logits(self.domain.size),
+            prior_logits=batch.candidates.prior_logits(self.domain.size, ruled_out=questions.place_to_leave),
         )
 
     def _feature_columns(self, features: Sequence[Feature[Subject]], batch: Subject) -> Floats:

@@ -1,18 +1,18 @@
 """`Journey`: fitting, predicting, translating, and the state that is saved."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from mobility_core.arrays import Array, Floats, Ints, batches
-from mobility_core.models.base import Predictor, Run, State, Translations, Translator
+from mobility_core.models.base import Predictor, Run, State, Translations, Translator, rule_out
 from mobility_core.models.journey.crowd import EVERYBODY, Crowd, CrowdTables, assign_folds, group_columns, join_tables
 from mobility_core.models.journey.distances import Geography, Gravity
 from mobility_core.models.journey.inputs import InputMaker
-from mobility_core.models.journey.network import JourneyNetwork, TrainingInputs
-from mobility_core.models.journey.questions import Questions, no_source_windows
+from mobility_core.models.journey.network import Architecture, JourneyNetwork, TrainingInputs
+from mobility_core.models.journey.questions import Questions, no_source_windows, steps_to_first_target, whole_steps
 from mobility_core.models.journey.settings import JourneySettings
 from mobility_core.models.journey.shares import build_tables
 from mobility_core.models.journey.training_data import TrainingStrips
@@ -27,6 +27,7 @@ _VALIDATION_EXAMPLES = 8000  # about the most that each round is validated on
 _VALIDATION_RUN = 16  # they are sampled in runs of this many neighbours, which share passes of the LSTM
 _LITTLE_DATA_ROWS = 100_000  # on fewer training rows one network is erratic, so several are averaged
 _LITTLE_DATA_MEMBERS = 3
+_FORMAT_1 = Architecture(members=1, score_scale=0.25, knows_moments=False)  # its bundles state only their members
 
 
 class _Ranking(NamedTuple):
@@ -58,12 +59,14 @@ class Journey(Predictor[JourneySettings], Translator[JourneySettings]):
         train(self.network, data, self.settings, run)
 
     def probabilities(self, queries: Queries) -> Floats:
-        if not len(queries):
-            return np.empty((0, self.domain.size), np.float32)
-        if len(queries) <= _BATCH_QUESTIONS:
-            return self._batch_probabilities(queries)
-        parts = [self._batch_probabilities(queries[batch]) for batch in batches(len(queries), _BATCH_QUESTIONS)]
-        return np.concatenate(parts)
+        if not self._architecture.knows_moments:
+            queries = replace(queries, observed=None)
+        return self._answer(queries, _questions)
+
+    def next_place_probabilities(self, queries: Queries) -> Floats:
+        if not self._architecture.knows_moments:
+            return super().next_place_probabilities(queries)
+        return rule_out(self._answer(queries, _next_place_questions), queries.present_place)
 
     def translate(self, sources: Sources) -> Translations:
         """The likeliest candidate at each step. Each step is a question of its own, so no error is carried on."""
@@ -83,13 +86,14 @@ class Journey(Predictor[JourneySettings], Translator[JourneySettings]):
             **crowd.tables._asdict(),
             "columns": crowd.group_columns,
             "guided": np.array([self._reads_source_windows]),
-            "members": np.array([len(self.network.members)]),
+            **{name: np.array([value]) for name, value in self._architecture._asdict().items()},
             **weights(self.network),
         }
 
     def restore(self, state: Mapping[str, Array]) -> None:
         tables = CrowdTables._make(state[name] for name in CrowdTables._fields)
-        self._build(Crowd(tables, state["columns"], self.domain.size), members=state["members"].item())
+        stored = {name: state[name].item() for name in Architecture._fields if name in state}
+        self._build(Crowd(tables, state["columns"], self.domain.size), _FORMAT_1._replace(**stored))
         self._reads_source_windows = state["guided"].item()
         load_weights(self.network, state)
 
@@ -101,19 +105,27 @@ class Journey(Predictor[JourneySettings], Translator[JourneySettings]):
         tables = build_tables(training, fold, columns, self.domain, candidates)
 
         default_members = _LITTLE_DATA_MEMBERS if len(training) < _LITTLE_DATA_ROWS else 1
-        self._build(Crowd(tables[EVERYBODY], columns, self.domain.size), self.settings.members or default_members)
+        architecture = Architecture(members=self.settings.members or default_members)
+        self._build(Crowd(tables[EVERYBODY], columns, self.domain.size), architecture)
 
         crowd_by_fold = Crowd(join_tables(tables), columns, self.domain.size)
         inputs = replace(self._inputs, crowd=crowd_by_fold)
         return TrainingStrips(traces=training, fold=fold, inputs=inputs, width=self.settings.context)
 
-    def _build(self, crowd: Crowd, members: int) -> None:
+    def _build(self, crowd: Crowd, architecture: Architecture) -> None:
         """Make all that answers questions, with an untrained network."""
+        self._architecture = architecture
         geography = Geography(self.domain)
-        self._inputs = InputMaker(domain=self.domain, geography=geography, crowd=crowd, without=self.settings.without)
+        self._inputs = InputMaker(
+            domain=self.domain,
+            geography=geography,
+            crowd=crowd,
+            without=self.settings.without,
+            knows_moments=architecture.knows_moments,
+        )
         self._gravity = Gravity(geography, crowd.tables.popularity)
         with runtime.building(self.settings.seed):
-            self.network = JourneyNetwork(self.domain, self.settings, members)
+            self.network = JourneyNetwork(self.domain, self.settings, architecture)
             self.network(self._example_inputs())  # Keras makes the weights at the first call
         self._network_states = runtime.compiled(self.network.states)
         self._network_probabilities = runtime.compiled(self.network.probabilities)
@@ -126,8 +138,16 @@ class Journey(Predictor[JourneySettings], Translator[JourneySettings]):
         inputs, _ = strips.batch(zero)
         return inputs
 
-    def _batch_probabilities(self, queries: Queries) -> Floats:
-        questions = _questions(queries, no_source_windows(len(queries)))
+    def _answer(self, queries: Queries, as_questions: Callable[[Queries], Questions]) -> Floats:
+        """(queries, locations) probabilities."""
+        if not len(queries):
+            return np.empty((0, self.domain.size), np.float32)
+        if len(queries) <= _BATCH_QUESTIONS:
+            return self._batch_probabilities(as_questions(queries))
+        parts = [self._answer(queries[batch], as_questions) for batch in batches(len(queries), _BATCH_QUESTIONS)]
+        return np.concatenate(parts)
+
+    def _batch_probabilities(self, questions: Questions) -> Floats:
         ranking = self._rank(questions)
         probabilities = self._gravity.spread(
             ranking.outside, origin=ranking.last_seen_at, ahead=questions.capped_ahead, excluded=ranking.candidates
@@ -150,7 +170,7 @@ class Journey(Predictor[JourneySettings], Translator[JourneySettings]):
         last = np.repeat(visitors, sources.horizon)  # each visitor has one row
         ahead = np.tile(np.arange(1, sources.horizon + 1), count)
         source_window = sources.locations[last] if self._reads_source_windows else no_source_windows(len(last))
-        return _questions(Queries(starts, last, ahead), source_window)
+        return replace(_questions(Queries(starts, last, ahead)), source_window=source_window)
 
     def _rank(self, questions: Questions) -> _Ranking:
         batch = self._inputs.gather_questions(questions)
@@ -189,8 +209,8 @@ def _first_row_to_read(traces: Traces, last: Ints, context: int) -> Ints:
     return first
 
 
-def _questions(queries: Queries, source_window: Ints) -> Questions:
-    """Questions to a fitted model, which see everybody's table."""
+def _questions(queries: Queries) -> Questions:
+    """Questions for a step, to a fitted model. They see everybody's table."""
     traces = queries.traces
     return Questions(
         traces=traces,
@@ -198,8 +218,16 @@ def _questions(queries: Queries, source_window: Ints) -> Questions:
         ahead=queries.ahead,
         group=traces.group[traces.trip(queries.last)],
         table=np.full(len(queries), EVERYBODY),
-        source_window=source_window,
+        source_window=no_source_windows(len(queries)),
+        observed=queries.observed or whole_steps(traces.step[queries.last]),
+        place_to_leave=np.full(len(queries), NOWHERE),
     )
+
+
+def _next_place_questions(queries: Queries) -> Questions:
+    questions = _questions(queries)
+    ahead = steps_to_first_target(questions.last_step, questions.until)
+    return replace(questions, ahead=ahead, place_to_leave=queries.present_place)
 
 
 def _validation_rows(traces: Traces) -> Ints:

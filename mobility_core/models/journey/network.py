@@ -22,7 +22,14 @@ Tensor: TypeAlias = Any
 
 _GROUP_EMBEDDING = 8  # dimensions of a group
 _EMBEDDING_SCALE = 0.3  # the standard deviation of both kinds of embedding before training
-_SCORE_SCALE = 0.25  # of the learned scores, so that one update moves the logits little
+
+
+class Architecture(NamedTuple):
+    """What the weights depend on beside the settings. It is saved with them."""
+
+    members: int
+    score_scale: float = 0.5  # of the learned scores, so that one update moves the logits little
+    knows_moments: bool = True  # whether the network has weights for the MOMENT_FEATURES
 
 
 class TrainingInputs(NamedTuple):
@@ -36,8 +43,9 @@ class TrainingInputs(NamedTuple):
 class CandidateRanker(keras.layers.Layer):  # type: ignore[misc]
     """One member of the ensemble. Weights are saved in the order in which they are made here."""
 
-    def __init__(self, domain: Domain, settings: JourneySettings, seed: int) -> None:
+    def __init__(self, domain: Domain, settings: JourneySettings, score_scale: float, seed: int) -> None:
         super().__init__()
+        self.score_scale = score_scale
         self.location_embeddings = self.add_weight(
             shape=(domain.size, settings.embedding), initializer="zeros", autocast=False
         )
@@ -73,7 +81,7 @@ class CandidateRanker(keras.layers.Layer):  # type: ignore[misc]
         head = self.head(context)
         hidden_weights, feature_weights, embedding_weights, outside_score = ops.split(head, self.head_splits, axis=1)
         scores = _dot(hidden, hidden_weights) + _dot(features, feature_weights) + _dot(embeddings, embedding_weights)
-        correction = _SCORE_SCALE * ops.concatenate([scores, outside_score], axis=1)
+        correction = self.score_scale * ops.concatenate([scores, outside_score], axis=1)
         return ops.cast(questions.prior_logits, "float32") + ops.cast(correction, "float32")
 
     def _context(self, state: Tensor, questions: QuestionInputs, training: bool) -> Tensor:
@@ -102,9 +110,12 @@ class CandidateRanker(keras.layers.Layer):  # type: ignore[misc]
 
 
 class JourneyNetwork(keras.Model):  # type: ignore[misc]
-    def __init__(self, domain: Domain, settings: JourneySettings, members: int) -> None:
+    def __init__(self, domain: Domain, settings: JourneySettings, architecture: Architecture) -> None:
         super().__init__()
-        self.members = [CandidateRanker(domain, settings, settings.seed + number) for number in range(members)]
+        self.members = [
+            CandidateRanker(domain, settings, architecture.score_scale, settings.seed + number)
+            for number in range(architecture.members)
+        ]
 
     def states(self, steps: StepInputs) -> Tensor:
         """(strips, steps, members, units) every member's state after each row."""

@@ -5,6 +5,7 @@
     scaling         how values are brought to a size of about one
     of_steps        the features of each row that the LSTM reads
     of_questions    those of a question as a whole
+    of_moments      those of the moment at which it is asked
     of_candidates   those of each candidate
     of_endings      those of a step's ending, which steps and questions share
     table           the tables in docs/journey.md

@@ -15,6 +15,7 @@ _LOG_SHARE_DIVISOR = 3
 _SMALL_SHARE = 0.01  # shares well under this all look like zero
 _LOG_SQUARED_DISTANCE_DIVISOR = 4
 _SHARE_FACTOR = 2
+_SHORT_DURATION = 0.1  # in steps. Durations well under this all look like zero
 _LOG_POPULARITY_DIVISOR = 2
 
 # About the mean and the standard deviation of a percentage that is spread evenly
@@ -26,6 +27,11 @@ def log_count(count: Array) -> Floats:
     """For counts and durations. Zero stays zero."""
     scaled: Floats = np.log1p(count) / _LOG_COUNT_DIVISOR
     return scaled
+
+
+def log_duration(steps: Floats) -> Floats:
+    """For durations of which a part of a step matters too. Zero or less becomes zero."""
+    return log_count(np.maximum(steps, 0) / _SHORT_DURATION)
 
 
 def log_share(share: Floats) -> Floats:

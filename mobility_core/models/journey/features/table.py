@@ -8,6 +8,7 @@ from typing import Any
 
 from mobility_core.models.journey.features.declaration import INPUT_GROUPS, Feature
 from mobility_core.models.journey.features.of_candidates import CANDIDATE_FEATURES
+from mobility_core.models.journey.features.of_moments import MOMENT_FEATURES
 from mobility_core.models.journey.features.of_questions import QUESTION_FEATURES
 from mobility_core.models.journey.features.of_steps import STEP_FEATURES
 
@@ -19,6 +20,7 @@ def markdown() -> str:
         "Input groups": _table(("Input group", "Holds", "When it is left out"), group_rows),
         "Features of a step": _feature_table(STEP_FEATURES),
         "Features of a question": _feature_table(QUESTION_FEATURES),
+        "Features of a moment": _feature_table(MOMENT_FEATURES),
         "Features of a candidate": _feature_table(CANDIDATE_FEATURES),
     }
     return "\n\n".join(f"### {title}\n\n{table}" for title, table in sections.items())
