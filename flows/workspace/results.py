@@ -19,6 +19,7 @@ class _Column(NamedTuple):
 _NEXT_LOCATION_COLUMNS = (
     _Column("accuracy_top3", "top 3"),
     _Column("accuracy_moves", "on moves"),
+    _Column("next_place", "next place"),
     _Column("mrr", "MRR"),
     _Column("error_km", "error km", decimals=1),
 )
@@ -54,7 +55,7 @@ def comparison_rows(task: Task) -> list[dict[str, str]]:
             "95% interval": f"{figures['accuracy_low']:.3f} to {figures['accuracy_high']:.3f}",
         }
         for column in columns:
-            value = figures[column.metric]
+            value = figures.get(column.metric)  # an earlier release's results may lack it
             row[column.heading] = "" if value is None else f"{value:.{column.decimals}f}"
         rows.append(row)
     return rows

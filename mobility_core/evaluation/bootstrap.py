@@ -143,6 +143,14 @@ class MetricSums:
             )
 
 
+def published(table: pd.DataFrame, model: str, metric: str, stratum: Stratum = OVERALL) -> Estimate:
+    """An estimate as a `MetricSums.table` has it, so with None in place of what is withheld."""
+    key = {"dimension": stratum.dimension, "stratum": stratum.label, "model": model, "metric": metric}
+    is_wanted = (table[list(key)] == pd.Series(key)).all(axis=1)
+    [figures] = table.loc[is_wanted, list(Estimate._fields)].to_numpy()
+    return Estimate._make(None if np.isnan(figure) else float(figure) for figure in figures)
+
+
 def _sum_rows(matrix: Floats, cell: Ints, cells: int) -> Floats:
     """(cells, columns) the sum of the matrix's rows in each cell. A sparse product adds all the columns in one pass."""
     rows = np.arange(len(cell))

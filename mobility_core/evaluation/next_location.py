@@ -13,22 +13,26 @@ import pandas as pd
 from mobility_core.arrays import Array, Floats, Ints, distinct, hash_integers
 from mobility_core.evaluation import errors, strata
 from mobility_core.evaluation.bootstrap import MetricSums, MetricValues
+from mobility_core.evaluation.history_length import history_figures, sum_by_history
+from mobility_core.evaluation.hits import TOP
+from mobility_core.evaluation.next_place import next_place_figures, sum_next_places
 from mobility_core.evaluation.novelty import TrainingWindows, training_windows
+from mobility_core.evaluation.place_counts import PlaceCounts, count_places
 from mobility_core.evaluation.result import Evaluation
+from mobility_core.evaluation.sample import RowSample
 from mobility_core.evaluation.selection import best_baseline
 from mobility_core.evaluation.strata import MOVES, Strata
-from mobility_core.evaluation.validation_accuracy import read_traces_for, validate_next_location
+from mobility_core.evaluation.validation_accuracy import validate_next_location
 from mobility_core.execution.shards import map_shards
 from mobility_core.models.base import Predictor
 from mobility_core.models.ranking import predict, rank_of, top
 from mobility_core.models.store import SavedModel
 from mobility_core.places import geometry
-from mobility_core.traces.dataset import Dataset
+from mobility_core.traces.dataset import Dataset, read_traces
 from mobility_core.traces.split import TEST
 from mobility_core.traces.traces import Queries, Traces
 
-_TOP = 3  # the answers that count for the metrics that end in `_top3`
-_ERROR_METRICS = {1: "error_km", _TOP: "error_km_top3"}  # by the number of answers that count
+_ERROR_METRICS = {1: "error_km", TOP: "error_km_top3"}  # by the number of answers that count
 _SUM_DECIMALS = 3  # in the tables of sums
 
 
@@ -44,11 +48,27 @@ class _TestSums:
     """All that is kept of a shard's test examples. Those of the shards add up to those of the whole."""
 
     metrics: MetricSums
+    by_history: MetricSums  # of a sample of all next steps
+    next_places: MetricSums  # of a sample of the steps that have a next place
     tables: dict[str, pd.DataFrame]  # `calibration`, and `misses` if there are both a network and a baseline
 
     def __add__(self, other: "_TestSums") -> "_TestSums":
         tables = {name: table + other.tables[name] for name, table in self.tables.items()}
-        return _TestSums(self.metrics + other.metrics, tables)
+        return _TestSums(
+            metrics=self.metrics + other.metrics,
+            by_history=self.by_history + other.by_history,
+            next_places=self.next_places + other.next_places,
+            tables=tables,
+        )
+
+
+class _Shared(NamedTuple):
+    """What is worked out from all the shards before any one is evaluated."""
+
+    baseline: str | None
+    trained_on: TrainingWindows
+    place_counts: PlaceCounts
+    sample: RowSample
 
 
 def evaluate(dataset: Dataset, models: Mapping[str, SavedModel], min_count: int) -> Evaluation:
@@ -57,8 +77,16 @@ def evaluate(dataset: Dataset, models: Mapping[str, SavedModel], min_count: int)
     validation_accuracy = validate_next_location(dataset, models).accuracy
     baseline = best_baseline(validation_accuracy, {name: saved.entry for name, saved in models.items()})
     with training_windows(dataset) as trained_on:
-        evaluate_shard = partial(_evaluate_shard, dataset, models, baseline, trained_on)
-        sums = reduce(add, map_shards(evaluate_shard, dataset.shards))
+        shared = _Shared(baseline, trained_on, count_places(dataset), RowSample.of(dataset))
+        sums = reduce(add, map_shards(partial(_evaluate_shard, dataset, models, shared), dataset.shards))
+
+    tables = {
+        "strata": sums.metrics.table(min_count),
+        "history": sums.by_history.table(min_count),
+        "next_place": sums.next_places.table(min_count),
+    }
+    for name, table in sums.tables.items():
+        tables[name] = table.round(_SUM_DECIMALS).reset_index()
 
     summary = {}
     for name in models:
@@ -68,11 +96,9 @@ def evaluate(dataset: Dataset, models: Mapping[str, SavedModel], min_count: int)
         figures["accuracy_validation"] = validation_accuracy[name]
         if baseline:
             figures |= sums.metrics.gain(name, baseline, "accuracy").named("gain")
+        figures |= history_figures(tables["history"], name)
+        figures |= next_place_figures(tables["next_place"], name)
         summary[name] = figures
-
-    tables = {"strata": sums.metrics.table(min_count)}
-    for name, table in sums.tables.items():
-        tables[name] = table.round(_SUM_DECIMALS).reset_index()
     return Evaluation(summary, tables)
 
 
@@ -86,18 +112,18 @@ def measure(model: Predictor[Any], queries: Queries, answers: Ints, points: Floa
 
 
 def _score(model: Predictor[Any], queries: Queries, answers: Ints, points: Floats) -> ExampleScores:
-    top_locations = np.empty((len(queries), min(_TOP, len(points))), np.int32)
+    top_locations = np.empty((len(queries), min(TOP, len(points))), np.int32)
     confidence = np.empty(len(queries))
     rank = np.empty(len(queries), np.int32)
     for batch, probabilities in predict(model, queries):
-        ranked = top(probabilities, _TOP)
+        ranked = top(probabilities, TOP)
         top_locations[batch] = ranked.locations
         confidence[batch] = ranked.probabilities.max(axis=1)
         rank[batch] = rank_of(probabilities, answers[batch])
     km_by_rank = geometry.distance_km(points[top_locations], points[answers, None])
     metrics = {
         "accuracy": rank == 1,
-        "accuracy_top3": rank <= _TOP,
+        "accuracy_top3": rank <= TOP,
         "mrr": 1 / rank,
         "error_km": km_by_rank[:, 0],  # of the first answer
         "error_km_top3": km_by_rank.min(axis=1),
@@ -105,15 +131,13 @@ def _score(model: Predictor[Any], queries: Queries, answers: Ints, points: Float
     return ExampleScores(metrics, confidence)
 
 
-def _evaluate_shard(
-    dataset: Dataset, models: Mapping[str, SavedModel], baseline: str | None, trained_on: TrainingWindows, shard: Path
-) -> _TestSums:
+def _evaluate_shard(dataset: Dataset, models: Mapping[str, SavedModel], shared: _Shared, shard: Path) -> _TestSums:
     domain = dataset.domain
-    traces = read_traces_for(models.values(), shard, domain)
+    traces = read_traces(shard, domain)
     last = traces.examples(domain.window, TEST)
     queries = Queries.of(traces, last)
     answers = traces.location[last + 1]
-    dimensions = _stratify(dataset, traces, last, trained_on)
+    dimensions = _stratify(dataset, traces, last, shared.trained_on)
 
     values = {}
     calibrations = []
@@ -124,10 +148,15 @@ def _evaluate_shard(
     tables = {"calibration": pd.concat(calibrations)}
 
     networks = [name for name, saved in models.items() if saved.entry.network]
-    if baseline and networks:
-        tables["misses"] = _misses(values, networks, baseline, dataset.settings.discretize.resolution_km)
+    if shared.baseline and networks:
+        tables["misses"] = _misses(values, networks, shared.baseline, dataset.settings.discretize.resolution_km)
     user = traces.user[traces.trip(last)]
-    return _TestSums(MetricSums.of(user, dimensions, values), tables)
+    return _TestSums(
+        metrics=MetricSums.of(user, dimensions, values),
+        by_history=sum_by_history(models, traces, shared.sample),
+        next_places=sum_next_places(models, shared.place_counts, traces, shared.sample),
+        tables=tables,
+    )
 
 
 def _stratify(dataset: Dataset, traces: Traces, last: Ints, trained_on: TrainingWindows) -> dict[str, Strata]:

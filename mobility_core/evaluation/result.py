@@ -9,4 +9,5 @@ import pandas as pd
 @dataclass(frozen=True)
 class Evaluation:
     summary: dict[str, dict[str, Any]]  # model -> metric -> value
-    tables: dict[str, pd.DataFrame]  # `strata`, and for next location also `calibration` and `misses`
+    # `strata`, and for next location also `calibration`, `misses`, `history` and `next_place`
+    tables: dict[str, pd.DataFrame]

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from mobility_core.evaluation.strata import OVERALL
 from mobility_core.report import charts
 from mobility_core.report.formats import DASH, count, percent
 from mobility_core.report.inputs import TaskResults
@@ -30,6 +31,7 @@ class Breakdown(NamedTuple):
     dimension: str
     title: str
     note: str
+    table: str = "strata"  # the evaluation's table that has the dimension
 
 
 def metric_cell(figures: Mapping[Any, Any], column: MetricColumn, best: bool = False) -> TableCell:
@@ -41,8 +43,14 @@ def metric_cell(figures: Mapping[Any, Any], column: MetricColumn, best: bool = F
     return TableCell(column.write(figures[column.metric]), detail=interval, best=best)
 
 
-def models_table(data: pd.DataFrame, columns: Sequence[MetricColumn]) -> HtmlTable:
-    """A row for each `model`, with those of the columns that the data has."""
+def models_table(
+    data: pd.DataFrame, columns: Sequence[MetricColumn], other_descriptions: Mapping[str, str] | None = None
+) -> HtmlTable:
+    """A row for each `model`, with those of the columns that the data has.
+
+    `other_descriptions` are for the rows that are no model of the catalog.
+    """
+    descriptions = {name: style.description for name, style in model_styles().items()} | dict(other_descriptions or {})
     columns = [column for column in columns if column.metric in data]
     best_value = {}
     for column in columns:
@@ -52,7 +60,7 @@ def models_table(data: pd.DataFrame, columns: Sequence[MetricColumn]) -> HtmlTab
     rows = []
     for figures in data.to_dict("records"):
         model = figures["model"]
-        row = [TableCell(model, detail=model_styles()[model].description, model=model)]
+        row = [TableCell(model, detail=descriptions[model], model=model)]
         for column in columns:
             row.append(metric_cell(figures, column, best=figures[column.metric] == best_value[column.metric]))
         rows.append(row)
@@ -88,7 +96,7 @@ def breakdown_card(task: TaskResults, breakdown: Breakdown, *, below: Sequence[s
 
     `legend` is a sentence that says what those metrics are.
     """
-    data = _strata_of(task, breakdown.dimension, ["accuracy", *below])
+    data = _strata_of(task.tables[breakdown.table], breakdown.dimension, ["accuracy", *below])
     rows = {model: [TableCell(model, model=model)] for model in task.summary}
     for _, stratum in data.groupby("stratum", sort=False):
         for model, cell in _stratum_cells(stratum, below).items():
@@ -111,7 +119,7 @@ def breakdown_card(task: TaskResults, breakdown: Breakdown, *, below: Sequence[s
 
 
 def by_hour_card(task: TaskResults, metric: str, *, x_label: str, y_label: str, step_minutes: int) -> Card:
-    data = _strata_of(task, "hour", [metric]).rename(columns={"stratum": "hour"}).astype({"hour": int})
+    data = _strata_of(task.tables["strata"], "hour", [metric]).rename(columns={"stratum": "hour"}).astype({"hour": int})
     examples_an_hour = data["examples"].dropna()
     sample = task.sample
     figure = None
@@ -154,12 +162,20 @@ def learning_cards(task: TaskResults) -> list[Card]:
     return [card]
 
 
+def sample_of(strata: pd.DataFrame, noun: str) -> str:
+    """The size of a table of strata in words, such as `9,000 test steps of 800 visitors`."""
+    overall = strata[strata["dimension"] == OVERALL.dimension]
+    examples = overall["examples"].max()  # the same in the row of each model and metric
+    if pd.isna(examples):
+        return f"Too few visitors have {noun}"
+    return f"{count(examples)} {noun} of {count(overall['users'].max())} visitors"
+
+
 def _card_name(task: TaskResults, subject: str) -> str:
     return f"{task.slug}-{subject.replace('_', '-')}"
 
 
-def _strata_of(task: TaskResults, dimension: str, metrics: Sequence[str]) -> pd.DataFrame:
-    strata = task.tables["strata"]
+def _strata_of(strata: pd.DataFrame, dimension: str, metrics: Sequence[str]) -> pd.DataFrame:
     is_wanted = (strata["dimension"] == dimension) & strata["metric"].isin(metrics)
     return strata[is_wanted].drop(columns="dimension")
 

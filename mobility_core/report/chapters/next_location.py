@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from mobility_core.evaluation import history_length
 from mobility_core.evaluation.bootstrap import DECIMALS
 from mobility_core.evaluation.strata import MOVES
 from mobility_core.privacy import suppress
@@ -14,8 +15,10 @@ from mobility_core.report.chapters.comparison import (
     learning_cards,
     overall_card,
     ranking_card,
+    sample_of,
 )
 from mobility_core.report.chapters.misses import misses_cards
+from mobility_core.report.chapters.next_place import next_place_card
 from mobility_core.report.formats import decimal, points
 from mobility_core.report.inputs import ReportInputs, TaskResults
 from mobility_core.report.parts import Card, Chapter
@@ -57,6 +60,12 @@ _BREAKDOWNS = [
         note="Whether the same run of locations occurs in the training examples.",
     ),
 ]
+_BY_HISTORY = Breakdown(
+    dimension=history_length.DIMENSION,
+    title="By length of history",
+    note="The steps in which the visitor had been seen. Any next step counts here, with or without a whole window.",
+    table="history",
+)
 _ACCURACY_LABEL = "First answers that were right"
 
 
@@ -77,6 +86,8 @@ def next_location_chapter(inputs: ReportInputs) -> Chapter:
     for breakdown in _BREAKDOWNS:
         cards.append(breakdown_card(task, breakdown, below=["accuracy_top3"], legend="Top 3 in brackets."))
     cards.append(_moves_card(task))
+    cards.append(_history_card(task))
+    cards.append(next_place_card(task))
     cards.append(_calibration_card(task, inputs.min_count))
     cards += misses_cards(task, inputs.min_count)
     cards += learning_cards(task)
@@ -100,6 +111,11 @@ def _moves_card(task: TaskResults) -> Card:
     if moves is None:
         return replace(card, data=card.data[["model"]], figure=None)
     return replace(card, sample=f"{moves:,} moves among {task.sample}")
+
+
+def _history_card(task: TaskResults) -> Card:
+    card = breakdown_card(task, _BY_HISTORY, below=["accuracy_top3"], legend="Top 3 in brackets.")
+    return replace(card, sample=sample_of(task.tables[_BY_HISTORY.table], "test steps"), wide=True)
 
 
 def _calibration_card(task: TaskResults, min_count: int) -> Card:
