@@ -145,8 +145,12 @@ class Case:
         return Settings.parse(settings)
 
     @property
+    def records(self) -> Path:
+        return _make_once(self.work / self.name / "records", self._read_records)
+
+    @property
     def dataset(self) -> Dataset:
-        records = _make_once(self.work / self.name / "records", self._read_records)
+        records = self.records
         folder = _make_once(self.folder / "data", lambda out: discretize(records / "events", out, self.settings))
         return Dataset(folder)
 
@@ -157,7 +161,7 @@ class Case:
     def all_traces(self) -> Traces:
         """The traces of every split, the test steps included."""
         dataset = self.dataset
-        return Traces.join([read_traces(shard, dataset.domain) for shard in dataset.shards])
+        return Traces.join([read_traces(shard, dataset.domain, early=True) for shard in dataset.shards])
 
     def model_settings(self, name: str) -> dict[str, Any]:
         return {"max_epochs": QUICK_EPOCHS} if self.quick and CATALOG[name].network else {}
@@ -201,14 +205,14 @@ def next_location(case: Case) -> list[Row]:
     """Every model that predicts, on the test examples."""
     models = {name: case.fitted(name) for name, entry in CATALOG.items() if entry.predicts}
     result = evaluate(case.dataset, models, MIN_COUNT)
-    floor = _calibration_floor(result.tables["calibration"])
+    floor = calibration_floor(result.tables["calibration"])
     return [
         {"model": name, **_pick(figures, NEXT_LOCATION_METRICS), "calibration_floor": floor[name]}
         for name, figures in result.summary.items()
     ]
 
 
-def _calibration_floor(bins: pd.DataFrame) -> pd.Series:
+def calibration_floor(bins: pd.DataFrame) -> pd.Series:
     """By model, the calibration error that perfectly calibrated probabilities would show by chance."""
     bins = bins.query("examples > 0").set_index("model")
     probability = bins["confidence"] / bins["examples"]
@@ -382,7 +386,7 @@ def _rows(title: str, case: Case) -> list[Row]:
     return [{"data": case.name} | row for row in read_json(file)]
 
 
-def _print_means(title: str, rows: list[Row]) -> None:
+def print_means(title: str, rows: list[Row]) -> None:
     """Print the mean of each figure over the seeds."""
     figures = pd.DataFrame(rows).set_index(["data", "model"]).astype(float)
     by_model = figures.groupby(level=["data", "model"], sort=False)
@@ -413,7 +417,7 @@ def main() -> None:
             for case in _cases(TABLES[title], arguments, work):
                 rows += _rows(title, case)
             if rows:
-                _print_means(title, rows)
+                print_means(title, rows)
 
 
 if __name__ == "__main__":
