@@ -12,7 +12,7 @@ from mobility_core.errors import DataError, SettingsError
 from mobility_core.places.crs import WGS_84, is_map_crs
 from mobility_core.places.gis_files import FORMATS, Layer, read_layers
 from mobility_core.places.polygons import Shape, joined_in_wgs84, polygons_in
-from mobility_core.places.zone_labels import find_property, label_features
+from mobility_core.places.zone_labels import ZONE_NAME_OPTION, find_property, label_features
 
 _LARGEST_LATITUDE = 90.001
 """World maps overshoot the poles by a rounding error."""
@@ -29,7 +29,7 @@ def read_zones(file: Path, zone_name: str | None = None) -> dict[str, Shape]:
     layer, zone_name = _choose_layer(layers, zone_name, file)
     layer = _drawn_features(layer, file)
     crs = _crs(layer, file)
-    labels = np.array(label_features(layer, zone_name, file))
+    labels = np.array(label_features(layer, crs, zone_name, file))
     try:
         features_of = pd.Series(layer.shapes).groupby(labels, sort=False)
         zones = {str(label): joined_in_wgs84(shapes.to_numpy(), crs) for label, shapes in features_of}
@@ -60,7 +60,7 @@ def _choose_layer(layers: list[Layer], zone_name: str | None, file: Path) -> tup
     if len(layers) > 1:
         listed = "; ".join(f"{layer.name} ({', '.join(layer.properties.columns)})" for layer in layers)
         raise DataError(
-            f"{file} has several layers of polygons. Give LAYER.PROPERTY as the zone name. "
+            f"{file} has several layers of polygons. Give LAYER.PROPERTY as {ZONE_NAME_OPTION}. "
             f"The layers and their properties are: {listed}."
         )
     return layers[0], zone_name

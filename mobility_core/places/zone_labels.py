@@ -9,9 +9,11 @@ import pandas as pd
 from mobility_core.errors import SettingsError
 from mobility_core.places.gis_files import Layer
 from mobility_core.places.gis_json import FEATURE_ID
+from mobility_core.places.zone_parts import clusters
 
 OTHERS = "(others)"
 """The label of all that lies in no zone."""
+ZONE_NAME_OPTION = "--zone-name (in Python, zone_name=)"
 
 _NAME_TITLE = re.compile(r"name|label|naam|navn|namn|nazwa|nimi|(\b|_)nom(e|bre)?(\b|_)|(\b|_)nm\b", re.IGNORECASE)
 """The titles of properties that hold names."""
@@ -28,8 +30,11 @@ _LEAST_DISTINCT_SHARE = 0.5
 _LISTED_PROPERTIES = 40
 
 
-def label_features(layer: Layer, zone_name: str | None, file: Path) -> list[str]:
-    """Label by the property `zone_name`, or else by the one that holds names. Namesakes get different labels."""
+def label_features(layer: Layer, crs: str | None, zone_name: str | None, file: Path) -> list[str]:
+    """Label by the property `zone_name`, or else by the one that holds names. Namesakes get different labels.
+
+    `crs` is the system of the shapes, or None for WGS 84.
+    """
     properties = _as_text(layer.properties)
     if zone_name is None:
         labels = _default_labels(properties, layer.is_geojson, file)
@@ -40,7 +45,10 @@ def label_features(layer: Layer, zone_name: str | None, file: Path) -> list[str]
         labels = properties[title].fillna("feature " + _feature_numbers(properties))
         if _is_larger_area(title, properties):
             return _unreserved(labels)
-    return _unreserved(_tell_namesakes_apart(labels, _identities(layer.properties, properties)))
+    identities = _identities(layer.properties, properties)
+    has_own_code = _has_own_code(labels, properties, identities)
+    labels = _tell_namesakes_apart(labels, identities)
+    return _unreserved(_tell_distant_apart(labels, ~has_own_code, layer, crs))
 
 
 def find_property(properties: pd.DataFrame, wanted: str) -> str | None:
@@ -129,7 +137,7 @@ def _advice(properties: pd.DataFrame) -> str:
     if properties.columns.empty:
         return "Its features have no properties: give each a name."
     listed = [f"{title} ({texts.dropna().iloc[0]:.30})" for title, texts in properties.items()]
-    return f"Give one of these as the zone name: {', '.join(listed[:_LISTED_PROPERTIES])}."
+    return f"Give one of these as {ZONE_NAME_OPTION}: {', '.join(listed[:_LISTED_PROPERTIES])}."
 
 
 def _is_larger_area(title: str, properties: pd.DataFrame) -> bool:
@@ -168,6 +176,36 @@ def _tell_namesakes_apart(labels: pd.Series, identities: pd.DataFrame) -> pd.Ser
         differing = features.loc[:, features.nunique() > 1].fillna("?")
         if not differing.columns.empty:
             labels[features.index] = f"{label} (" + _qualifiers(differing) + ")"
+    return labels
+
+
+def _has_own_code(labels: pd.Series, properties: pd.DataFrame, identities: pd.DataFrame) -> pd.Series:
+    """The features whose zone the file states, so that its parts belong together however far apart they lie.
+
+    It does so with a label that is a code, with `zone`, `id` or `code`, or with a code that no other label has.
+    """
+    is_stated = labels.str.fullmatch(_CODE)
+    for wanted in ("zone", "id", "code"):
+        if title := find_property(properties, wanted):
+            is_stated |= properties[title].notna() & (properties[title] != "0")
+    for _, texts in identities.items():
+        labels_a_code = labels.groupby(texts).nunique()
+        if len(labels_a_code) > 1 and (labels_a_code == 1).all():
+            is_stated |= texts.str.fullmatch(_CODE)
+    return is_stated
+
+
+def _tell_distant_apart(labels: pd.Series, is_doubtful: pd.Series, layer: Layer, crs: str | None) -> pd.Series:
+    """Two towns that only their places tell apart become `Castro (feature 1)` and `Castro (feature 7)`."""
+    labels = labels.copy()
+    is_shared = is_doubtful & labels.duplicated(keep=False)
+    numbers = _feature_numbers(layer.properties)
+    shapes = pd.Series(layer.shapes, index=labels.index)
+    for label, namesakes in shapes[is_shared].groupby(labels[is_shared]):
+        cluster = clusters(namesakes.to_numpy(), crs)
+        if len(set(cluster)) > 1:
+            first_numbers = numbers[namesakes.index].groupby(cluster).transform("first")
+            labels[namesakes.index] = f"{label} (feature " + first_numbers + ")"
     return labels
 
 

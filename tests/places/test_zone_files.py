@@ -156,7 +156,7 @@ def test_a_features_own_id_labels_it_only_where_it_has_no_name(labels):
 @pytest.mark.parametrize(
     ("properties", "zone_name", "listed"),
     [
-        ([{"no": 2}, {"no": 1}], None, r"no \(2\)"),
+        ([{"no": 2}, {"no": 1}], None, r"--zone-name.*zone_name=.*no \(2\)"),
         ([{"it": "Bolzano", "de": "Bozen"}, {"it": "Merano", "de": "Meran"}], None, r"it \(Bolzano\), de \(Bozen\)"),
         ([{"name": "Porto"}], "nome", r"nome.*name \(Porto\)"),
     ],
@@ -180,6 +180,27 @@ def test_where_the_label_is_unclear_the_properties_are_listed(labels, properties
 )
 def test_namesakes_stay_apart_and_parts_stay_together(labels, first, second, expected, zone_name):
     assert labels({"name": "Castro", **first}, {"name": "Castro", **second}, zone_name=zone_name) == expected
+
+
+def town(lat, **properties):
+    """About 10 km across."""
+    return feature(0, properties) | {"geometry": shapely.geometry.mapping(shapely.box(9, lat, 9.1, lat + 0.1))}
+
+
+@pytest.mark.parametrize("title", [None, "OBJECTID", "fid", "Shape_Area"])
+def test_distant_namesakes_stay_apart_and_an_island_stays_with_its_town(geojson, title):
+    towns = [
+        town(lat, name="Castro", **({title: row} if title else {})) for row, lat in enumerate([45, 45.4, 45.55], 1)
+    ]
+    zones = read_zones(geojson(towns))
+    assert list(zones) == ["Castro (feature 1)", "Castro (feature 2)"]
+    assert len(zones["Castro (feature 2)"].geoms) == 2
+
+
+@pytest.mark.parametrize("title", ["id", "PRO_COM"])
+def test_distant_parts_with_one_code_stay_together(geojson, title):
+    towns = [town(45, name="Isole", **{title: 20}), town(46, name="Isole", **{title: 20})]
+    assert list(read_zones(geojson([*towns, town(47, name="Colle", **{title: 21})]))) == ["Isole", "Colle"]
 
 
 def test_features_own_ids_tell_namesakes_apart_unless_they_only_count_rows(labels):
