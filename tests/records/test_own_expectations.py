@@ -129,3 +129,12 @@ def users(**entry):
 def test_a_mistake_is_named_before_any_record_is_read(expectations, said):
     with pytest.raises(SettingsError, match=said):
         check_expectations(expectations)
+
+
+@pytest.mark.parametrize("relation", ["contain", "equal"])
+def test_a_failed_set_names_what_is_missing_and_a_flag_is_told_too(validation, caplog, relation):
+    wanted = {"type": f"expect_column_distinct_values_to_{relation}_set", "column": "group", "value_set": ["NL", "KR"]}
+    flag = {"type": BETWEEN, "column": "users", "min_value": 100, "on_failure": "flag"}
+    with pytest.raises(DataError, match=r"Missing: KR\.$"):
+        gate_records(validation, Clean(), expectations={"groups": [wanted], "days": [flag]})
+    assert "Expectation 1 of days" in caplog.text

@@ -1,6 +1,6 @@
 """A check is an expectation about a table of aggregates, and a result is what Great Expectations made of it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
 
@@ -39,6 +39,7 @@ class CheckResult:
     had_values: bool = True  # Great Expectations calls it a success when there is nothing to judge
     failed_rows: pd.DataFrame = field(default_factory=pd.DataFrame)  # if the expectation judges row by row
     observed: Any = None  # if it judges a column or the table as a whole
+    missing: Sequence[Any] = ()  # the values of a set that the column should have, and lacks
     error: str | None = None  # if it raised
 
 

@@ -10,6 +10,8 @@ import pandas as pd
 
 from mobility_core.records.gate.checks import Check, CheckResult
 
+NEED_EVERY_VALUE = ("expect_column_distinct_values_to_contain_set", "expect_column_distinct_values_to_equal_set")
+
 
 def judge(checks: Sequence[Check], tables: Mapping[str, pd.DataFrame]) -> list[CheckResult]:
     """A result for each check, in order. The checks of each table are one suite."""
@@ -126,7 +128,17 @@ def _result(check: Check, table: pd.DataFrame, answer: Any) -> CheckResult:
         had_values=had_values,
         failed_rows=table.loc[details.get("unexpected_index_list") or []],
         observed=details.get("observed_value"),
+        missing=[] if answer.success else _missing_values(check, table),
     )
+
+
+def _missing_values(check: Check, table: pd.DataFrame) -> list[Any]:
+    if check.type not in NEED_EVERY_VALUE:
+        return []
+    condition = check.arguments.get("row_condition")
+    rows = table.query(condition) if condition else table
+    present = set(rows[check.arguments["column"]])
+    return [value for value in check.arguments["value_set"] if value not in present]
 
 
 def _error(exception_info: Mapping[str, Any]) -> str | None:

@@ -39,11 +39,13 @@ def report(result: CheckResult, disclosure: Disclosure) -> CheckReport:
 
 
 def enforce(reports: Sequence[CheckReport]) -> None:
-    """Raise `DataError` if a check has failed, and otherwise log a warning for each flag."""
-    if faults := _first_messages(reports, "failed"):
-        raise DataError("\n".join(faults))
+    """Log a warning for each flag, and raise `DataError` if a check has failed."""
+    faults = _first_messages(reports, "failed")
     for message in _first_messages(reports, "flagged"):
-        log.warning("%s", message)
+        if not any(message in fault for fault in faults):
+            log.warning("%s", message)
+    if faults:
+        raise DataError("\n".join(faults))
 
 
 def listing(items: Sequence[str]) -> str:
@@ -99,6 +101,8 @@ def _found(result: CheckResult, disclosure: Disclosure) -> str:
         return "an error"
     if not result.had_values:
         return "nothing to judge"
+    if result.missing:
+        return f"missing: {_missing(result, disclosure)}"
     if result.observed is not None:
         return in_words(result.observed) if disclosure.allows(check.table, result.observed) else WITHHELD
     if len(result.failed_rows):
@@ -127,9 +131,15 @@ def _messages(result: CheckResult, disclosure: Disclosure) -> list[str]:
         return [f"{subject} had no value to judge in the table {check.table}."]
     if len(result.failed_rows):
         return [f"{subject} is not met by {_failed_rows(result, disclosure)}."]
+    if result.missing:
+        return [f"{subject} is not met. Missing: {_missing(result, disclosure)}."]
     if result.observed is not None:
         return [f"{subject} is not met. Found: {_found(result, disclosure)}."]
     return [f"{subject} is not met."]
+
+
+def _missing(result: CheckResult, disclosure: Disclosure) -> str:
+    return disclosure.text(listing([in_words(value) for value in result.missing]))
 
 
 def _failed_rows(result: CheckResult, disclosure: Disclosure) -> str:
