@@ -298,7 +298,7 @@ def _answers(
 
 def _changed_input(trained: Input, changes: Mapping[str, Any]) -> Input:
     """What the reader found in the training data is left open, since scoring reuses it only for the same columns."""
-    settings = trained.model_dump(exclude={"date_order", "group_codes"})
+    settings = trained.model_dump(exclude={"date_order", "clock_format", "group_codes"})
     return Input.parse(settings | dict(changes), prefix="input")
 
 

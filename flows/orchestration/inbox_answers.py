@@ -18,6 +18,7 @@ from flows.workspace.paths import Workspace
 from flows.workspace.tasks import Task
 from mobility_core.errors import MobilityError
 from mobility_core.records.deliveries import Deliveries
+from mobility_core.records.store import EventStore
 from mobility_core.scoring.bundle import Bundle
 from mobility_core.scoring.moment import LAST_SEEN, LATEST
 from mobility_core.scoring.outcome import Outcome
@@ -67,7 +68,7 @@ class _InboxRun:
 
     def _remember(self, delivery: Path, champion: Bundle) -> None:
         """The other new deliveries too. One that has been tried before may bring the run down, so it waits its turn."""
-        input = input_settings(champion, self._workspace.params.input)
+        input = input_settings(champion, self._workspace.params.input, EventStore(self._workspace.records))
 
         def remember(path: Path) -> None:
             if path not in self._remembered:

@@ -1,6 +1,7 @@
 """Take new snapshots into the store of events, if all the snapshots together pass the gate."""
 
 import logging
+import re
 
 from flows.workspace.paths import Workspace
 from flows.workspace.snapshots import snapshot_folders
@@ -24,9 +25,12 @@ def run(workspace: Workspace) -> None:
         Snapshot(folder.name, events=list(folder.glob("events")), cells=list(folder.glob("cells*")))
         for folder in snapshot_folders(workspace)
     ]
-    with EventStore(workspace.records).updating(snapshots, params.input, params.clean) as validation:
-        _report(workspace, validation)
-        _gate(workspace, validation, expectations)
+    try:
+        with EventStore(workspace.records).updating(snapshots, params.input, params.clean) as validation:
+            _report(workspace, validation)
+            _gate(workspace, validation, expectations)
+    except DataError as error:
+        raise DataError("\n".join([str(error), *_how_to_remove(workspace, str(error))])) from None
     remove(workspace.work / "parsed")  # where an earlier release kept its chunks
 
 
@@ -55,6 +59,16 @@ def _read_expectations(workspace: Workspace) -> Expectations | None:
     except SettingsError as error:
         raise SettingsError(f"{EXPECTATIONS}: {error}") from None
     return expectations
+
+
+def _how_to_remove(workspace: Workspace, message: str) -> list[str]:
+    """A sentence for each added snapshot that the message names, alone or as the folder of a file."""
+    advice = []
+    for pointer in sorted(workspace.raw.glob("*.dvc")):
+        name = re.escape(pointer.stem)
+        if re.search(rf"(?<!\S){name}/|snapshot {name}(?![\w-])", message):
+            advice.append(f"To take the snapshot {pointer.stem} out, run `dvc remove --outs data/raw/{pointer.name}`.")
+    return advice
 
 
 def _where_to_look(message: str) -> str:

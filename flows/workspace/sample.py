@@ -1,5 +1,7 @@
 """The check of a sample that `mobility init` makes, and how it is shown."""
 
+import re
+import shlex
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -17,6 +19,11 @@ from mobility_core.records.reader import Snapshot
 _LISTED_GROUPS = 12
 _AREA_DECIMALS = 2
 _TIME_FORMAT = "%Y-%m-%d %H:%M"
+_MAPPING_ADVICE = re.compile(r"Set (?P<key>input\.\w+): (?P<mapping>\{.*\})$")
+_GROUP_CODES = {
+    "mcc": "mobile country codes (262 is DE). For ISO 3166 numbers, set input.group_codes to iso",
+    "iso": "ISO 3166 numbers (276 is DE). For mobile country codes, set input.group_codes to mcc",
+}
 
 
 def check_sample(events: Sequence[Path], cells: Sequence[Path], params: Params) -> Preview:
@@ -24,9 +31,19 @@ def check_sample(events: Sequence[Path], cells: Sequence[Path], params: Params) 
     try:
         return preview_records(snapshot, params.input, params.clean, min_count=params.privacy.min_count)
     except DataError as error:
-        raise DataError(
-            f"{error}\nNo workspace was made. To change a setting, run `mobility init` again with --set 'KEY=VALUE'."
-        ) from None
+        raise DataError(_with_flag(str(error))) from None
+
+
+def _with_flag(message: str) -> str:
+    """The library's advice on a setting, as an option of `mobility init`."""
+    advice = _MAPPING_ADVICE.search(message)
+    if advice is None:
+        return (
+            f"{message}\nNo workspace was made. To change a setting, run `mobility init` again with --set 'KEY=VALUE'."
+        )
+    cause = message[: advice.start()].rstrip()
+    change = shlex.quote(f"{advice['key']}={advice['mapping']}")
+    return f"{cause}\nNo workspace was made. Fill in the columns, and run `mobility init` again with --set {change}"
 
 
 def describe_sample(preview: Preview) -> str:
@@ -38,6 +55,7 @@ def describe_sample(preview: Preview) -> str:
         "time zone": preview.input.timezone or "not known until the records have positions",
         "local times": _times(preview),
         "groups": _groups(preview),
+        "group codes": _GROUP_CODES.get(preview.input.group_codes or "", "") if preview.has_unnamed_numbers else "",
         "area": _area(preview.area) if preview.area else "",
         "rejected": ", ".join(f"{rows:,} {reason}" for reason, rows in preview.rejected.items()) or "none",
     }

@@ -6,10 +6,9 @@ import shutil
 import subprocess
 import sys
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from datetime import date
 from fnmatch import fnmatch
-from itertools import chain
 from pathlib import Path, PurePath
 
 from flows.workspace.locking import lock_workspace
@@ -39,8 +38,8 @@ def add_snapshot(workspace: Workspace, events: Sequence[Path], cells: Sequence[P
         _check_name(workspace, name)
         number = 1 + max(map(_number, workspace.raw.glob("*/")), default=0)
         with atomic_write(workspace.raw / name) as draft:
-            _copy(events, input.columns, draft / "events")
-            _copy(cells, input.cell_columns, draft / "cells")
+            _copy(events, input.mapped_event_columns, draft / "events")
+            _copy(cells, input.mapped_cell_columns, draft / "cells")
             write_json(draft / "snapshot.json", {"number": number})
         _version_with_dvc(workspace, name)
     return name
@@ -110,10 +109,9 @@ def _refuse_to_mix(workspace: Workspace, events: Sequence[Path]) -> None:
         )
 
 
-def _copy(sources: Sequence[Path], columns: Mapping[str, str | list[str]], folder: Path) -> None:
+def _copy(sources: Sequence[Path], mapped_columns: Sequence[str], folder: Path) -> None:
     """The files that the reader would read, each under as much of its path as it needs. Equal paths are kept apart."""
-    mapped = [[names] if isinstance(names, str) else names for names in columns.values()]
-    folders = folders_read(chain.from_iterable(mapped))
+    folders = folders_read(mapped_columns)
     plans = [_planned_copies(source, folders) for source in sources]
     uses = Counter(target for plan in plans for target in plan.values())
     for number, plan in enumerate(plans, start=1):
@@ -126,12 +124,20 @@ def _copy(sources: Sequence[Path], columns: Mapping[str, str | list[str]], folde
 
 
 def _planned_copies(source: Path, folders: int) -> dict[Path, PurePath]:
-    """Where each file of a source goes. A name that the reader skips in a folder, such as `_export`, is changed."""
+    """Where each file of a source goes."""
     plan = {}
     for file in list_files([source]):
         assert isinstance(file.source, Path)
         parts = portable_path(file, folders).parts
-        target = PurePath(*(f"data{part}.copy" if NOT_DATA.fullmatch(part) else part for part in parts))
+        target = PurePath(*map(_name_that_is_read, parts))
         plan[file.source] = target
         plan |= {companion: target.with_name(companion.name) for companion in file.companions}
     return plan
+
+
+def _name_that_is_read(name: str) -> str:
+    """The reader skips some names in a folder, by their start or their ending, though the user may name such a file.
+
+    So `_export.csv` is copied as `data_export.csv.copy`, and `calls.md` as `datacalls.md.copy`.
+    """
+    return f"data{name}.copy" if NOT_DATA.fullmatch(name) else name

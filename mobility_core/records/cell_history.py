@@ -7,7 +7,7 @@ position is NaN where the cell's rows conflict, and `name` is empty where it has
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -39,10 +39,20 @@ def no_cells() -> pd.DataFrame:
     return pd.DataFrame({name: pd.Series(dtype=kind) for name, kind in COLUMNS.items()})
 
 
-def merge_cells(
-    tables: Sequence[tuple[pd.DataFrame, tuple[int, int] | None]], known: pd.DataFrame | None
-) -> pd.DataFrame:
-    """One position at most for each cell and moment, from each snapshot's table and the seconds that its events span.
+class Period(NamedTuple):
+    """Half-open, in seconds since 1970."""
+
+    start: int
+    stop: int
+
+
+class SnapshotCells(NamedTuple):
+    rows: pd.DataFrame  # of the snapshot's cell tables
+    events: Period | None  # that its events span, if it has any
+
+
+def merge_cells(tables: Sequence[SnapshotCells], known: pd.DataFrame | None) -> pd.DataFrame:
+    """One position at most for each cell and moment, from the snapshots' tables in the order of their adding.
 
     A later table wins. Its undated rows do so only from its own events on, and those of a snapshot of older events
     only for their time, so that an antenna that moves does not take its past with it. `known` is an earlier
@@ -50,22 +60,28 @@ def merge_cells(
     """
     merged = no_cells()
     latest_event = BEGINNING
-    for rows, span in tables:
-        if rows.empty:
+    for table in tables:
+        if table.rows.empty:
             continue
-        start, stop = span or (BEGINNING, END)
-        if merged.empty:
-            merged = _flatten([rows])
-        else:
-            is_undated = (rows["start"] == BEGINNING) & (rows["stop"] == END)
-            undated = rows[is_undated]
-            in_force = undated.assign(start=start, stop=END if stop >= latest_event else stop)
-            merged = _flatten([undated, merged, in_force, rows[~is_undated]])
-        if span:
-            latest_event = max(latest_event, stop)
+        in_force = table.events or Period(BEGINNING, END)
+        if in_force.stop >= latest_event:
+            in_force = in_force._replace(stop=END)
+        merged = _flatten([table.rows]) if merged.empty else _with_later_table(merged, table.rows, in_force)
+        if table.events:
+            latest_event = max(latest_event, table.events.stop)
     if known is None or known.empty:
         return merged
     return _flatten([_from_cell_table(known), merged])
+
+
+def _with_later_table(earlier: pd.DataFrame, later: pd.DataFrame, in_force: Period) -> pd.DataFrame:
+    """The later table's undated rows win while they are `in_force`. At other times they only fill gaps."""
+    is_undated = (later["start"] == BEGINNING) & (later["stop"] == END)
+    gap_fillers = later[is_undated]
+    undated_in_force = later[is_undated].assign(start=in_force.start, stop=in_force.stop)
+    dated = later[~is_undated]
+    weakest_first = [gap_fillers, earlier, undated_in_force, dated]
+    return _flatten(weakest_first)
 
 
 def _key(cell: Ints, second: Ints) -> Ints:

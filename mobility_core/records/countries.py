@@ -22,9 +22,13 @@ INTERNATIONAL_MCC = "901"
 """Satellites, ships and machines, which belong to no country."""
 COUNTRY_SHARE = 0.9
 """A column whose name tells nothing holds countries if this share of its rows do."""
+OWN_CELL_SHARE = 0.999
+"""An MCC that begins the cell's id on this share of the rows is the network's. Among SIMs, more would be roamers."""
+MCC_DIGITS = 3
 
 NAMES_A_COUNTRY = re.compile(r"nation|country|mcc|imsi|plmn|(?<![a-z])iso(?![a-z])", re.IGNORECASE)
 NAMES_AN_MCC = re.compile(r"mcc|imsi|plmn", re.IGNORECASE)
+NAMES_ISO = re.compile(r"(?<![a-z])iso(?![a-z])", re.IGNORECASE)
 NUMERIC_CODE = re.compile(r"(?P<short>\d{1,3})|(?P<mcc>\d{3})[- ]?\d{2,3}X*")
 """A country's number, alone or before a network's."""
 ANY_NUMBER = re.compile(r"[-+\d.,E]*\d")
@@ -56,8 +60,23 @@ def _labels(columns: Sequence[pa.ChunkedArray], title: str) -> values.Encoded:
     return values.Encoded(codes, texts)
 
 
+def count_own_cells(mcc: pa.ChunkedArray, cells: values.Encoded) -> Counter[str]:
+    """Of the rows with a cell and a known MCC, those whose cell id begins with it (`own`), and the `other` ones."""
+    codes, mccs = values.labels([mcc])
+    is_country = values.mask(pc.is_in(mccs, pa.array(list(_countries("mcc")))))
+    is_counted = is_country[codes] & values.mask(cells.values.is_valid())[cells.codes]
+    cell_countries = pc.utf8_slice_codeunits(cells.values, 0, MCC_DIGITS)
+    is_own = values.numbers(mccs)[codes] == values.numbers(cell_countries)[cells.codes]
+    return Counter(own=int(np.sum(is_counted & is_own)), other=int(np.sum(is_counted & ~is_own)))
+
+
+def mcc_is_the_cells(counts: Counter[str]) -> bool:
+    """Whether an `mcc` is the serving network's, and not the SIM's. `counts` are those of `count_own_cells`."""
+    return counts["own"] > 0 and counts["own"] >= OWN_CELL_SHARE * counts.total()
+
+
 def count_codes(codes: Ints, labels: pa.Array) -> Counter[str]:
-    """How many rows have a `label`, and how many of these read as a country by `mcc` and by `iso`."""
+    """How many rows have a `label`, how many of these are a `number`, and how many are a country by `mcc` or `iso`."""
     counts: Counter[str] = Counter()
     rows_by_label = np.bincount(codes, minlength=len(labels)).tolist()
     for label, rows in zip(labels.to_pylist(), rows_by_label, strict=True):
@@ -65,6 +84,8 @@ def count_codes(codes: Ints, labels: pa.Array) -> Counter[str]:
             continue
         counts["label"] += rows
         code = _code(label)
+        if code.isdecimal():
+            counts["number"] += rows
         if code in _countries("mcc"):
             counts["mcc"] += rows
         if code in _countries("iso"):
@@ -77,9 +98,17 @@ def settle_codes(counts: Counter[str], names: Iterable[str]) -> GroupCodes:
     title = " ".join(names)
     if NAMES_AN_MCC.search(title):
         return "mcc"
-    if NAMES_A_COUNTRY.search(title):
-        return "iso" if counts["iso"] > counts["mcc"] else "mcc"
-    return "mcc" if counts["label"] and counts["mcc"] >= COUNTRY_SHARE * counts["label"] else "label"
+    fits_mcc = counts["label"] and counts["mcc"] >= COUNTRY_SHARE * counts["label"]
+    if not fits_mcc and not NAMES_A_COUNTRY.search(title):
+        return "label"
+    if counts["iso"] == counts["mcc"]:  # no number is in only one of the two lists
+        return "iso" if counts["number"] and NAMES_ISO.search(title) else "mcc"
+    return "iso" if counts["iso"] > counts["mcc"] else "mcc"
+
+
+def are_unnamed_numbers(counts: Counter[str], names: Iterable[str]) -> bool:
+    """Whether the groups are numbers in a column whose name does not say that they are MCCs."""
+    return counts["number"] > 0 and not NAMES_AN_MCC.search(" ".join(names))
 
 
 def group_of(label: str | None, codes: GroupCodes) -> str | None:

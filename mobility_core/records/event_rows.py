@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -13,9 +13,9 @@ from mobility_core.arrays import Bools, Floats, Ints
 from mobility_core.records import countries, values
 from mobility_core.records.chunks import slots, write_chunk
 from mobility_core.records.formats.contents import Rows
-from mobility_core.records.layouts import Columns, other_end
+from mobility_core.records.layouts import SPARE_CLOCK, Columns, is_called, other_end
 from mobility_core.records.positions import read_positions
-from mobility_core.records.tallies import ParseTally
+from mobility_core.records.tallies import JOINED_CLOCK, NETWORKS_MCC, SIMS_MCC, ParseTally
 from mobility_core.records.times import HOUR, NO_TIME
 from mobility_core.records.times.ambiguity import settle_style
 from mobility_core.records.times.columns import EventTimes, TimeReader, written_text
@@ -49,6 +49,8 @@ class RowParser:
     time_reader: TimeReader
     years: tuple[int, int]
     crs: str | None
+    mcc_is_networks: bool | None = False
+    """Whether an `mcc` among the group's columns is the serving network's. None: each chunk's rows show it."""
 
     @property
     def ends(self) -> list[Columns]:
@@ -57,15 +59,18 @@ class RowParser:
 
     def parse(self, rows: Rows, stems: Sequence[Path]) -> ParseTally:
         """Write a chunk for each of the `ends`, at the paths `stems`."""
-        time_columns = [rows.table[name] for name in self.columns["time"]]
-        times = self.time_reader.read(time_columns)
-        parties = [self._party(rows.table, end) for end in self.ends]
+        time_columns, times = self._times(rows.table)
+        own, *others = [self._party(rows.table, end) for end in self.ends]
+        own, mcc_tally = self._without_networks_mcc(own, rows.table)
+        parties = [own, *others]
         style = settle_style(times.number_kinds, everywhere=times.number_kinds)
-        tallies = [
-            ParseTally(
-                date_orders=times.date_orders, number_kinds=times.number_kinds, number_styles=Counter([repr(style)])
-            )
-        ]
+        time_tally = ParseTally(
+            date_orders=times.date_orders,
+            number_kinds=times.number_kinds,
+            number_styles=Counter([repr(style)]),
+            choices=Counter([JOINED_CLOCK] if len(time_columns) > len(self.columns["time"]) else []),
+        )
+        tallies = [time_tally, mcc_tally]
         malformed = rows.malformed
         for party, is_event, stem in zip(parties, _events_of(parties), stems, strict=True):
             faults = self._faults(party, times)
@@ -78,14 +83,37 @@ class RowParser:
             malformed = []  # a malformed line counts once
         return ParseTally.of(tallies)
 
+    def _times(self, table: pa.Table) -> tuple[list[pa.ChunkedArray], EventTimes]:
+        """The columns that hold the times, and the times. Mere dates are joined with a time of day beside them."""
+        columns = [table[name] for name in self.columns["time"]]
+        times = self.time_reader.read(columns)
+        if SPARE_CLOCK in self.columns and self.time_reader.are_dates(times):
+            [dates] = columns
+            [clock] = [table[name] for name in self.columns[SPARE_CLOCK]]
+            joined = self.time_reader.read_with_clock(dates, clock)
+            if (joined.micros != NO_TIME).any():
+                return [dates, clock], joined
+        return columns, times
+
+    def _without_networks_mcc(self, party: Party, table: pa.Table) -> tuple[Party, ParseTally]:
+        """An `mcc` that only repeats the start of the cell's id says nothing about the SIM."""
+        names = self.columns.get("group", [])
+        mcc = next((name for name in names if is_called(name, "mcc")), None)
+        if mcc is None or self.mcc_is_networks is False:
+            return party, ParseTally()
+        own_cells = countries.count_own_cells(table[mcc], party.cells)
+        if not (self.mcc_is_networks or countries.mcc_is_the_cells(own_cells)):
+            return party, ParseTally(own_cells=own_cells, choices=Counter([SIMS_MCC]))
+        groups = _groups(table, [name for name in names if name != mcc])
+        return replace(party, groups=groups), ParseTally(own_cells=own_cells, choices=Counter([NETWORKS_MCC]))
+
     def _party(self, table: pa.Table, names: Columns) -> Party:
         columns = {role: [table[name] for name in names[role]] for role in names}
-        absent = values.Encoded(codes=np.zeros(len(table), np.int32), values=pa.nulls(1, pa.string()))
         positions = read_positions(columns, self.crs, subject=self.file)
         return Party(
             users=_users(columns["user"]),
-            cells=values.cell_ids(columns["cell"]) if "cell" in columns else absent,
-            groups=countries.read_groups(columns["group"], names["group"]) if "group" in columns else absent,
+            cells=values.cell_ids(columns["cell"]) if "cell" in columns else _absent(table),
+            groups=_groups(table, names.get("group", [])),
             position={"lat": positions.lat, "lon": positions.lon} if positions else {},
             is_fix=values.is_position(positions.lat, positions.lon) if positions else np.zeros(len(table), bool),
         )
@@ -103,6 +131,24 @@ class RowParser:
             "implausible_time": ~is_plausible,
             "bad_position" if party.position else "missing_cell": ~party.is_placed,
         }
+
+
+def columns_as_used(columns: Columns, choices: Counter[str]) -> Columns:
+    """The columns of each role, once a file's rows have settled the doubtful ones."""
+    used = {role: names for role, names in columns.items() if role != SPARE_CLOCK}
+    if choices[JOINED_CLOCK]:
+        used["time"] = [*columns["time"], *columns[SPARE_CLOCK]]
+    if choices[NETWORKS_MCC]:
+        used["group"] = [name for name in columns["group"] if not is_called(name, "mcc")]
+    return {role: names for role, names in used.items() if names}
+
+
+def _absent(table: pa.Table) -> values.Encoded:
+    return values.Encoded(codes=np.zeros(len(table), np.int32), values=pa.nulls(1, pa.string()))
+
+
+def _groups(table: pa.Table, names: Sequence[str]) -> values.Encoded:
+    return countries.read_groups([table[name] for name in names], names) if names else _absent(table)
 
 
 def _new_year(year: int) -> int:

@@ -9,7 +9,7 @@ from itertools import chain
 from typing import TypeAlias
 
 from mobility_core.errors import DataError
-from mobility_core.records.settings import OTHER_END, Input
+from mobility_core.records.settings import OTHER_END, Input, as_list
 
 Columns: TypeAlias = dict[str, list[str]]
 """For each role, the names of its columns as the file spells them."""
@@ -24,6 +24,11 @@ OPENCELLID = ("mcc", "net", "area", "cell")
 GLOBAL_CELL_KEYS = (OPENCELLID, ("mcc", "mnc", "lac", "ci"), ("mcc", "mnc", "lac", "cid"))
 """The parts of a cell's worldwide id, under the names that tables give them."""
 NETWORK_NAMES = ("mnc", "net")
+WIDER_PARTS = (("mcc",), NETWORK_NAMES, ("lac", "area"))
+"""The names of the country, the network and the area, which come before a cell's own number in its worldwide id."""
+CELL_NUMBER_NAMES = ("cell_id", "ci", "cid", "cell")
+SPARE_CLOCK = "spare_clock"
+"""The role of a time of day beside a time of one column. It is used only if that column holds nothing but dates."""
 CELL_PART_NAMES = ("lac", "area", "enb", "enodeb", "ci", "cid", "eci", "nci")
 FLOWKIT_CELL_NAMES = ("geom_point", "date_of_first_service")
 """Columns by which FlowKit's table of cells is known."""
@@ -48,11 +53,12 @@ class Layout:
     """The sets of roles that each make a file usable."""
     path_columns: Sequence[str] = ()
     """The columns that a file has by its path, besides those of its header."""
+    cell_parts: int | None = None
+    """As `input.cell_parts`."""
 
     def names(self, role: str) -> list[str]:
         """The columns that a role is mapped to."""
-        names = self.mapped[role]
-        return [names] if isinstance(names, str) else names
+        return as_list(self.mapped[role])
 
     def find(self, header: Sequence[str], by_position: bool = True) -> Columns:
         """The roles that can be found. A role that is mapped is looked for under no other name."""
@@ -63,7 +69,16 @@ class Layout:
                 if names := available.spelled(option):
                     found[role] = names
                     break
+        if self.cell_parts and "cell" in found and "cell" not in self.mapped:
+            key = _longest_key(available, found["cell"])
+            if len(key) >= self.cell_parts:
+                found["cell"] = key[-self.cell_parts :]
         return found
+
+    def longest_key(self, header: Sequence[str]) -> list[str]:
+        """The columns for as many of the last parts of a cell's worldwide id as the header has."""
+        cell = self.find(header).get("cell")
+        return _longest_key(_Names(header, by_position=()), cell) if cell else []
 
     def missing(self, header: Sequence[str], by_position: bool = True) -> list[str]:
         """The fewest roles that the file lacks. A file may lack its group: the gate sees to that."""
@@ -105,6 +120,9 @@ class Layout:
         if role in self.mapped:
             return [self.names(role)]
         options = [option.split() for option in self.usual[role]]
+        if role == SPARE_CLOCK:
+            time = found.get("time", [])
+            return [option for option in options if len(time) == 1 and available.spelled(option) != time]
         if role == "group" and _mcc_is_the_networks(available, found.get("cell", [])):
             return [option for option in options if "mcc" not in option]
         if role == "cell" and "id" in self.usual[role] and available.has_any(FLOWKIT_CELL_NAMES):
@@ -112,6 +130,9 @@ class Layout:
         return options
 
     def _advice(self, header: Sequence[str], missing: list[str], file: str) -> str:
+        lacks_position = "point" in missing and "point" not in self.mapped
+        if lacks_position:  # most tables have two columns for it
+            missing = [*(role for role in missing if role != "point"), "lat", "lon"]
         wanted = []
         for role in missing:
             looked_for = " + ".join(self.names(role)) if role in self.mapped else next(iter(self.usual[role]))
@@ -126,8 +147,8 @@ class Layout:
             placeholder = "COLUMN"
         if "cell" in missing and "user" in self.usual and "lat" in self.usual:
             sentences.append("Columns for lat and lon, or one for point, can stand in for cell.")
-        if "point" in missing and "point" not in self.mapped:
-            sentences.append("Columns for lat and lon can stand in for point.")
+        if lacks_position:
+            sentences.append("If they are x and y, lat is y. One column for point can stand in for both.")
         if "user" in missing and "user" not in self.mapped:
             sentences.append("If each file or each folder holds one person, user can be (file) or (folder).")
         mapping = {role: self.names(role) for role in self.mapped} | {role: [placeholder] for role in missing}
@@ -141,6 +162,7 @@ def event_layout(input: Input) -> Layout:
     usual: dict[str, Sequence[str]] = {
         "user": ("user_id", "msisdn", "uid", "user", "imsi"),
         "time": ("timestamp", "datetime", "tracked_at", "date time", "time"),
+        SPARE_CLOCK: ("time", "time_of_day", "hour", "hour_of_day"),
         "cell": ("cell_id", "location_id", " ".join(OPENCELLID), *AREA_AND_CELL, "cell"),
         **POSITION,
         "group": ("nationality", "imsi mcc", "mcc", "imsi"),
@@ -152,7 +174,7 @@ def event_layout(input: Input) -> Layout:
         usual = {role: names for role, names in usual.items() if role not in unused}
     places = [place for place in (["cell"], ["lat", "lon"], ["point"]) if usual.keys() >= set(place)]
     needs = [("user", "time", *place) for place in places]
-    return Layout(setting="columns", mapped=mapped, usual=usual, needs=needs)
+    return Layout(setting="columns", mapped=mapped, usual=usual, needs=needs, cell_parts=input.cell_parts)
 
 
 def cell_layout(input: Input, key_parts: int) -> Layout:
@@ -166,7 +188,9 @@ def cell_layout(input: Input, key_parts: int) -> Layout:
         "valid_to": ("valid_to", "valid_date_end", "date_of_last_service"),
     }
     needs = [("cell", "lat", "lon"), ("cell", "point")]
-    return Layout(setting="cell_columns", mapped=input.cell_columns, usual=usual, needs=needs)
+    return Layout(
+        setting="cell_columns", mapped=input.cell_columns, usual=usual, needs=needs, cell_parts=input.cell_parts
+    )
 
 
 def other_end(columns: Columns) -> Columns:
@@ -204,6 +228,25 @@ class _Names:
 @lru_cache(maxsize=1024)
 def _fold(name: str) -> str:
     return re.sub(r"[\s_\-\ufeff]", "", unicodedata.normalize("NFKC", name)).casefold()
+
+
+def _longest_key(available: _Names, cell_columns: list[str]) -> list[str]:
+    """The cell's own number, after its area, its network and its country, as far as there are columns for those."""
+    number = cell_columns[-1]
+    key = [number]
+    if _fold(number) not in map(_fold, CELL_NUMBER_NAMES):
+        return key
+    for names in reversed(WIDER_PARTS):
+        column = next(filter(None, (available.spelled([name]) for name in names)), None)
+        if column is None:
+            break
+        key = [*column, *key]
+    return key
+
+
+def is_called(column: str, name: str) -> bool:
+    """Whatever the case, the spaces and the underscores."""
+    return _fold(column) == _fold(name)
 
 
 def _mcc_is_the_networks(available: _Names, cell_columns: Sequence[str]) -> bool:

@@ -13,25 +13,28 @@ import pandas as pd
 from mobility_core.execution.shards import map_shards
 from mobility_core.execution.threads import in_threads
 from mobility_core.records import parse_cache
-from mobility_core.records.event_rows import RowParser
+from mobility_core.records.countries import mcc_is_the_cells
+from mobility_core.records.event_rows import RowParser, columns_as_used
 from mobility_core.records.formats.contents import Chunk
 from mobility_core.records.layouts import event_layout
 from mobility_core.records.parse_cache import Parsed
 from mobility_core.records.settings import DateOrder, Input
 from mobility_core.records.sources import File, OpenedTable, hide_user, open_table, path_columns, reading, users_in_path
-from mobility_core.records.tallies import ParseTally
+from mobility_core.records.tallies import NETWORKS_MCC, SIMS_MCC, ParseTally
 from mobility_core.records.times.ambiguity import NumberStyle, refuse_doubtful_clocks, refuse_lookalikes, settle_style
 from mobility_core.records.times.columns import TimeReader
 
 TASK_BYTES = 2**28
 """About how much of the files one task of `map_shards` parses."""
-PARSING_SETTINGS = {"timezone", "file_timezone", "columns", "time_format", "crs"}
+PARSING_SETTINGS = {"timezone", "file_timezone", "columns", "cell_parts", "time_format", "crs"}
 
 
 class FileToParse(NamedTuple):
     file: File
     style: NumberStyle | None = None
     """None: each chunk is read in the style that its own rows show."""
+    mcc_is_networks: bool | None = None
+    """As in `RowParser`."""
 
 
 @dataclass(frozen=True)
@@ -46,19 +49,28 @@ class Parser:
     """Of all that was parsed. A first reading that was then redone is needed again, to tell that it must be."""
 
     def parse(self, files: Sequence[File]) -> list[Parsed]:
-        """Only all the files together show how bare numbers are meant, so a file that suggested otherwise is redone."""
+        """Only all the files together show how bare numbers are meant, and whose an `mcc` is.
+
+        So a file whose own rows suggested otherwise is parsed again.
+        """
         layout = event_layout(self.input)
         files = [hide_user(file, layout) for file in files]
-        parsed = _parse_all(self, [FileToParse(file) for file in files])
+        group_is_settled = "group" in self.input.columns or self.input.group_codes is not None
+        assumed_mcc = False if group_is_settled else None
+        parsed = _parse_all(self, [FileToParse(file, mcc_is_networks=assumed_mcc) for file in files])
+
         total = ParseTally.of(each.tally for each in parsed)
         span_hours = _span_hours(total)
+        mcc_is_networks = mcc_is_the_cells(total.own_cells)
+        wrong_choice = SIMS_MCC if mcc_is_networks else NETWORKS_MCC
         misread = {}
         for index, (file, each) in enumerate(zip(files, parsed, strict=True)):
-            style = settle_style(each.tally.number_kinds, everywhere=total.number_kinds)
-            refuse_lookalikes(each.tally.number_kinds, file.name)
-            refuse_doubtful_clocks(style, each.tally.number_kinds, span_hours, file.name)
-            if any(guess != repr(style) for guess in each.tally.number_styles):
-                misread[index] = FileToParse(file, style)
+            kinds = each.tally.number_kinds
+            refuse_lookalikes(kinds, file.name)
+            refuse_doubtful_clocks(kinds, total.number_kinds, self.input.clock_format, span_hours, file.name)
+            style = settle_style(kinds, total.number_kinds, self.input.clock_format)
+            if each.tally.choices[wrong_choice] or any(guess != repr(style) for guess in each.tally.number_styles):
+                misread[index] = FileToParse(file, style, mcc_is_networks)
         for index, again in zip(misread, _parse_all(self, list(misread.values())), strict=True):
             parsed[index] = again
         return parsed
@@ -78,12 +90,13 @@ class _Draft:
         return self.folder / str(self.chunks - 1)
 
     def finished(self) -> Parsed:
+        tally = ParseTally.of(self.tallies)
         return Parsed(
             folder=self.folder,
             chunks=self.chunks,
             header=self.table.header,
-            columns=self.table.columns,
-            tally=ParseTally.of(self.tallies),
+            columns=columns_as_used(self.table.columns, tally.choices),
+            tally=tally,
         )
 
 
@@ -109,7 +122,8 @@ def _tasks(jobs: Sequence[FileToParse]) -> list[list[int]]:
     tasks = []
     task: list[int] = []
     task_bytes = 0
-    for index, (file, _) in enumerate(jobs):
+    for index, job in enumerate(jobs):
+        file = job.file
         if isinstance(file.source, pd.DataFrame):
             continue
         with reading(file):
@@ -160,6 +174,7 @@ def _cache_entry(parser: Parser, job: FileToParse) -> Path | None:
         "years": parser.years,
         "month_first": parser.order == "month_first",
         "style": job.style,
+        "mcc_is_networks": job.mcc_is_networks,
         "code": parse_cache.code_version(),
     }
     return parse_cache.entry_for(parser.cache, key)
@@ -177,7 +192,12 @@ def _chunk_parsers(parser: Parser, job: FileToParse, draft: _Draft) -> Iterator[
     input = parser.input
     time_reader = TimeReader(zone=input.clock_zone, order=parser.order, pattern=input.time_format, style=job.style)
     row_parser = RowParser(
-        file=job.file.name, columns=draft.table.columns, time_reader=time_reader, years=parser.years, crs=input.crs
+        file=job.file.name,
+        columns=draft.table.columns,
+        time_reader=time_reader,
+        years=parser.years,
+        crs=input.crs,
+        mcc_is_networks=job.mcc_is_networks,
     )
 
     def parse_chunk(load: Chunk, stems: Sequence[Path]) -> None:

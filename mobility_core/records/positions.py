@@ -51,7 +51,24 @@ def read_positions(
             "their system, such as EPSG:32632, with the easting as lon and the northing as lat. Otherwise export "
             "them again as degrees with a decimal point."
         )
+    if not cell_can_stand_in and _has_hemisphere_o(columns, positions):
+        raise DataError(
+            f"Longitudes of {subject} have the letter O, which is west in Spanish, Italian and French, but east in "
+            "German and Dutch. Replace it with W or E in the file."
+        )
     return positions
+
+
+def _has_hemisphere_o(columns: ColumnsByRole, positions: Positions) -> bool:
+    """Only beside a latitude with N or S, for in a plain number an O is a mistyped zero."""
+    is_unread = np.isnan(positions.lon)
+    if "lat" not in columns or not is_unread.any():
+        return False
+    lat, lon = (values.plain(columns[role][0]).filter(is_unread) for role in ("lat", "lon"))
+    if not _holds_text(lat) or not _holds_text(lon):
+        return False
+    has_o = values.matches(values.tidy(lon.combine_chunks()), r"(?i)^O *\d|\d\W*O$")
+    return bool(has_o.any() and read_angles(lat.filter(has_o)).is_in("NS").any())
 
 
 def _as_written(columns: ColumnsByRole) -> tuple[Positions, Ints | None]:

@@ -11,24 +11,24 @@ import pandas as pd
 
 from mobility_core.errors import DataError
 from mobility_core.privacy import Privacy, suppress
+from mobility_core.records.countries import are_unnamed_numbers
 from mobility_core.records.gate.causes import dates_are_at_fault, no_events, no_group_column, too_many_unusable
 from mobility_core.records.parsing import Parser
 from mobility_core.records.reader import clean_records
 from mobility_core.records.sampling import FileSample, sample_files
 from mobility_core.records.settings import Clean, DateOrder, Input
 from mobility_core.records.snapshots import (
-    ListedSnapshot,
     ParsedFile,
     ParsedRecords,
     Snapshot,
     cell_layout_for,
+    group_columns,
     list_snapshot,
     parse_snapshots,
     settle_date_order,
     total_tally,
 )
 from mobility_core.records.sources import open_table
-from mobility_core.records.timezone import settle_timezone
 from mobility_core.records.validation import UNUSABLE, Validation
 
 MOSTLY = 0.5  # a part of the rows may be worse than the whole, so a part is refused only with this share unusable
@@ -53,6 +53,7 @@ class Preview:
     first_time: datetime | None  # local. None if the sample's dates may be day-first or month-first
     last_time: datetime | None
     groups: list[str]  # the largest first, without those that few users have
+    has_unnamed_numbers: bool  # the groups are numbers, and their column does not say of which kind
     area: BoundingBox | None  # of the events that have a position
     saw_all_rows: bool
     waits_for_cells: bool  # events name cells, and no cell table was given. They are counted as `unknown_cell`
@@ -72,15 +73,14 @@ def preview_records(
     saw_all_files = len(samples) == len(listed.events)
     saw_all_rows = saw_all_files and all(sample.is_whole for sample in samples)
     sampled = replace(listed, events=[sample.file for sample in samples])
-    reading = settle_timezone(input, sampled.events, sampled.cells)
 
     with tempfile.TemporaryDirectory(prefix=".preview-", dir=scratch) as folder:
         out = Path(folder).absolute()
-        parser = Parser(reading, clean.years, None, out, input.date_order)
-        files, date_order = _parse(sampled, samples, parser, saw_all_rows)
+        files, parser = parse_snapshots([sampled], Parser(input, clean.years, None, out, input.date_order))
+        files, date_order = _settle(files, samples, parser, saw_all_rows)
         # Any order lets dated cell tables be read while the true one is not known.
         assumed_order = date_order or (None if saw_all_rows else "day_first")
-        reading = reading.model_copy(update={"date_order": assumed_order})
+        reading = parser.input.model_copy(update={"date_order": assumed_order})
         validation = clean_records(ParsedRecords.of([sampled], files, reading), out, clean, shards=1)
         events = _events_with_or_without_a_place(out)
 
@@ -98,17 +98,17 @@ def preview_records(
         first_time=None if is_undated else local_times.min().to_pydatetime(),
         last_time=None if is_undated else local_times.max().to_pydatetime(),
         groups=_common_groups(events, min_count),
+        has_unnamed_numbers=are_unnamed_numbers(total_tally(files).group_codes, group_columns(files)),
         area=_bounding_box(events),
         saw_all_rows=saw_all_rows,
         waits_for_cells=not sampled.cells and "unknown_cell" in validation.rejected,
     )
 
 
-def _parse(
-    sampled: ListedSnapshot, samples: Sequence[FileSample], parser: Parser, saw_all_rows: bool
+def _settle(
+    files: list[ParsedFile], samples: Sequence[FileSample], parser: Parser, saw_all_rows: bool
 ) -> tuple[list[ParsedFile], DateOrder | None]:
-    """The first pass. Dates that fit both orders are a fault only if no other rows could settle them."""
-    files = parse_snapshots([sampled], parser)
+    """The end of the first pass. Dates that fit both orders are a fault only if no other rows could settle them."""
     date_order = None
     try:
         files, date_order = settle_date_order(files, parser)

@@ -1,5 +1,6 @@
 """How records are read and cleaned."""
 
+from itertools import chain
 from typing import Literal, TypeAlias
 from zoneinfo import ZoneInfo
 
@@ -8,6 +9,7 @@ from pydantic import Field, ValidationInfo, field_validator
 from mobility_core.section import Section
 
 DateOrder: TypeAlias = Literal["day_first", "month_first"]
+ClockFormat: TypeAlias = Literal["hh", "hhmm", "hhmmss", "hh.mm", "decimal_hours", "day_fraction"]
 GroupCodes: TypeAlias = Literal["label", "mcc", "iso"]
 OTHER_END = {
     "other_user": "user",
@@ -31,8 +33,10 @@ class Input(Section):
     timezone: str | None = None  # None: the zone in which the antennas lie
     columns: dict[str, str | list[str]] = Field(default_factory=dict)  # by name, or by position from 1
     cell_columns: dict[str, str | list[str]] = Field(default_factory=dict)
+    cell_parts: int | None = Field(None, ge=2, le=4)  # the last so many of mcc, mnc, lac, ci. None: those shared
     file_timezone: str | None = None  # of times without an offset. None: `timezone`
     date_order: DateOrder | None = None  # None: the dates show it
+    clock_format: ClockFormat | None = None  # of a time of day that is a bare number. None: the column shows it
     time_format: str | None = None  # for strptime. None: the usual spellings
     group_codes: GroupCodes | None = None  # None: the column shows them
     crs: str | None = None  # of the events' coordinates. None: WGS 84 degrees
@@ -48,6 +52,16 @@ class Input(Section):
     def clock_zone(self) -> str:
         """The zone of times that are written without an offset."""
         return self.file_timezone or self.zone
+
+    @property
+    def mapped_event_columns(self) -> list[str]:
+        """The columns that `columns` names, whatever their roles."""
+        return _all_names(self.columns)
+
+    @property
+    def mapped_cell_columns(self) -> list[str]:
+        """The columns that `cell_columns` names, whatever their roles."""
+        return _all_names(self.cell_columns)
 
     @field_validator("timezone", "file_timezone")
     @classmethod
@@ -96,6 +110,15 @@ class Input(Section):
             raise ValueError("give a strptime format, such as %d/%m/%y %H:%M")
         pd.to_datetime(["?"], format=pattern, errors="coerce")  # refuses an unknown directive
         return pattern
+
+
+def as_list(names: str | list[str]) -> list[str]:
+    """A role is mapped to one column, or to a list of columns that are joined."""
+    return [names] if isinstance(names, str) else names
+
+
+def _all_names(mapping: dict[str, str | list[str]]) -> list[str]:
+    return list(chain.from_iterable(map(as_list, mapping.values())))
 
 
 def _check_other_end(roles: set[str]) -> None:

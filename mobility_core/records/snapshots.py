@@ -1,5 +1,6 @@
 """Snapshots, their files, and the first pass over all of those together."""
 
+import logging
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
@@ -9,9 +10,10 @@ from typing import NamedTuple, Self
 
 import pandas as pd
 
-from mobility_core.records.cell_history import merge_cells
+from mobility_core.records.cell_history import Period, SnapshotCells, merge_cells
+from mobility_core.records.cell_keys import shared_cell_parts
 from mobility_core.records.cells import CellFile, read_cells
-from mobility_core.records.countries import settle_codes
+from mobility_core.records.countries import are_unnamed_numbers, settle_codes
 from mobility_core.records.layouts import Layout, cell_layout, event_layout
 from mobility_core.records.parse_cache import Parsed
 from mobility_core.records.parsed_files import StoredFile
@@ -19,9 +21,11 @@ from mobility_core.records.parsing import Parser
 from mobility_core.records.settings import Clean, DateOrder, GroupCodes, Input
 from mobility_core.records.sources import File, Source, hide_user, list_files
 from mobility_core.records.tallies import ParseTally
-from mobility_core.records.times.ambiguity import settle_order
+from mobility_core.records.times.ambiguity import settle_order, shown_clock_format
 from mobility_core.records.timezone import settle_timezone
 from mobility_core.units import SECONDS_PER_HOUR
+
+log = logging.getLogger(__name__)
 
 FULL_KEY_PARTS = 4  # of a cell id: country, network, area and cell
 STRAY_HOUR_SHARE = 0.01  # an hour with less than this share of the busiest hour's events holds only stray rows
@@ -60,7 +64,7 @@ class ParsedRecords:
     files: Sequence[ParsedFile]
     cells: pd.DataFrame  # all the cell tables, as `merge_cells` gives them
     cell_files: Sequence[CellFile]
-    input: Input  # with the time zone, the date order and the kind of groups that the files showed
+    input: Input  # with what the files showed, such as the time zone and the date order
     cache_entries: Collection[Path] = ()  # those that the same call would use again
 
     @classmethod
@@ -95,13 +99,11 @@ def parse_records(
 ) -> ParsedRecords:
     """The first pass. Chunks go to `cache`, where a later call finds them, or else to `scratch`. They hold user ids."""
     listed = [list_snapshot(snapshot, input) for snapshot in snapshots]
-    event_files = [file for snapshot in listed for file in snapshot.events]
-    cell_files = [file for snapshot in listed for file in snapshot.cells]
-    input = settle_timezone(input, event_files, cell_files)
-
+    has_earlier_cells = bool(earlier_files) or (known_cells is not None and not known_cells.empty)
     parser = Parser(input, clean.years, cache, scratch, input.date_order)
-    files, date_order = settle_date_order(parse_snapshots(listed, parser), parser)
-    input = input.model_copy(update={"date_order": date_order})
+    files, parser = parse_snapshots(listed, parser, settle_cell_parts=not has_earlier_cells)
+    files, date_order = settle_date_order(files, parser)
+    input = parser.input.model_copy(update={"date_order": date_order})
     records = ParsedRecords.of(listed, files, input, known_cells, earlier_files)
     return replace(records, cache_entries=parser.used_folders)
 
@@ -121,10 +123,31 @@ def list_snapshot(snapshot: Snapshot, input: Input) -> ListedSnapshot:
     )
 
 
-def parse_snapshots(snapshots: Sequence[ListedSnapshot], parser: Parser) -> list[ParsedFile]:
+def parse_snapshots(
+    snapshots: Sequence[ListedSnapshot], parser: Parser, settle_cell_parts: bool = True
+) -> tuple[list[ParsedFile], Parser]:
+    """The parsed files, and the parser with the cells' key, the time zone and the clocks' format settled.
+
+    Cells that were read earlier have their ids already, so a caller that has such cells leaves the key as it is.
+    """
     owners = [snapshot for snapshot in snapshots for _ in snapshot.events]
-    files = [file for snapshot in snapshots for file in snapshot.events]
-    return list(map(ParsedFile, owners, files, parser.parse(files)))
+    event_files = [file for snapshot in snapshots for file in snapshot.events]
+    cell_files = [file for snapshot in snapshots for file in snapshot.cells]
+    given = parser.input
+    input = given
+    if settle_cell_parts and not given.cell_parts:
+        input = input.model_copy(update={"cell_parts": shared_cell_parts(input, event_files, cell_files)})
+    input = settle_timezone(input, event_files, cell_files)
+    parsed = replace(parser, input=input).parse(event_files)
+
+    key_lengths = {_usual_key_parts(each.tally.key_parts) for each in parsed if each.tally.key_parts}
+    if input.cell_parts != given.cell_parts and key_lengths - {input.cell_parts}:  # not all files are like the first
+        input = input.model_copy(update={"cell_parts": None})
+        parsed = replace(parser, input=input).parse(event_files)
+
+    files = list(map(ParsedFile, owners, event_files, parsed))
+    clock_format = input.clock_format or shown_clock_format(total_tally(files).number_kinds)
+    return files, replace(parser, input=input.model_copy(update={"clock_format": clock_format}))
 
 
 def settle_date_order(files: Sequence[ParsedFile], parser: Parser) -> tuple[list[ParsedFile], DateOrder | None]:
@@ -155,13 +178,30 @@ def cell_layout_for(files: Sequence[ParsedFile | StoredFile], input: Input) -> L
     rows_by_key_parts = Counter[str]()
     for file in files:
         rows_by_key_parts.update(file.key_parts if isinstance(file, StoredFile) else file.parsed.tally.key_parts)
-    usual_key_parts = max(sorted(rows_by_key_parts), key=rows_by_key_parts.__getitem__, default=FULL_KEY_PARTS)
-    return cell_layout(input, int(usual_key_parts))
+    return cell_layout(input, _usual_key_parts(rows_by_key_parts))
+
+
+def _usual_key_parts(rows_by_key_parts: Counter[str]) -> int:
+    return int(max(sorted(rows_by_key_parts), key=rows_by_key_parts.__getitem__, default=FULL_KEY_PARTS))
+
+
+def group_columns(files: Sequence[ParsedFile]) -> list[str]:
+    return sorted({name for file in files for name in file.parsed.columns.get("group", ())})
 
 
 def _group_codes(files: Sequence[ParsedFile]) -> GroupCodes | None:
-    column_names = {name for file in files for name in file.parsed.columns.get("group", ())}
-    return settle_codes(total_tally(files).group_codes, column_names) if column_names else None
+    counts = total_tally(files).group_codes
+    if not counts["label"]:
+        return None
+    names = group_columns(files)
+    codes = settle_codes(counts, names)
+    if codes == "mcc" and counts["mcc"] == counts["iso"] and are_unnamed_numbers(counts, names):
+        log.warning(
+            "The numbers in the column %s are read as mobile country codes, but they fit ISO 3166 as well: 276 is "
+            "Albania in the one and Germany in the other. Set input.group_codes to mcc or iso.",
+            ", ".join(names),
+        )
+    return codes
 
 
 def _read_cell_tables(
@@ -178,15 +218,15 @@ def _read_cell_tables(
         if snapshot.cells:
             rows, cell_files = read_cells(snapshot.cells, layout, input, input.date_order)
             own_events = total_tally([file for file in files if file.snapshot is snapshot])
-            tables.append((rows, _period(own_events)))
+            tables.append(SnapshotCells(rows, events=_period(own_events)))
             accounts += cell_files
     return merge_cells(tables, known), accounts
 
 
-def _period(events: ParseTally) -> tuple[int, int] | None:
+def _period(events: ParseTally) -> Period | None:
     """The seconds since 1970 at which some events start and stop, without stray rows."""
     if not events.hours:
         return None
     busiest = max(events.hours.values())
     hours = [int(hour) for hour, rows in events.hours.items() if rows / busiest >= STRAY_HOUR_SHARE]
-    return min(hours) * SECONDS_PER_HOUR, (max(hours) + 1) * SECONDS_PER_HOUR
+    return Period(start=min(hours) * SECONDS_PER_HOUR, stop=(max(hours) + 1) * SECONDS_PER_HOUR)

@@ -4,6 +4,10 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+JOINED_CLOCK = "joined clock"
+NETWORKS_MCC = "network's mcc"
+SIMS_MCC = "SIM's mcc"
+
 
 @dataclass(frozen=True)
 class ParseTally:
@@ -17,6 +21,10 @@ class ParseTally:
     number_styles: Counter[str] = field(default_factory=Counter)
     """Chunks by the `NumberStyle` that their own rows show."""
     group_codes: Counter[str] = field(default_factory=Counter)
+    own_cells: Counter[str] = field(default_factory=Counter)
+    """As `count_own_cells`, where the group is an `mcc` that may be the network's."""
+    choices: Counter[str] = field(default_factory=Counter)
+    """Chunks by what was made of a doubtful column: `JOINED_CLOCK`, `NETWORKS_MCC` or `SIMS_MCC`."""
     key_parts: Counter[str] = field(default_factory=Counter)
     """Rows by the number of parts in their cell id."""
     lone_users: Counter[str] = field(default_factory=Counter)

@@ -51,13 +51,26 @@ def test_init_shows_how_it_reads_and_writes_down_the_zone(tmp_path, write):
 def test_a_refusal_leaves_nothing_and_its_advice_works(tmp_path, write):
     init = ["mobility", "init", "w", "--events", write("calls.csv", calls("sim,timestamp,cell_id,mcc"))]
     refusal = run(tmp_path, *init, status=65)
-    assert "input.columns: {user: COLUMN}" in refusal
-    assert "--set" in refusal
+    assert "--set 'input.columns={user: COLUMN}'" in refusal
     assert not (tmp_path / "w").exists()
 
     assert "mobility add --cells" in run(tmp_path, *init, *sets("input.columns={user: sim}"))
     assert "Africa/Nairobi" in run(tmp_path / "w", "mobility", "add", "--cells", write("cells.csv", NAIROBI))
     assert Workspace(tmp_path / "w").params.input.timezone == "Africa/Nairobi"
+
+
+def test_init_says_which_kind_of_code_it_assumed(tmp_path, write):
+    events = write("calls.csv", calls("user_id,timestamp,cell_id,nationality"))
+    assert "mobile country codes" in create_workspace(tmp_path / "w", [str(events)], [], [])
+
+
+def test_a_faulty_snapshot_can_be_taken_out_as_advised(tmp_path, write):
+    run(tmp_path, "mobility", "init", "w", "--events", write("a.csv", walkers(40).to_csv()))
+    add_snapshot(Workspace(tmp_path / "w"), [write("b.csv", "what,else\na,b\n")], [], "bad")
+    advice = "dvc remove --outs data/raw/bad.dvc"
+    assert advice in run(tmp_path / "w", "dvc", "repro", "validate", status=255)
+    run(tmp_path / "w", *advice.split())
+    run(tmp_path / "w", "dvc", "repro", "validate")
 
 
 def events_in_a_new_workspace(tmp_path, sources, *changes):

@@ -47,3 +47,19 @@ def test_labels_stay_labels_in_a_file_too_small_to_tell(read):
 def test_the_quarantine_has_the_same_groups(read):
     text = "imsi,timestamp,cell_id\n204081234567890,never,A\n262011234567890,2023-01-13,A\n"
     assert read(text).rows("group", "reason", table="rejected") == [("NL", "bad_time"), ("DE", "unknown_cell")]
+
+
+@pytest.mark.parametrize(
+    ("column", "labels", "expected", "is_doubtful"),
+    [
+        ("nationality", ["276", "250"], ["AL", "RU"], True),
+        ("nationality", ["276", "380"], ["DE", "IT"], False),
+        ("nationality", ["276", "208", "206"], ["AL", "FR", "BE"], False),
+        ("country_iso", ["276", "250"], ["DE", "FR"], False),
+        ("home_mcc", ["276", "250"], ["AL", "RU"], False),
+        ("origin", [*["276"] * 9, "380"], [*["DE"] * 9, "IT"], False),
+    ],
+)
+def test_numbers_that_are_in_both_lists_of_codes(read, caplog, column, labels, expected, is_doubtful):
+    assert read(events(column, *labels), columns={"group": column}).rows("group") == expected
+    assert ("Set input.group_codes to mcc or iso" in caplog.text) == is_doubtful

@@ -85,7 +85,8 @@ def test_leading_zeros_in_a_part_of_a_key(read, names, key):
 def test_the_whole_key_tells_two_networks_apart(read):
     events = "user_id,timestamp,mcc,mnc,lac,ci\nu,2024-05-01,222,10,10,41\n"
     cells = NETWORK.replace("42", "41")
-    assert read(events, cells).validation.rejected == {"conflicting_cell": 1}
+    assert read(events, cells).rows("lat") == [45.2]
+    assert read(events, cells, cell_parts=2).validation.rejected == {"conflicting_cell": 1}
     assert read(events, cells, columns={"cell": ["mcc", "mnc", "lac", "ci"]}).rows("lat") == [45.2]
 
 
@@ -104,6 +105,60 @@ def test_the_whole_key_tells_two_networks_apart(read):
 def test_the_networks_mcc_is_not_the_sims(read, columns, group):
     events = pd.DataFrame([{"user_id": "u", "timestamp": "2024-05-01", "lat": 45, "lon": 11, **columns}])
     assert read(events).rows("group") == [group]
+
+
+def calls(names, *rows):
+    return f"user_id,timestamp,{names}\n" + "".join(f"u{at},2024-05-01,{row}\n" for at, row in enumerate(rows))
+
+
+@pytest.mark.parametrize(
+    ("events", "cells"),
+    [
+        (calls("mcc,mnc,lac,ci", "222,1,10,41", "222,10,10,41"), NETWORK),
+        (calls("mnc,lac,ci", "1,10,41", "10,10,41"), NETWORK),
+        (calls("lac,cell_id", "10,41", "11,41"), NETWORK),
+        (calls("mcc,mnc,lac,cell_id", "222,1,10,41", "222,1,11,41"), "lac,cell_id,lat,lon\n10,41,45.1,11\n"),
+        (calls("mcc,net,area,cell", "222,1,10,41", "222,1,11,41"), "lac,ci,lat,lon\n10,41,45.1,11\n"),
+    ],
+)
+def test_cells_are_matched_by_every_part_that_both_sides_have(read, events, cells):
+    reading = read(events, cells)
+    assert reading.rows("user_id", "lat") == [("u0", 45.1)]
+    assert reading.validation.rejected == {"unknown_cell": 1}
+
+
+@pytest.mark.parametrize(
+    ("events", "cells"),
+    [
+        (calls("lac,cell_id", "11,67567924"), "lac,cell_id,lat,lon\n10,67567924,45.1,11\n"),
+        (calls("lac,cell_id", "11,41"), "cell_id,lat,lon\n41,45.1,11\n"),
+        (calls("lac,cell_id", "10,10-41"), NETWORK),
+        (calls("mcc,mnc,lac,ci", "222,1,10,41"), "lac,cell_id,lat,lon\n10,10-41,45.1,11\n"),
+        ([calls("mcc,mnc,lac,ci", "222,1,10,41"), calls("lac,ci", "10,41").replace("u0", "u1")], NETWORK),
+    ],
+)
+def test_a_whole_id_or_a_short_key_is_matched_as_it_is(read, events, cells):
+    reading = read(events, cells)
+    assert set(reading.rows("lat")) == {45.1}
+    assert not reading.validation.rejected
+
+
+def test_an_mcc_that_always_begins_the_cells_id_is_the_networks(read):
+    at_home = calls("mcc,mnc,cell_id", "222,1,222-1-10-41")
+    roamer = calls("mcc,mnc,cell_id", "262,1,222-1-10-41").replace("u0", "u1")
+    alone = read(at_home, NETWORK)
+    assert alone.rows("group") == [None]
+    assert "group" not in alone.validation.files[0].columns
+
+    together = read([at_home, roamer], NETWORK)
+    assert together.rows("group") == ["IT", "DE"]
+    assert read(at_home, NETWORK, **together.validation.input.model_dump()).rows("group") == ["IT"]
+    assert read(at_home, NETWORK, columns={"group": "mcc"}).rows("group") == ["IT"]
+
+
+def test_a_hashed_imsi_does_not_fall_back_on_the_networks_mcc(read):
+    events = calls("imsi,mcc,cell_id", "450990000000002,222,222-1-10-41", "9f86d081884c7d65,222,222-1-10-41")
+    assert read(events, NETWORK).rows("group") == ["KR", None]
 
 
 def test_flowkits_serial_cell_id_is_not_its_id(read):

@@ -65,8 +65,10 @@ def test_a_file_of_the_first_hour_has_lost_as_many_zeros_as_its_neighbours_show(
 
 def test_clocks_that_may_have_lost_two_zeros_or_four_need_a_format(read):
     text = in_two_columns(530, 1245)
-    with pytest.raises(DataError, match=r"lost their leading zeros.*input\.time_format"):
+    with pytest.raises(DataError, match=r"lost their leading zeros.*input\.clock_format"):
         read(text)
+    assert read(text, clock_format="hhmm").rows("time") == on_may_first("05:30:00", "12:45:00")
+    assert read(text, clock_format="hhmmss").rows("time") == on_may_first("00:05:30", "00:12:45")
     assert read(text, time_format="%Y%m%d %H%M").rows("time") == on_may_first("05:30:00", "12:45:00")
     assert read(text, time_format="%Y%m%d %H%M%S").rows("time") == on_may_first("00:05:30", "00:12:45")
 
@@ -115,8 +117,65 @@ def test_a_spreadsheets_day_number_beside_its_fraction_of_a_day(read):
     assert reading.rows("time") == on_may_first("06:00:00", "09:00:00", "14:30:00")
 
 
-def test_a_clock_with_a_point_is_no_fraction(read):
-    assert read(in_two_columns("0.25", "9.00")).rows("time") == on_may_first("00:25:00", "09:00:00")
+@pytest.mark.parametrize(
+    ("clocks", "expected"),
+    [
+        (("0.25", "9.00", "9.15"), ("00:25:00", "09:00:00", "09:15:00")),
+        (("9.15", "10.0", "14.3", "14.5"), ("09:15:00", "10:00:00", "14:30:00", "14:50:00")),
+        (("9.25", "14.50", "14.75"), ("09:15:00", "14:30:00", "14:45:00")),
+        (("9", "9,25", "9,5"), ("09:00:00", "09:15:00", "09:30:00")),
+        (("0.5", "9.1", "14.3333333"), ("00:30:00", "09:06:00", "14:20:00")),
+    ],
+)
+def test_the_whole_column_shows_what_follows_the_point(read, clocks, expected):
+    assert read([in_two_columns(clock) for clock in clocks]).rows("time") == on_may_first(*expected)
+
+
+def test_quarters_alone_do_not_show_whether_hours_are_decimal(read):
+    text = in_two_columns("9.25", "14.50")
+    with pytest.raises(DataError, match=r"input\.clock_format to hh\.mm or decimal_hours"):
+        read(text)
+    assert read(text, clock_format="hh.mm").rows("time") == on_may_first("09:25:00", "14:50:00")
+    assert read(text, clock_format="decimal_hours").rows("time") == on_may_first("09:15:00", "14:30:00")
+
+
+def test_hour_24_ends_the_day(read):
+    assert read(in_two_columns(1, 24)).rows("time") == ["2024-05-01 01:00:00", "2024-05-02 00:00:00"]
+
+
+@pytest.mark.parametrize(
+    ("date", "time_format"), [("2024-05-01", None), ("2024-05-01 00:00", None), ("01/05/24", "%d/%m/%y")]
+)
+@pytest.mark.parametrize("title", ["hour", "Time"])
+def test_mere_dates_are_joined_with_the_hour_beside_them(read, title, date, time_format):
+    reading = read(f"user_id,timestamp,{title},lat,lon\nu,{date},9,45,11\nu,{date},14,45,11\n", time_format=time_format)
+    assert reading.rows("time") == on_may_first("09:00:00", "14:00:00")
+    assert reading.validation.files[0].columns["time"] == ["timestamp", title]
+
+
+@pytest.mark.parametrize(("time", "expected"), [("2024-05-01 10:30", "10:30:00"), ("2024-05-01T00:00Z", "00:00:00")])
+def test_a_whole_time_ignores_the_hour_beside_it(read, time, expected):
+    reading = read(f"user_id,timestamp,hour,lat,lon\nu,{time},2,45,11\n")
+    assert reading.rows("time") == on_may_first(expected)
+    assert list(reading.validation.files[0].columns) == ["user", "time", "lat", "lon"]
+
+
+@pytest.mark.parametrize("time_format", [None, "%Y-%m-%d %H:%M %Z"])
+def test_the_abbreviations_of_the_files_zone(read, time_format):
+    text = in_one_column("2024-10-27 02:30 CEST", "2024-10-27 02:30 CET", "2024-10-27 02:30 UTC")
+    times = read(text, file_timezone="Europe/Rome", time_format=time_format).rows("time")
+    assert times == ["2024-10-27 00:30:00", "2024-10-27 01:30:00", "2024-10-27 02:30:00"]
+
+
+def test_the_abbreviation_of_another_zone_is_not_guessed(read):
+    text = in_one_column("2024-01-13 09:00 CST")
+    assert read(text).validation.rejected == {"bad_time": 1}
+    assert read(text, file_timezone="America/Chicago").rows("time") == ["2024-01-13 15:00:00"]
+
+
+def test_32_bit_floats_have_rounded_the_times(read):
+    events = pd.DataFrame({"user_id": "u", "timestamp": [1713012345, 1713016345], "lat": 45, "lon": 11})
+    assert read(events.astype({"timestamp": "float32"})).validation.rejected == {"rounded_time": 2}
 
 
 @pytest.mark.parametrize(("written_by_pandas", "expected"), [(False, "10:00:00"), (True, "08:00:00")])

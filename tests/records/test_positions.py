@@ -66,7 +66,7 @@ def test_hemispheres(lat, lon, expected):
 
 @pytest.mark.parametrize(
     ("lat", "lon"),
-    [("45°61'N", "9°E"), ("-45°N", "9°E"), ("N45°S", "9°E"), ("45°N", "9°N"), ("45°N", "9°O"), ("4506N", "11030E")],
+    [("45°61'N", "9°E"), ("-45°N", "9°E"), ("N45°S", "9°E"), ("45°N", "9°N"), ("4506N", "11030E")],
 )
 def test_a_doubtful_angle_is_not_guessed(lat, lon):
     assert np.isnan(positions(lat=[lat], lon=[lon])).any()
@@ -152,3 +152,14 @@ def test_an_unknown_system_is_refused():
 
 def test_large_placeholders_are_not_taken_for_a_projection():
     assert positions(lat=[9999, 9999, 45], lon=[9999, 9999, 9]) == close((9999, 9999), (9999, 9999), (45, 9))
+
+
+def test_the_letter_o_is_refused_by_name():
+    with pytest.raises(DataError, match="letter O, which is west in Spanish"):
+        positions(lat=["40°25'N"], lon=["3°42'O"])
+    assert np.isnan(positions(lat=["40.4"], lon=["3.7O"])).any()
+
+
+def test_a_table_with_x_and_y_is_told_to_map_lat_and_lon(read):
+    with pytest.raises(DataError, match=r"input\.cell_columns: \{lat: COLUMN, lon: COLUMN\}"):
+        read("user_id,timestamp,cell_id\nu,2024-05-01,A\n", "cell_id,x,y\nA,9,45\n")

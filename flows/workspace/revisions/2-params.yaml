@@ -7,8 +7,10 @@ input:
   timezone: null               # of timestamps without an offset, and of "hour of day"; null: where the antennas lie
   columns: {}                  # user, time, cell, lat, lon, point, group -> a name, or a position from 1. A list joins
   cell_columns: {}             # the same for a cell table: cell, lat, lon, point, name, valid_from, valid_to
+  cell_parts: null             # 2 to 4: match cells by the last so many of mcc, mnc, lac, ci; null: all that both have
   file_timezone: null          # of timestamps without an offset, if that is not `timezone`
   date_order: null             # day_first or month_first; needed only if the dates fit both
+  clock_format: null           # hh, hhmm, hhmmss, hh.mm, decimal_hours or day_fraction; null tells from the column
   time_format: null            # a strptime format, for times that are not recognised
   group_codes: null            # iso, mcc or label; null tells from the column
   crs: null                    # of the events' coordinates, such as EPSG:32632, with easting as lon; null: WGS 84

@@ -27,11 +27,14 @@ FAULTS = {
     "missing_user": Fault(("user",), "have no user id", "Check input.columns.user."),
     "rounded_user": Fault(("user",), "have an id that was rounded, as in 2.22E+14", "Export the ids as text."),
     "bad_time": Fault(
-        ("time",), "have a time that cannot be read", "Check input.columns.time, or set input.time_format."
+        ("time",),
+        "have a time that cannot be read",
+        "Check input.columns.time, or set input.time_format. If the times end in an abbreviation such as EST, set "
+        "input.file_timezone to its zone.",
     ),
     "rounded_time": Fault(
         ("time",),
-        "have a time that a spreadsheet has rounded, as in 1.68E+09",
+        "have a time that a spreadsheet or a 32-bit float has rounded, as in 1.68E+09",
         "Export the column again as text or as whole numbers.",
     ),
     "implausible_time": Fault(

@@ -1,7 +1,7 @@
 """Times in their many spellings, as microseconds since 1970 in UTC.
 
 `columns.py` reads a column of any type. It leaves text to `texts.py`, which knows the `spellings.py`, and numbers to
-`numbers.py`. A time of day in a column of its own first passes through `spreadsheets.py` and `clocks.py`.
+`numbers.py`. A date and a time of day in two columns first pass through `spreadsheets.py` and `clocks.py`.
 `ambiguity.py` settles what one row cannot show, such as the order of day and month, and `zones.py` converts clock
 times.
 """

@@ -13,20 +13,20 @@ from mobility_core.arrays import Bools, Floats, Ints
 from mobility_core.records import values
 from mobility_core.records.settings import DateOrder
 from mobility_core.records.times.ambiguity import NumberStyle, settle_style
-from mobility_core.records.times.clocks import count_clocks, with_zeros
+from mobility_core.records.times.clocks import count_clocks, spelled_out
 from mobility_core.records.times.numbers import count_kinds, read_numbers
 from mobility_core.records.times.patterns import read_pattern
-from mobility_core.records.times.spreadsheets import with_calendar_dates, with_clock_times
+from mobility_core.records.times.spreadsheets import with_calendar_dates
 from mobility_core.records.times.texts import WrittenTimes, read_iso, read_spellings
-from mobility_core.records.times.units import NO_TIME, as_micros
-from mobility_core.records.times.zones import to_utc
+from mobility_core.records.times.units import DAY, NO_TIME, as_micros
+from mobility_core.records.times.zones import abbreviations, to_local, to_utc, with_offsets
 
 NUMBER = r"^-?(\d{1,16}|\d{18,})([.,]\d+)?([eE]\+?\d+)?$"
 """Seventeen digits are a compact time with milliseconds, of which a float would lose some."""
 LARGEST_EXACT_NUMBER = 1e16
 ROUNDED_NUMBER = r"^\d([.,]\d{1,6})?[eE]\+\d+$"
 """Seven digits or fewer, which cannot tell a time to a quarter of an hour."""
-MIDNIGHT = r"[ T]00:00:00(\.0*)?$"
+MIDNIGHT = r"[ T]00:00(:00(\.0*)?)?$"
 
 
 class Times(NamedTuple):
@@ -42,7 +42,7 @@ class EventTimes:
 
     micros: Ints
     is_rounded: Bools
-    """The rows that have no time because a spreadsheet has rounded it."""
+    """The rows that have no time because a spreadsheet, or too small a type of float, has rounded it."""
     date_orders: Counter[str] = field(default_factory=Counter)
     number_kinds: Counter[str] = field(default_factory=Counter)
     """What the rows show about their `NumberStyle`."""
@@ -64,23 +64,38 @@ class TimeReader:
         [column] = map(values.plain, columns)
         if pa.types.is_timestamp(column.type) or pa.types.is_date(column.type):
             return self._read_timestamps(column)
+        if pa.types.is_float32(column.type):  # its seven digits leave a time since 1970 up to a minute off
+            return EventTimes(np.full(len(column), NO_TIME), is_rounded=~np.isnan(values.numbers(column)))
         if self.pattern:
             return self._read_pattern(column, self.pattern)
         if (numbers := _plain_numbers(column)) is not None:
             return self._read_numbers(numbers)
         return self._read_texts(column.cast(pa.string()))
 
+    def are_dates(self, times: EventTimes) -> bool:
+        """Whether no time has a time of day."""
+        micros = times.micros[times.micros != NO_TIME]
+        if not len(micros) or to_local(micros[:1], self.zone) % DAY:  # the first row nearly always tells
+            return False
+        return not (to_local(micros, self.zone) % DAY).any()
+
+    def read_with_clock(self, dates: pa.ChunkedArray, clock: pa.ChunkedArray) -> EventTimes:
+        """As `read` of both columns, where `pattern` is that of the dates alone."""
+        if self.pattern:
+            local = to_local(self.read([dates]).micros, self.zone)
+            dates = pa.chunked_array([pa.array(local, pa.timestamp("us"), mask=local == NO_TIME)])
+        return replace(self, pattern=None).read([dates, clock])
+
     def _read_parts(self, columns: Sequence[pa.ChunkedArray]) -> EventTimes:
         date, clock, *offset = columns
         dates = values.labels([date])
         dates = dates._replace(values=pc.replace_substring_regex(dates.values, MIDNIGHT, ""))
         clocks = _clocks(clock)
+        counts = Counter[str]()
         if not self.pattern:
+            counts = count_clocks(clocks)
             dates = dates._replace(values=with_calendar_dates(dates.values))
-            clocks = clocks._replace(values=with_clock_times(clocks.values))
-        counts = Counter[str]() if self.pattern else count_clocks(clocks)
-        if digits := self._style(counts).clock_digits:
-            clocks = clocks._replace(values=with_zeros(clocks.values, digits))
+            clocks = clocks._replace(values=spelled_out(clocks.values, self._style(counts)))
         parts = [dates, clocks, *map(values.texts_of, offset)]
         return replace(self.read([_joined(parts)]), number_kinds=counts)
 
@@ -94,6 +109,9 @@ class TimeReader:
         micros = read_pattern(texts, pattern)
         if "%z" not in pattern.lower():
             micros = to_utc(micros, self.zone)
+        if "%Z" in pattern:  # strptime knows the names of zones, and not their abbreviations
+            abbreviated = read_pattern(with_offsets(texts, self.zone), pattern.replace("%Z", "%z"))
+            micros = np.where(abbreviated == NO_TIME, micros, abbreviated)
         return EventTimes(micros[codes], is_rounded=values.matches(texts, ROUNDED_NUMBER)[codes])
 
     def _read_numbers(self, numbers: Floats) -> EventTimes:
@@ -108,6 +126,8 @@ class TimeReader:
         if iso := read_iso(texts):
             return EventTimes(self._in_utc(iso), is_rounded=is_rounded)
         texts = values.trimmed(texts, "NFKC")
+        if any(pc.any(pc.ends_with(texts, name)).as_py() for name in abbreviations(self.zone)):
+            texts = with_offsets(texts, self.zone)
         is_number = _is_number(texts)
         if not is_number.any():
             spelled = read_spellings(texts, self.order)

@@ -1,12 +1,15 @@
 """Between UTC and the clocks of a time zone."""
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime, timedelta
-from functools import lru_cache
+from functools import cache, lru_cache
+from itertools import product
 from zoneinfo import ZoneInfo
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from mobility_core.arrays import Ints
 from mobility_core.records import values
@@ -18,6 +21,8 @@ CACHED_QUARTERS = 2**17
 """Nearly four years."""
 ROWS_A_LOOKUP = 50
 """Looking up one offset takes about as long as hashing so many rows."""
+_ABBREVIATION_YEARS = range(1990, 2030)
+_JANUARY_AND_JULY = (1, 7)
 _EPOCH = datetime(1970, 1, 1)
 _MICROSECOND = timedelta(microseconds=1)
 _EARLIEST = (datetime(100, 1, 1) - _EPOCH) // _MICROSECOND
@@ -31,6 +36,23 @@ def to_utc(local: Ints, zone: str) -> Ints:
 
 def to_local(utc: Ints, zone: str) -> Ints:
     return utc + _offsets(utc, zone, _offset_of_moment)
+
+
+def with_offsets(texts: pa.Array, zone: str) -> pa.Array:
+    """`+0200` in place of `CEST`, in a zone that uses `CEST`. Without a zone, `CST` or `IST` has several meanings."""
+    for abbreviation, offset in abbreviations(zone).items():
+        texts = pc.replace_substring_regex(texts, rf" {abbreviation}( |$)", rf" {offset}\1")
+    return texts
+
+
+@cache
+def abbreviations(zone: str) -> dict[str, str]:
+    """The offset of each of a zone's abbreviations. One that has changed its meaning, as `MSK` has, is left out."""
+    offsets = defaultdict(set)
+    for year, month in product(_ABBREVIATION_YEARS, _JANUARY_AND_JULY):
+        moment = datetime(year, month, 1, tzinfo=ZoneInfo(zone))
+        offsets[f"{moment:%Z}"].add(f"{moment:%z}")
+    return {name: meanings.pop() for name, meanings in offsets.items() if name.isalpha() and len(meanings) == 1}
 
 
 def _offsets(micros: Ints, zone: str, offset_of: Callable[[str, int], int]) -> Ints:
