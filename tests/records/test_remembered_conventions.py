@@ -15,20 +15,21 @@ CLOCKS = {
     "hhmmss": lambda time: int(f"{time:%H%M%S}"),
     "decimal_hours": lambda time: time.hour + time.minute / 60,
 }
+USERS = 60
 CELLS = pd.DataFrame({"mcc": 222, "mnc": range(5), "lac": 10, "ci": 41, "lat": [45, 45.1, 45.2, 45.3, 45.4], "lon": 9})
 
 
 def feed(times, clock_format):
     rows = [
         (f"u{user}", f"{time:%Y-%m-%d}", CLOCKS[clock_format](time), 222, (user + time.hour // 6) % 5, 10, 41)
-        for user in range(30)
+        for user in range(USERS)
         for time in times
     ]
     return pd.DataFrame(rows, columns=["user_id", "date", "time", "mcc", "mnc", "lac", "ci"])
 
 
 def trained_on(clock_format):
-    past = feed(pd.date_range("2024-04-20", "2024-05-04", freq="45min"), clock_format)
+    past = feed(pd.date_range("2024-05-01", "2024-05-04", freq="45min"), clock_format)
     return mc.train("gmm", mc.prepare(past, CELLS, window=2))
 
 
@@ -36,7 +37,7 @@ def read_as(bundle, time, clock_format):
     """The moment at which a delivery of one time ends, on the local clock."""
     with cleaned(bundle, Records([feed([pd.Timestamp(time)], clock_format)])) as clean:
         events = pd.concat(map(pd.read_parquet, clean.shards))
-    assert len(events) == 30
+    assert len(events) == USERS
     return f"{events['time'].max().tz_localize('UTC').tz_convert('Europe/Rome'):%Y-%m-%d %H:%M}"
 
 
