@@ -1,14 +1,14 @@
 """The answers for the inbox's deliveries: as of where the feed now ends, with the store's events as history.
 
-A run reads each delivery once, cleans the recent events once, and works out each output once. So deliveries that wait
+A run parses each delivery once, cleans the recent events once, and works out each output once. So deliveries that wait
 together get the same answers.
 """
 
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import replace
-from functools import partial
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from pathlib import Path
 
 from flows.orchestration import inbox
@@ -20,9 +20,10 @@ from mobility_core.errors import MobilityError
 from mobility_core.records.deliveries import Deliveries
 from mobility_core.records.store import EventStore
 from mobility_core.scoring.bundle import Bundle
-from mobility_core.scoring.moment import LAST_SEEN, LATEST
+from mobility_core.scoring.feed_end import feed_end
+from mobility_core.scoring.moment import LAST_SEEN, LATEST, AsOf
 from mobility_core.scoring.outcome import Outcome
-from mobility_core.scoring.reading import CleanRecords, Records, cleaned, input_settings
+from mobility_core.scoring.reading import HISTORY, CleanRecords, Records, cleaned, input_settings
 
 
 @contextmanager
@@ -31,67 +32,84 @@ def delivery_writers(
 ) -> Iterator[dict[str, inbox.Writer]]:
     """A writer for each of the `answers`, which are keyed by the name of their file."""
     with ExitStack() as resources:
-        run = _InboxRun(workspace, ready, as_of, resources)
-        yield {name: partial(run.write, answer) for name, answer in answers.items()}
+        run = _InboxRun(workspace, ready, resources)
+        write = run.write_by_itself if as_of == LAST_SEEN else run.write
+        yield {name: partial(write, answer) for name, answer in answers.items()}
+
+
+@dataclass(frozen=True)
+class _Present:
+    """The store's events as of the feed's end, and the outputs that have been made of them."""
+
+    clean: CleanRecords
+    outcomes: dict[str, Outcome] = field(default_factory=dict)  # by the name of their file in `clean.work`
 
 
 class _InboxRun:
     """It does its work when a delivery first asks for it, so that a fault shows in that delivery's task."""
 
-    def __init__(self, workspace: Workspace, ready: Sequence[inbox.Delivery], as_of: str, resources: ExitStack) -> None:
+    def __init__(self, workspace: Workspace, ready: Sequence[inbox.Delivery], resources: ExitStack) -> None:
         self._workspace = workspace
-        self._as_of = as_of
         self._resources = resources
-        self._reading = resources.enter_context(ExitStack())
         self._memory = Deliveries(workspace.deliveries)
-        self._untried = [delivery.path for delivery in ready if delivery.read_receipt() is None]
+        self._never_tried = [delivery.path for delivery in ready if delivery.read_receipt() is None]
         self._remembered: set[Path] = set()
-        self._registry: Registry | None = None
-        self._clean: CleanRecords | None = None
-        self._read_for: object = None  # what `_clean` was made of
-        self._written: dict[str, tuple[Path, Outcome]] = {}  # from `_clean`, by the file's name
+        self._present: _Present | None = None
+        self._present_files = resources.enter_context(ExitStack())
 
     def write(self, answer: scoring.Answer, delivery: Path, out: Path) -> Outcome:
-        if self._registry is None:
-            self._registry = self._resources.enter_context(open_registry(self._workspace, read_only=True))
-        champion = scoring.fetch(self._registry, Task(self._workspace), CHAMPION)
-        self._remember(delivery, champion)
-        clean = self._read(delivery, champion)
-        if out.name not in self._written:
-            file = clean.work / out.name
-            lacks_a_moment = self._as_of == LAST_SEEN and out.stem == inbox.FORECAST
-            records = self._records([delivery], LATEST) if lacks_a_moment else clean
-            self._written[out.name] = file, answer(scoring.Job(self._registry, records, file)).outcome
-        file, outcome = self._written[out.name]
-        shutil.copyfile(file, out)
-        return outcome
+        """A delivery from before the present's history would have no part in its answers, so it gets its own moment."""
+        self._remember(delivery)
+        present = self._read_present()
+        own_end = feed_end(self._memory.files(delivery.name))
+        if own_end and present.clean.moment and own_end.time < present.clean.moment.time - HISTORY:
+            return self._answer(answer, self._records(as_of=own_end), out)
 
-    def _remember(self, delivery: Path, champion: Bundle) -> None:
+        shared = present.clean.work / out.name
+        if out.name not in present.outcomes:
+            present.outcomes[out.name] = self._answer(answer, present.clean, shared)
+        shutil.copyfile(shared, out)
+        return present.outcomes[out.name]
+
+    def write_by_itself(self, answer: scoring.Answer, delivery: Path, out: Path) -> Outcome:
+        """For the step after each user's last in the delivery. A forecast needs one moment, which is its end."""
+        self._remember(delivery)
+        as_of = LATEST if out.stem == inbox.FORECAST else LAST_SEEN
+        return self._answer(answer, self._records([delivery], as_of), out)
+
+    @cached_property
+    def _registry(self) -> Registry:
+        return self._resources.enter_context(open_registry(self._workspace, read_only=True))
+
+    @cached_property
+    def _champion(self) -> Bundle:
+        """It settles what the settings leave open in reading a delivery."""
+        return scoring.fetch(self._registry, Task(self._workspace), CHAMPION)
+
+    def _answer(self, answer: scoring.Answer, records: Records | CleanRecords, out: Path) -> Outcome:
+        return answer(scoring.Job(self._registry, records, out)).outcome
+
+    def _remember(self, delivery: Path) -> None:
         """The other new deliveries too. One that has been tried before may bring the run down, so it waits its turn."""
-        input = input_settings(champion, self._workspace.params.input, EventStore(self._workspace.records))
-
-        def remember(path: Path) -> None:
-            if path not in self._remembered:
-                self._memory.remember(path, input, champion.settings.clean)
-                self._remembered.add(path)
-
-        remember(delivery)
-        while self._untried:
+        self._remember_one(delivery)
+        while self._never_tried:
             with suppress(MobilityError, OSError):  # its own task will report that
-                remember(self._untried.pop(0))
+                self._remember_one(self._never_tried.pop(0))
 
-    def _read(self, delivery: Path, champion: Bundle) -> CleanRecords:
-        """With `last-seen`, a delivery is scored by itself."""
-        events = [delivery] if self._as_of == LAST_SEEN else []
-        wanted = (events, len(self._remembered))
-        if self._clean is None or wanted != self._read_for:
-            self._clean = None
-            self._written = {}
-            self._reading.close()
-            self._clean = self._reading.enter_context(cleaned(champion, self._records(events, self._as_of)))
-            self._read_for = wanted
-        return self._clean
+    def _remember_one(self, delivery: Path) -> None:
+        if delivery in self._remembered:
+            return
+        input = input_settings(self._champion, self._workspace.params.input, EventStore(self._workspace.records))
+        self._memory.remember(delivery, input, self._champion.settings.clean)
+        self._remembered.add(delivery)
+        self._present = None
+        self._present_files.close()
 
-    def _records(self, events: Sequence[Path], as_of: str) -> Records:
-        records = scoring.workspace_records(self._workspace, events, inbox.cell_tables(self._workspace), as_of)
-        return replace(records, ends_with_deliveries=not events)
+    def _read_present(self) -> _Present:
+        if self._present is None:
+            records = replace(self._records(), ends_with_deliveries=True)
+            self._present = _Present(self._present_files.enter_context(cleaned(self._champion, records)))
+        return self._present
+
+    def _records(self, events: Sequence[Path] = (), as_of: AsOf = LATEST) -> Records:
+        return scoring.workspace_records(self._workspace, events, inbox.cell_tables(self._workspace), as_of)

@@ -20,7 +20,7 @@ from mobility_core.records.store import EventStore
 from mobility_core.remote import is_address, local_input, local_inputs, local_output, without_password
 from mobility_core.scoring import predictions, translations
 from mobility_core.scoring.bundle import Bundle
-from mobility_core.scoring.moment import LATEST, time_in_words
+from mobility_core.scoring.moment import LATEST, AsOf, time_in_words
 from mobility_core.scoring.outcome import Outcome
 from mobility_core.scoring.output import check_target
 from mobility_core.scoring.reading import CleanRecords, Records
@@ -84,7 +84,7 @@ def run(request: Request, answer: Answer) -> None:
 
 
 def workspace_records(
-    workspace: Workspace, events: Sequence[Path] = (), cells: Sequence[Path] = (), as_of: str = LATEST
+    workspace: Workspace, events: Sequence[Path] = (), cells: Sequence[Path] = (), as_of: AsOf = LATEST
 ) -> Records:
     """These events, or with none the workspace's own, under its present cell table and exclusions."""
     return Records(

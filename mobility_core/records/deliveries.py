@@ -35,9 +35,11 @@ class Deliveries:
 
     folder: Path
 
-    def files(self) -> list[StoredFile]:
-        """In the order of the deliveries' names, whatever the order in which they came."""
-        return [part.file for _, parts in sorted(self._parts_by_name().items()) for part in parts]
+    def files(self, name: str | None = None) -> list[StoredFile]:
+        """Those of one delivery, or of all in the order of their names, whatever the order in which they came."""
+        by_name = self._parts_by_name()
+        names = sorted(by_name) if name is None else [name]
+        return [part.file for each in names for part in by_name.get(each, [])]
 
     def remember(self, delivery: Path, input: Input, clean: Clean) -> None:
         """Parse a file or a folder, unless it is known. It is remembered even after it is deleted.

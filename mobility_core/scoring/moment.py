@@ -15,8 +15,6 @@ from mobility_core.traces.clock import Clock
 LATEST = "latest"  # where the feed ends
 LAST_SEEN = "last-seen"  # no one moment: each user is answered for as of their own last step
 
-AsOf: TypeAlias = str | datetime | date | np.datetime64  # one of those two, or a time
-
 
 @dataclass(frozen=True)
 class Moment:
@@ -36,9 +34,12 @@ class Moment:
         return self.time if closes_a_step else self.time + 1
 
 
+AsOf: TypeAlias = str | datetime | date | np.datetime64 | Moment  # LATEST, LAST_SEEN or a time
+
+
 def parse_as_of(as_of: AsOf, timezone: str) -> str | Moment:
     """LATEST, LAST_SEEN, or the moment of a time. One with no offset is local."""
-    if isinstance(as_of, str) and as_of in (LATEST, LAST_SEEN):
+    if isinstance(as_of, Moment) or (isinstance(as_of, str) and as_of in (LATEST, LAST_SEEN)):
         return as_of
     try:
         time = pd.Timestamp(datetime.fromisoformat(as_of.strip()) if isinstance(as_of, str) else as_of)

@@ -31,7 +31,8 @@ def test_the_outputs_are_as_documented(built):
     validation = report(folder, "validation")
     assert validation["rows_read"] == len(pd.read_csv(built / "export" / "events.csv"))
     assert validation["rows_read"] == validation["rows_kept"] + sum(validation["rejected"].values())
-    assert list(pd.read_parquet(folder / "data/locations.parquet")) == ["location", "lat", "lon", "events", "users"]
+    locations = pd.read_parquet(folder / "data/locations.parquet")
+    assert list(locations) == ["location", "lat", "lon", "events", "users", "name"]
     assert list(pd.read_parquet(folder / "data/sequences")) == ["user", "trip", "time", "location", "group", "split"]
     figures = report(folder, "next_location")
     assert {model["examples"] for model in figures.values()} == {report(folder, "discretize")["examples"]["test"]}
@@ -55,7 +56,7 @@ def test_a_copied_workspace_scores_and_translates_without_the_original(built, tm
     assert "next-location/3 (lstm)" in run(folder, "mobility", "score", events, "--out", "a.csv", "--model", "lstm")
     scored = pd.read_csv(folder / "a.csv")
     assert set(scored["user_id"]) == set(pd.read_csv(events)["user_id"])
-    assert (scored["status"] == "ok").mean() > 0.9
+    assert (scored.query("status != 'not_seen_lately'")["status"] == "ok").mean() > 0.9
     run(folder, "mobility", "translate", events, "--to", "DE", "--model", "hmm", "--out", "b.parquet")
     translated = pd.read_parquet(folder / "b.parquet").query("status == 'ok'")
     assert translated.groupby("user_id").size().unique().tolist() == [2]

@@ -112,9 +112,10 @@ def test_a_scheduled_run_scores_each_whole_file_once(service):
     scores = service.root / "data" / "scores" / "inbox"
     users = set(pd.read_csv(service.inbox / "monday.csv")["user_id"])
     for name in ("predictions.csv", "translation-DE.csv"):
-        assert set(pd.read_csv(scores / "monday.csv" / name)["user_id"]) == users
+        assert set(pd.read_csv(scores / "monday.csv" / name)["user_id"]) > users  # with the snapshot's
     assert "devices" in pd.read_csv(scores / "monday.csv" / "forecast.csv")
-    assert set(pd.read_csv(scores / "new antenna.csv" / "predictions.csv")["status"]) == {"ok"}
+    of_last_summer = pd.read_csv(scores / "new antenna.csv" / "predictions.csv")
+    assert set(zip(of_last_summer["user_id"], of_last_summer["status"], strict=True)) == {("visitor", "ok")}
     assert [path.parent.name.startswith(MARK) for path in scores.glob("*/error.txt")] == [True]
     assert not list(scores.glob("tuesday*"))
 
