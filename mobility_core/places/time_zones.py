@@ -1,7 +1,7 @@
 """The time zone at a position, which also tells land from sea."""
 
 from datetime import UTC, datetime, timedelta
-from functools import cache
+from functools import cache, lru_cache
 from itertools import product
 from zoneinfo import ZoneInfo
 
@@ -16,6 +16,8 @@ AT_SEA = ""
 
 _DECIMALS = 2
 """Positions are looked up to about a kilometre, so that there are few distinct ones."""
+_REMEMBERED_POSITIONS = 2**17
+"""Each check of a table asks about the same ones again."""
 _OFFSHORE_DEGREES = 0.5
 """The open sea is this far from coastal waters."""
 _REFERENCE_YEAR = 2025
@@ -30,6 +32,7 @@ def time_zones_at(positions: Positions) -> Array:
     return zones
 
 
+@lru_cache(maxsize=_REMEMBERED_POSITIONS)
 def _time_zone_at(lat: float, lon: float) -> str:
     import tzfpy
 

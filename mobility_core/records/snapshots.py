@@ -10,9 +10,10 @@ from typing import NamedTuple, Self
 
 import pandas as pd
 
+from mobility_core.records.cell_cache import read_cells_once, settle_timezone_once
 from mobility_core.records.cell_history import Period, SnapshotCells, merge_cells
 from mobility_core.records.cell_keys import shared_cell_parts
-from mobility_core.records.cells import CellFile, read_cells
+from mobility_core.records.cells import CellFile
 from mobility_core.records.countries import are_unnamed_numbers, settle_codes
 from mobility_core.records.layouts import Layout, cell_layout, event_layout
 from mobility_core.records.parse_cache import Parsed
@@ -22,7 +23,6 @@ from mobility_core.records.settings import Clean, DateOrder, GroupCodes, Input
 from mobility_core.records.sources import File, Source, hide_user, list_files
 from mobility_core.records.tallies import ParseTally
 from mobility_core.records.times.ambiguity import settle_order, shown_clock_format
-from mobility_core.records.timezone import settle_timezone
 from mobility_core.units import SECONDS_PER_HOUR
 
 log = logging.getLogger(__name__)
@@ -75,10 +75,11 @@ class ParsedRecords:
         input: Input,
         known_cells: pd.DataFrame | None = None,
         earlier_files: Sequence[StoredFile] = (),
+        parser: Parser | None = None,
     ) -> Self:
         """Read the cell tables, and settle the kind of groups. The cells must also suit the `earlier_files`."""
         layout = cell_layout_for([*files, *earlier_files], input)
-        cells, cell_files = _read_cell_tables(snapshots, files, layout, input, known_cells)
+        cells, cell_files = _read_cell_tables(snapshots, files, layout, input, known_cells, parser)
         input = input.model_copy(update={"group_codes": input.group_codes or _group_codes(files)})
         return cls(snapshots=snapshots, files=files, cells=cells, cell_files=cell_files, input=input)
 
@@ -104,7 +105,7 @@ def parse_records(
     files, parser = parse_snapshots(listed, parser, settle_cell_parts=not has_earlier_cells)
     files, date_order = settle_date_order(files, parser)
     input = parser.input.model_copy(update={"date_order": date_order})
-    records = ParsedRecords.of(listed, files, input, known_cells, earlier_files)
+    records = ParsedRecords.of(listed, files, input, known_cells, earlier_files, parser)
     return replace(records, cache_entries=parser.used_folders)
 
 
@@ -137,7 +138,7 @@ def parse_snapshots(
     input = given
     if settle_cell_parts and not given.cell_parts:
         input = input.model_copy(update={"cell_parts": shared_cell_parts(input, event_files, cell_files)})
-    input = settle_timezone(input, event_files, cell_files)
+    input = settle_timezone_once(input, event_files, cell_files, parser)
     parsed = replace(parser, input=input).parse(event_files)
 
     key_lengths = {_usual_key_parts(each.tally.key_parts) for each in parsed if each.tally.key_parts}
@@ -210,13 +211,14 @@ def _read_cell_tables(
     layout: Layout,
     input: Input,
     known: pd.DataFrame | None,
+    parser: Parser | None,
 ) -> tuple[pd.DataFrame, list[CellFile]]:
     """All the snapshots' cell tables as one, and the account of each file."""
     tables = []
     accounts = []
     for snapshot in snapshots:
         if snapshot.cells:
-            rows, cell_files = read_cells(snapshot.cells, layout, input, input.date_order)
+            rows, cell_files = read_cells_once(snapshot.cells, layout, input, parser)
             own_events = total_tally([file for file in files if file.snapshot is snapshot])
             tables.append(SnapshotCells(rows, events=_period(own_events)))
             accounts += cell_files

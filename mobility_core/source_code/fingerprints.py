@@ -20,7 +20,12 @@ _PASSIVE_BASES = frozenset({"abc.ABC", "typing.Generic", "typing.NamedTuple", "t
 @cache
 def fingerprint(*names: str) -> str:
     """Of the library's code that these functions, classes, modules or packages may run. The names are dotted."""
-    return SourceTree(INSTALLED, ["mobility_core"]).fingerprint(names)
+    return _library().fingerprint(names)
+
+
+@cache
+def _library() -> "SourceTree":
+    return SourceTree(INSTALLED, ["mobility_core"])
 
 
 class SourceTree:

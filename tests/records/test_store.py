@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from mobility_core.errors import DataError
-from mobility_core.records import parsing, weeks
+from mobility_core.records import cells, parsing, weeks
 from mobility_core.records.deliveries import Deliveries
 from mobility_core.records.intervals import Interval
 from mobility_core.records.parsed_files import chunks_of
@@ -145,6 +145,15 @@ def test_a_cell_table_or_a_setting_redoes_only_what_it_affects(snapshot, update,
     assert work_done()[0] == []
     update(snapshots, max_speed_kmh=None, max_rejected_share=0.5)
     assert work_done() == ([], set())
+
+
+def test_an_earlier_cell_table_is_not_read_again(snapshot, update, monkeypatch):
+    snapshots = [snapshot(f"w{number}", week(number), CELLS + f"new,43.{number},11\n") for number in range(3)]
+    first = update(snapshots)
+    opened, read_file = [], cells._read_file
+    monkeypatch.setattr(cells, "_read_file", lambda file, *rest: opened.append(file.name) or read_file(file, *rest))
+    assert update(snapshots) == first
+    assert opened == ["w2/cells.csv"]  # to check the time zone
 
 
 def test_what_is_taken_out_leaves_nothing_behind(snapshot, update, tmp_path):
