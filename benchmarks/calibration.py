@@ -127,7 +127,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="a folder of verona/ and sf-cabs/")
     parser.add_argument("--sets", nargs="+", choices=SOURCES, default=["verona-later", "cabs", DEMO])
-    parser.add_argument("--hours", type=int, default=42, help="how many hours of the week to ask about")
+    parser.add_argument("--hours", type=int, default=37, help="how many hours of the week to ask about")
     parser.add_argument("--work", type=Path, help="keep fits here, and reuse those that it holds")
     arguments = parser.parse_args()
     logging.disable(logging.WARNING)  # the notes on each call's feed and drift

@@ -25,8 +25,9 @@ from mobility_core.traces.traces import NOWHERE, Observed, Traces
 
 _NEXT_PLACE_SHARE = 0.2  # of the questions ask for the next place, and the others for a step
 _ANY_MOMENT_SHARE = 0.35  # of the questions are asked at any moment, and the others at the end of their row's step
+_ANY_MOMENT_WEIGHT = 0.5  # of the loss of those at any moment, among which a row before a gap counts several times
 _SHORT_RECORDS_SHARE = 0.4  # of those at any moment have records that began less than about a week ago
-_ANY_MOMENT_WEIGHT = 0.5  # of their loss
+_SHORT_WHOLE_STEPS_SHARE = 0.1  # and so have these of the others
 _GROUP_DROPOUT = 0.05  # the share of questions whose group is hidden, which teaches the answer for an unknown group
 _MAX_TRANSLATION_RATIO = 0.15  # the most strips of translations for each strip of rows
 _MIN_LINKS = 200  # fewer linked windows are too few to learn from
@@ -156,7 +157,8 @@ class TrainingStrips:
         weight[at_any_moment] = _ANY_MOMENT_WEIGHT * moments.weight
         last_ending = StepEndings(self.traces, last, cut_short=np.flatnonzero(until < last_step + 1))
 
-        is_short = at_any_moment & (random.random(len(last)) < _SHORT_RECORDS_SHARE)
+        short_share = np.where(at_any_moment, _SHORT_RECORDS_SHARE, _SHORT_WHOLE_STEPS_SHARE)
+        is_short = may_vary & (random.random(len(last)) < short_share)
         since[is_short] = draw_starts(last_ending.last_event_time[is_short], until[is_short], steps_a_day, random)
         return _Circumstances(observed=Observed(since, until), last_ending=last_ending, weight=weight)
 

@@ -18,6 +18,7 @@ from mobility_core.traces.within import WHOLE_STEP_PERCENT
 AHEAD_EXPONENT = -1.75  # an answer counts in proportion to its steps after the moment to this power
 _SILENCE_EXPONENT = -1.25  # a next place counts in proportion to the moment's steps from the row, plus one, to this
 _SHORTEST_LEAD = 0.25  # steps from the start of short records to the user's last event
+_LEAD_SKEW = 2.0  # towards the shortest records, which differ most from long ones
 
 
 class Moments(NamedTuple):
@@ -72,9 +73,10 @@ def draw_moments(
 
 
 def draw_starts(last_event: Floats, until: Floats, steps_a_day: int, random: np.random.Generator) -> Floats:
-    """When short records begin: some time before the last event, evenly on a log scale, and at least a step ago."""
-    log_lead = random.uniform(np.log(_SHORTEST_LEAD), np.log(long_span(steps_a_day)), len(until))
-    since: Floats = np.minimum(last_event - np.exp(log_lead), until - 1)
+    """When short records begin: some time before the last event, from minutes to a week, and at least a step ago."""
+    position = random.random(len(until)) ** _LEAD_SKEW  # on a log scale from the shortest lead to the longest
+    lead = _SHORTEST_LEAD * (long_span(steps_a_day) / _SHORTEST_LEAD) ** position
+    since: Floats = np.minimum(last_event - lead, until - 1)
     return since
 
 

@@ -167,7 +167,7 @@ def sample_of(strata: pd.DataFrame, noun: str) -> str:
     overall = strata[strata["dimension"] == OVERALL.dimension]
     examples = overall["examples"].max()  # the same in the row of each model and metric
     if pd.isna(examples):
-        return f"Too few visitors have {noun}"
+        return f"Too few {noun}"
     return f"{count(examples)} {noun} of {count(overall['users'].max())} visitors"
 
 

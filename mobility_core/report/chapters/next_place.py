@@ -21,7 +21,7 @@ def next_place_card(task: TaskResults) -> Card:
         title="The next place",
         note="Where a visitor goes on leaving their present place, however long they stay. "
         "The first two rows are counting baselines for this question. Small figures are 95% intervals.",
-        sample=sample_of(figures, "test steps with a next place"),
+        sample=sample_of(figures, "test steps"),
         data=data,
         table=models_table(data, _COLUMNS, other_descriptions=_BASELINES) if has_values else None,
     )
