@@ -49,7 +49,8 @@ def data():
 
 @pytest.fixture(scope="module")
 def fitted(data):
-    return mc.train("journey", data, members=1, max_epochs=25, context=4)
+    # The next step is soon learned perfectly, which would stop the fit before the other questions are.
+    return mc.train("journey", data, members=1, max_epochs=25, patience=25, context=4)
 
 
 def probabilities(fitted, rows, hours, **options):
