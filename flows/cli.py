@@ -11,7 +11,7 @@ from collections.abc import Sequence
 
 import typer
 
-from flows.commands import answers, operations, registry, upgrade, workspace
+from flows.commands import answers, operations, registry, upgrade, withdraw, workspace
 from flows.commands.options import CommandWithSeveralEvents
 from mobility_core.errors import MobilityError
 
@@ -39,6 +39,7 @@ app.command()(registry.models)
 app.command()(registry.promote)
 app.command()(operations.retrain)
 app.command()(operations.serve)
+app.command()(withdraw.withdraw)
 app.command()(workspace.simulate)
 app.command()(operations.stage)
 

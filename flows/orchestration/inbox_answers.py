@@ -17,13 +17,19 @@ from flows.registry.versions import CHAMPION, Registry, open_registry
 from flows.workspace.paths import Workspace
 from flows.workspace.tasks import Task
 from mobility_core.errors import MobilityError
-from mobility_core.records.deliveries import Deliveries
+from mobility_core.records.deliveries import Deliveries, Remembered
+from mobility_core.records.feed_end import feed_end
 from mobility_core.records.store import EventStore
 from mobility_core.scoring.bundle import Bundle
-from mobility_core.scoring.feed_end import feed_end
-from mobility_core.scoring.moment import LAST_SEEN, LATEST, AsOf
+from mobility_core.scoring.moment import LAST_SEEN, LATEST, AsOf, Moment
 from mobility_core.scoring.outcome import Outcome
 from mobility_core.scoring.reading import HISTORY, CleanRecords, Records, cleaned, input_settings
+from mobility_core.units import MICROSECONDS_PER_DAY
+
+_BEHIND = (
+    "This delivery ends over a day before that moment, which another one set. If that one's dates are wrong, take it "
+    "out with `mobility withdraw`."
+)
 
 
 @contextmanager
@@ -53,23 +59,25 @@ class _InboxRun:
         self._resources = resources
         self._memory = Deliveries(workspace.deliveries)
         self._never_tried = [delivery.path for delivery in ready if delivery.read_receipt() is None]
-        self._remembered: set[Path] = set()
+        self._remembered: dict[Path, Remembered] = {}
         self._present: _Present | None = None
         self._present_files = resources.enter_context(ExitStack())
 
     def write(self, answer: scoring.Answer, delivery: Path, out: Path) -> Outcome:
-        """A delivery from before the present's history would have no part in its answers, so it gets its own moment."""
+        """A delivery that ends before the present's history begins is answered as of its own end."""
         self._remember(delivery)
         present = self._read_present()
-        own_end = feed_end(self._memory.files(delivery.name))
-        if own_end and present.clean.moment and own_end.time < present.clean.moment.time - HISTORY:
-            return self._answer(answer, self._records(as_of=own_end), out)
+        own_end = feed_end(self._remembered[delivery].files)
+        behind = present.clean.moment.time - own_end.time if own_end and present.clean.moment else 0
+        if own_end and behind > HISTORY:
+            return self._answer(answer, self._records(as_of=Moment.at(own_end)), out)
 
         shared = present.clean.work / out.name
         if out.name not in present.outcomes:
             present.outcomes[out.name] = self._answer(answer, present.clean, shared)
         shutil.copyfile(shared, out)
-        return present.outcomes[out.name]
+        outcome = present.outcomes[out.name]
+        return replace(outcome, feed=[*outcome.feed, _BEHIND]) if behind > MICROSECONDS_PER_DAY else outcome
 
     def write_by_itself(self, answer: scoring.Answer, delivery: Path, out: Path) -> Outcome:
         """For the step after each user's last in the delivery. A forecast needs one moment, which is its end."""
@@ -90,7 +98,10 @@ class _InboxRun:
         return answer(scoring.Job(self._registry, records, out)).outcome
 
     def _remember(self, delivery: Path) -> None:
-        """The other new deliveries too. One that has been tried before may bring the run down, so it waits its turn."""
+        """Store the delivery, and with it the run's other new ones, so that all are history for the first answer.
+
+        A delivery that an earlier run began may be what crashed that run. It is stored only in its own turn.
+        """
         self._remember_one(delivery)
         while self._never_tried:
             with suppress(MobilityError, OSError):  # its own task will report that
@@ -100,8 +111,7 @@ class _InboxRun:
         if delivery in self._remembered:
             return
         input = input_settings(self._champion, self._workspace.params.input, EventStore(self._workspace.records))
-        self._memory.remember(delivery, input, self._champion.settings.clean)
-        self._remembered.add(delivery)
+        self._remembered[delivery] = self._memory.remember(delivery, input, self._champion.settings.clean)
         self._present = None
         self._present_files.close()
 

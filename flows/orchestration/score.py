@@ -51,7 +51,7 @@ def score(
     if deployment.id:
         end_with_parent()
     workspace = Workspace.find()
-    with FileLock(workspace.state / "inbox.lock"):  # not the workspace's lock: the champion scores during training
+    with FileLock(workspace.inbox_lock):
         arrivals = inbox.find_arrivals(workspace, settle_seconds)
         if not arrivals.ready:
             return _final_state([], arrivals.still_changing)

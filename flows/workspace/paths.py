@@ -114,6 +114,11 @@ class Workspace:
         """Locks, backups, and the state of the servers."""
         return self.root / ".mobility"
 
+    @property
+    def inbox_lock(self) -> Path:
+        """Not the workspace's lock, since the champion scores during training."""
+        return self.state / "inbox.lock"
+
     @cached_property
     def data_hash(self) -> str:
         """Stands for the examples and their split."""

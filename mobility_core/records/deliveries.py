@@ -4,94 +4,95 @@ They serve as history for answers, and never reach training, which DVC must be a
 """
 
 import json
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
 from mobility_core.errors import DataError
 from mobility_core.files import read_json, write_text
 from mobility_core.hashing import digest
-from mobility_core.records import parse_cache, times
-from mobility_core.records.parsed_files import StoredFile, chunks_of
-from mobility_core.records.row_times import first_time
+from mobility_core.records import parse_cache
+from mobility_core.records.feed_end import feed_end
+from mobility_core.records.parsed_files import StoredFile, rows_by_hour
 from mobility_core.records.settings import Clean, Input
 from mobility_core.records.snapshots import ParsedRecords, Snapshot, parse_records, total_tally
 
 _INDEX_FILE = "index.json"
 
 
-class _Part(NamedTuple):
-    """A file of a delivery."""
+class Remembered(NamedTuple):
+    """A delivery as it was when it was read. A name that is overwritten has several, in the order of their reading."""
 
-    contents: str  # a hash of the whole delivery, as it then was
-    file: StoredFile
+    name: str
+    contents: str  # a hash
+    files: list[StoredFile]
+
+    @property
+    def rows(self) -> int:
+        return rows_by_hour(self.files).total()
+
+    @property
+    def end(self) -> int:
+        """Microseconds since 1970, leaving strays aside. There must be a row."""
+        end = feed_end(self.files)
+        assert end, "Only files with rows are remembered."
+        return end.time
 
 
 @dataclass(frozen=True)
 class Deliveries:
-    """Only one process at a time may add to them."""
+    """Only one process at a time may change them."""
 
     folder: Path
 
-    def files(self, name: str | None = None) -> list[StoredFile]:
-        """Those of one delivery, or of all in the order of their names, whatever the order in which they came."""
-        by_name = self._parts_by_name()
-        names = sorted(by_name) if name is None else [name]
-        return [part.file for each in names for part in by_name.get(each, [])]
+    def all(self) -> list[Remembered]:
+        index = self.folder / _INDEX_FILE
+        remembered = []
+        for saved in read_json(index) if index.is_file() else []:
+            files = [StoredFile.from_json(file, self._cache) for file in saved["files"]]
+            remembered.append(Remembered(name=saved["name"], contents=saved["contents"], files=files))
+        return remembered
 
-    def remember(self, delivery: Path, input: Input, clean: Clean) -> None:
+    def files(self) -> list[StoredFile]:
+        """In the order of the deliveries' names, whatever the order in which they came."""
+        return [file for each in sorted(self.all(), key=lambda each: each.name) for file in each.files]
+
+    def remember(self, delivery: Path, input: Input, clean: Clean) -> Remembered:
         """Parse a file or a folder, unless it is known. It is remembered even after it is deleted.
 
-        New contents under an old name replace the old rows from their own first time on. So a correction replaces
-        what it corrects, and a file that is overwritten with the next ten minutes loses nothing. The same contents,
-        read with other settings, replace their earlier reading whole.
+        New contents under an old name are the feed's next rows if they end later than the last did, and are added.
+        Otherwise they are a correction, and replace those last contents. So does a new reading of the same contents.
         """
         cache = self._cache
         cache.mkdir(parents=True, exist_ok=True)
         contents = digest(delivery)
         records = parse_records([Snapshot("input", [delivery])], input, clean, cache, cache=cache)
         _require_a_usable_row(records)
-        new_files = [file for file in records.stored_files if file.hours]
-        if not new_files:
-            return
+        new = Remembered(delivery.name, contents, files=[file for file in records.stored_files if file.hours])
+        if not new.files:
+            return new
 
-        start = first_time(chunks_of(new_files))
-        by_name = self._parts_by_name()
-        kept = [
-            part._replace(file=replace(part.file, until=min(part.file.until, start)))
-            for part in by_name.get(delivery.name, [])
-            if part.contents != contents and _begins_before(part.file, start)
-        ]
-        by_name[delivery.name] = [*kept, *(_Part(contents, file) for file in new_files)]
-        self._save(by_name)
+        remembered = self.all()
+        previous = next((each for each in reversed(remembered) if each.name == new.name), None)
+        if previous and (previous.contents == new.contents or new.end <= previous.end):
+            remembered.remove(previous)
+        self._save([*remembered, new])
+        return new
+
+    def withdraw(self, name: str) -> None:
+        """Forget all that came under a name."""
+        self._save([each for each in self.all() if each.name != name])
+
+    def _save(self, remembered: Sequence[Remembered]) -> None:
+        """Remember just these, and delete the chunks of all others."""
+        saved = [each._asdict() | {"files": [file.to_json() for file in each.files]} for each in remembered]
+        write_text(self.folder / _INDEX_FILE, json.dumps(saved))
+        parse_cache.prune(self._cache, used={file.folder for each in remembered for file in each.files})
 
     @property
     def _cache(self) -> Path:
         return self.folder.absolute() / "parsed"
-
-    def _parts_by_name(self) -> dict[str, list[_Part]]:
-        index = self.folder / _INDEX_FILE
-        by_name = defaultdict(list)
-        for saved in read_json(index) if index.is_file() else []:
-            file = StoredFile.from_json(saved["file"], self._cache)
-            by_name[saved["delivery"]].append(_Part(contents=saved["contents"], file=file))
-        return by_name
-
-    def _save(self, by_name: Mapping[str, Sequence[_Part]]) -> None:
-        """The chunks that the index no longer names are then deleted."""
-        saved = []
-        for name, parts in by_name.items():
-            saved += [{"delivery": name, "contents": part.contents, "file": part.file.to_json()} for part in parts]
-        write_text(self.folder / _INDEX_FILE, json.dumps(saved))
-        parse_cache.prune(self._cache, used={part.file.folder for parts in by_name.values() for part in parts})
-
-
-def _begins_before(file: StoredFile, time: int) -> bool:
-    """The hours settle it for most files, whose rows then need not be opened."""
-    first_hour = min(file.hours) * times.HOUR
-    return first_hour + times.HOUR <= time or (first_hour < time and first_time(chunks_of([file])) < time)
 
 
 def _require_a_usable_row(records: ParsedRecords) -> None:

@@ -23,7 +23,6 @@ class StoredFile:
     chunks: int
     hours: dict[int, int]  # its parsed rows by hour since 1970
     key_parts: dict[str, int]  # its rows by the number of parts in their cell id
-    until: int = ALL_TIME.stop  # its rows from this time on were replaced by another file's
 
     @classmethod
     def of(cls, name: str, parsed: Parsed) -> Self:
@@ -49,8 +48,7 @@ class StoredFile:
 
     def rows_around(self, interval: Interval) -> int:
         """Its rows in the hours that the interval touches."""
-        start, stop = interval.within(Interval(stop=self.until))
-        touched = range(start // times.HOUR, (stop - 1) // times.HOUR + 1)
+        touched = range(interval.start // times.HOUR, (interval.stop - 1) // times.HOUR + 1)
         return sum(rows for hour, rows in self.hours.items() if hour in touched)
 
 
@@ -72,7 +70,6 @@ def chunks_of(files: Sequence[StoredFile], interval: Interval = ALL_TIME) -> lis
                 f"The stored events of {file.name} are gone. If a run has just changed them, try again. Otherwise "
                 "fill the store again with `dvc repro --force validate`."
             )
-        own_interval = interval.within(Interval(stop=file.until))
         for chunk in range(file.chunks):
-            chunks.append(ParsedChunk(number, file.name, file.folder / str(chunk), own_interval))
+            chunks.append(ParsedChunk(number, file.name, file.folder / str(chunk), interval))
     return chunks

@@ -23,11 +23,6 @@ def count_rows(chunks: Sequence[ParsedChunk]) -> int:
     return sum(len(rows.time) for rows in _rows(chunks))
 
 
-def first_time(chunks: Sequence[ParsedChunk]) -> int:
-    """There must be a row."""
-    return min(int(rows.time.min()) for rows in _rows(chunks))
-
-
 def last_times_by_user(chunks: Sequence[ParsedChunk]) -> Ints:
     """(users,) in no order."""
     users = [np.empty(0, np.int64)]

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import date, datetime
-from typing import TypeAlias
+from typing import Self, TypeAlias
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -10,6 +10,7 @@ import pandas as pd
 
 from mobility_core.errors import SettingsError
 from mobility_core.records import times
+from mobility_core.records.feed_end import FeedEnd
 from mobility_core.traces.clock import Clock
 
 LATEST = "latest"  # where the feed ends
@@ -22,6 +23,10 @@ class Moment:
 
     time: int
     opens_step: bool = False  # on a boundary, it closes the step before, unless the feed's own rows lie on boundaries
+
+    @classmethod
+    def at(cls, end: FeedEnd) -> Self:
+        return cls(end.time, opens_step=end.may_be_rounded)
 
     def step(self, clock: Clock) -> int:
         """The step that holds it. Answers are for those that follow."""

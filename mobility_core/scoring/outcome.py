@@ -28,7 +28,7 @@ class Outcome:
         if clean.health and clean.health.warning:
             feed.append(clean.health.warning)
         if clean.moment and not clean.health:
-            feed.append("The records have no usable event up to that moment.")
+            feed.append("The feed has no usable event at that moment, or in the weeks before it.")
         return cls(
             users=dict(users.most_common()),
             drift=drift(intake, bundle.info["mix"], users.total()),

@@ -3,7 +3,7 @@
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
@@ -12,15 +12,15 @@ from mobility_core.execution.shards import shard_files
 from mobility_core.records import times
 from mobility_core.records.cell_history import overlaid
 from mobility_core.records.cleaning import Cleaner, CleanShard
+from mobility_core.records.feed_end import FeedEnd, feed_end
 from mobility_core.records.intervals import ALL_TIME, Interval
 from mobility_core.records.parsed_files import StoredFile, chunks_of
-from mobility_core.records.row_times import count_rows, last_times_by_user
+from mobility_core.records.row_times import count_rows
 from mobility_core.records.settings import Input
 from mobility_core.records.snapshots import Snapshot, parse_records
 from mobility_core.records.sources import Source
 from mobility_core.records.store import EventStore
 from mobility_core.scoring.bundle import Bundle
-from mobility_core.scoring.feed_end import feed_end
 from mobility_core.scoring.feed_health import FeedHealth, feed_health
 from mobility_core.scoring.moment import LAST_SEEN, LATEST, AsOf, Moment, parse_as_of
 
@@ -50,7 +50,7 @@ class CleanRecords:
     shards: list[Path]
     input: Input
     exclude_groups: Sequence[str]
-    moment: Moment | None  # None: each user's own last step
+    moment: Moment | None  # None: each user's own last step, or no row has a time
     stray_rows: int  # after the end of the feed
     health: FeedHealth | None  # None if there is no moment, or no clean event
 
@@ -105,13 +105,11 @@ def _clean(bundle: Bundle, records: Records, work: Path) -> CleanRecords:
     )
     files = [*stored_files, *parsed.stored_files]
 
-    moment = None
+    moment = as_of if isinstance(as_of, Moment) else None
     stray_rows = 0
-    if isinstance(as_of, Moment):
-        moment = as_of
-    elif as_of == LATEST and (moment := feed_end(files)):
-        stray_rows = count_rows(chunks_of(files, Interval(start=moment.time + 1)))
-        moment = _end_of_deliveries(records.deliveries, moment) if records.ends_with_deliveries else moment
+    if as_of == LATEST and (end := feed_end(files)):  # with no end there is no event, and so no answer
+        stray_rows = count_rows(chunks_of(files, Interval(start=end.time + 1)))
+        moment = Moment.at(_end_of_deliveries(records.deliveries, end) if records.ends_with_deliveries else end)
     interval = Interval(stop=moment.time + 1) if moment else ALL_TIME
     if moment and stored_files:
         interval = interval.within(Interval(start=moment.time - HISTORY))
@@ -143,12 +141,12 @@ def _stored_files(records: Records) -> list[StoredFile]:
     return files
 
 
-def _end_of_deliveries(deliveries: Sequence[StoredFile], end_of_all: Moment) -> Moment:
-    last_times = last_times_by_user(chunks_of(deliveries, Interval(end_of_all.time - HISTORY, end_of_all.time + 1)))
-    if len(last_times) and last_times.max() == end_of_all.time:
+def _end_of_deliveries(deliveries: Sequence[StoredFile], end_of_all: FeedEnd) -> FeedEnd:
+    """Strays are told best among all the events. The deliveries' own end counts only if the snapshots go on longer."""
+    at_the_end = Interval(start=end_of_all.time, stop=end_of_all.time + 1)
+    if count_rows(chunks_of(deliveries, at_the_end)):
         return end_of_all
-    own_end = feed_end([replace(file, until=min(file.until, end_of_all.time + 1)) for file in deliveries])
-    return own_end or end_of_all
+    return feed_end(deliveries, before=at_the_end.stop) or end_of_all
 
 
 def _write_shard(work: Path, shard: CleanShard) -> None:

@@ -49,7 +49,7 @@ def recent(bundle: Bundle, clean: CleanRecords, shard: Path) -> Recent:
     located = locate(raw.events, raw.positions, domain.points, within_km=bundle.settings.discretize.resolution_km)
     steps = choose_steps(located, domain.clock)
 
-    rejected = _read_rejected(shard, users_with_events=raw.trips[["user"]])
+    rejected = _read_rejected(shard, interval, users_with_events=raw.trips[["user"]])
     users = pd.concat([_users_with_events(raw.trips, located, steps), rejected.users], ignore_index=True)
     users["status"] = _status_as_of(users, clean)
 
@@ -106,9 +106,10 @@ def _users_by_location(trips: pd.DataFrame, steps: Steps, domain: Domain) -> Cou
     return Counter({str(location): count for location, count in enumerate(counts) if count > 0})
 
 
-def _read_rejected(shard: Path, users_with_events: pd.DataFrame) -> _RejectedRows:
+def _read_rejected(shard: Path, interval: Interval, users_with_events: pd.DataFrame) -> _RejectedRows:
     """Of a user's several reasons, an unknown cell is given first, because a newer cell table can mend that."""
-    rejected = parquet(shard.parent.with_name("rejected") / shard.name)
+    file = shard.parent.with_name("rejected") / shard.name
+    rejected = f"(FROM {parquet(file)} WHERE time IS NULL OR epoch_us(time) < {interval.stop})"
     users_query = f"""
         SELECT user, user_id, min("group") AS "group",
                coalesce(min(reason) FILTER (reason = {literal(UNKNOWN_CELL)}), min(reason)) AS status,

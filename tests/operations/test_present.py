@@ -113,6 +113,18 @@ def test_deliveries_are_read_once_for_all_their_outputs(copy, monkeypatch):
     assert calls == ["parse", "parse", "clean"]
 
 
+def test_a_misdated_delivery_can_be_withdrawn(copy):
+    root = copy()
+    deliver(root, TODAY[:300])
+    deliver(root, TODAY[300:600].assign(timestamp=lambda rows: rows["timestamp"] + pd.Timedelta(days=3)))
+    assert "As of 2024-01-16" in answers(root, "score")[0]
+    _, _, first_listed, _ = run(root, "mobility", "withdraw").splitlines()
+    name, rows, *_ = first_listed.split()
+    assert rows == "300"
+    run(root, "mobility", "withdraw", name, "--yes")
+    assert "As of 2024-01-13 01:59:00" in answers(root, "score")[0]
+
+
 def test_with_last_seen_a_delivery_is_scored_by_itself(copy):
     predictions = deliver(copy(), TODAY[:10], as_of="last-seen")["predictions.csv"]
     assert len(predictions.splitlines()) == 1 + 10 * 3

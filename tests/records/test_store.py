@@ -180,20 +180,23 @@ def test_readers_keep_the_last_good_state_and_the_store_can_move(snapshot, updat
         moved.write_events(tmp_path / "nothing")
 
 
-def test_a_delivery_under_an_old_name_replaces_only_what_it_covers(write, tmp_path):
+def test_a_delivery_under_an_old_name_is_added_or_corrects_the_last(write, tmp_path):
     memory = Deliveries(tmp_path / "deliveries")
 
-    def rows_after(*minutes, input=INPUT):
-        rows = "".join(f"u,2024-05-01 10:{minute:02},45,9\n" for minute in minutes)
+    def rows_after(*minutes, input=INPUT, day=1):
+        rows = "".join(f"u,2024-05-{day:02} 10:{minute:02},45,9\n" for minute in minutes)
         memory.remember(write("latest.csv", f"user_id,timestamp,lat,lon\n{rows}"), input, Clean())
         return count_rows(chunks_of(memory.files()))
 
-    assert rows_after(0, 5) == 2
-    assert rows_after(0, 5) == 2  # sent again
-    assert rows_after(10, 15, 16) == 5  # the next ten minutes
-    assert rows_after(10, 15) == 4  # corrected
-    assert rows_after(15, 20) == 5  # a window that rolls on
+    assert rows_after(1, 5) == 2
+    assert rows_after(1, 5) == 2  # sent again
+    assert rows_after(0, 10, 15, 16) == 6  # the next ten minutes, with a late row
+    assert rows_after(0, 10, 15) == 5  # corrected
+    assert rows_after(20, 25, day=30) == 7
+    assert rows_after(20, 25) == 7  # its dates corrected
+    assert rows_after(20, 25, input=Input(timezone="UTC")) == 7  # read again, two hours later
     assert len(list(tmp_path.glob("deliveries/parsed/parsed-*"))) == 3
-    assert rows_after(15, 20, input=Input(timezone="UTC")) == 5  # read again, two hours later
     with pytest.raises(DataError, match="None of its rows can be used: 1 bad_time"):
         rows_after(99)
+    memory.withdraw("latest.csv")
+    assert (memory.files(), list(tmp_path.glob("deliveries/parsed/parsed-*"))) == ([], [])

@@ -1,13 +1,15 @@
 """Answers as of a moment. In the town of these tests, 200 devices report at ten past each hour, 40 from each cell."""
 
+from collections import Counter
+
 import numpy as np
 import pandas as pd
 import pytest
 
 import mobility_core as mc
+from mobility_core.records.feed_end import end_among
 from mobility_core.records.times import DAY, HOUR, MINUTE, SECOND
 from mobility_core.scoring import predictions
-from mobility_core.scoring.feed_end import end_among
 from tests.toys import walkers
 
 CELLS = pd.DataFrame({"cell_id": list("ABCDE"), "lat": 45 + np.arange(5) / 10, "lon": 9.0, "name": list("ABCDE")})
@@ -130,6 +132,40 @@ def test_a_collapsed_feed_is_said_to_be_so_and_is_no_empty_city(model):
     assert forecast["devices"].sum() == pytest.approx(200, rel=0.1)
 
 
+def test_a_feed_that_loses_most_of_its_devices_at_a_stroke_has_collapsed(model):
+    forecast = mc.forecast(model, pd.concat([town(50), town(54, users=60)]))
+    assert "30% of its usual events" in forecast.attrs["feed"][0]
+    assert forecast["devices"].sum() == pytest.approx(200, rel=0.1)
+
+
+def museums(users_by_day):
+    """Each day's own visitors, seen once between 09:00 and 18:00."""
+    random = np.random.default_rng(0)
+    rows = []
+    for day, users in enumerate(users_by_day):
+        times = pd.Timestamp("2024-05-01 09:00") + pd.to_timedelta(day * 24 + 9 * random.random(users), "h")
+        rows += [(f"{day}-{user}", time, "A") for user, time in enumerate(times)]
+    return frame(rows)
+
+
+def test_a_quiet_day_is_no_collapse_and_its_first_visitors_are_no_strays(model):
+    events = museums([2000, 2000, 2000, 300])
+    assert mc.score(model, events).attrs["feed"] == []
+    at_opening = events.sort_values("timestamp")[:6003]
+    answers = mc.score(model, at_opening)
+    assert (answers.attrs["as_of"][:13], answers.attrs["stray_rows"]) == ("2024-05-04T09", 0)
+
+    at_closing = pd.concat([at_opening[:6000], frame([("w", pd.Timestamp("2024-05-03 23:00"), "A")])])
+    assert mc.score(model, at_closing).attrs["stray_rows"] == 1
+
+
+def test_rows_of_the_future_are_strays_however_many(model):
+    misdated = town(2).assign(timestamp=lambda rows: rows["timestamp"] + pd.DateOffset(years=25))
+    answers = mc.score(model, pd.concat([town(), misdated]))
+    assert (answers.attrs["as_of"], answers.attrs["stray_rows"]) == ("2024-05-02T05:10:00+02:00", 400)
+    assert mc.score(model, misdated).attrs["users"] == {"ok": 200}
+
+
 def test_a_healthy_feed_raises_no_alarm_by_day_or_night():
     events, cells = mc.simulate(1500)
     model = mc.train("stay", mc.prepare(events, cells, discretize={"resolution_km": 20}))
@@ -145,9 +181,9 @@ def test_the_end_of_a_feed_is_found_with_strays_and_without(seed, rounding):
     random = np.random.default_rng(seed)
     users = int(random.integers(300, 5000))
     last_times = np.sort(100 * DAY - random.exponential(2 * HOUR, users).astype(int)) // rounding * rounding
-    assert end_among(last_times).time == last_times[-1]
+    assert end_among(last_times, Counter()).time == last_times[-1]
     strays = last_times[-1] + random.integers(2 * HOUR, 3 * HOUR, random.integers(1, users // 100))
-    assert end_among(np.sort(np.append(last_times, strays))).time == last_times[-1]
+    assert end_among(np.sort(np.append(last_times, strays)), Counter()).time == last_times[-1]
 
 
 def test_the_next_place_is_another_place_and_has_no_time(model):
