@@ -4,6 +4,7 @@ Every command is imported here, so each imports the libraries that it needs only
 shell completion quick.
 """
 
+import atexit
 import gc
 import logging
 import sys
@@ -16,8 +17,7 @@ from flows.commands.options import CommandWithSeveralEvents
 from mobility_core.errors import MobilityError
 
 _DISK_ERROR = 74  # EX_IOERR of sysexits.h
-# Between garbage collections. At Python's default, they take a quarter of the time of importing the large libraries.
-_NEW_OBJECTS = 100_000
+_NEW_OBJECTS = 100_000  # between two garbage collections
 
 app = typer.Typer(
     name="mobility",
@@ -45,7 +45,7 @@ app.command()(operations.stage)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    gc.set_threshold(_NEW_OBJECTS)
+    _collect_garbage_less_often()
     _log_to_terminal()
     try:
         app(arguments, prog_name="mobility")
@@ -55,6 +55,15 @@ def main(arguments: Sequence[str] | None = None) -> None:
     except OSError as error:
         print(f"Error: {error}. Check the disk's free space and the permissions, and run again.", file=sys.stderr)
         sys.exit(_DISK_ERROR)
+
+
+def _collect_garbage_less_often() -> None:
+    """The large libraries make millions of lasting objects. Searching them takes a second on import, and one on exit.
+
+    The command owns its process. The library, which does not, leaves the collector alone.
+    """
+    gc.set_threshold(_NEW_OBJECTS)
+    atexit.register(gc.freeze)
 
 
 def _log_to_terminal() -> None:

@@ -8,6 +8,7 @@ import sqlite3
 from collections.abc import Sequence
 from contextlib import closing
 from enum import Enum, auto
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -35,16 +36,22 @@ class Schema(Enum):
 
 def schema_of(database: Path) -> Schema:
     """MLflow itself tells only by refusing the database, or by migrating it with no backup."""
-    from alembic.script import ScriptDirectory
-    from mlflow.store import db_migrations
-
     with closing(sqlite3.connect(database, timeout=_BUSY_SECONDS)) as db:
         (revision,) = db.execute("SELECT version_num FROM alembic_version").fetchone()
-    migrations = ScriptDirectory(Path(db_migrations.__file__).parent)
+    migrations = _migrations()
     if revision == migrations.get_current_head():
         return Schema.CURRENT
     known_revisions = {migration.revision for migration in migrations.walk_revisions()}
     return Schema.OLDER if revision in known_revisions else Schema.NEWER
+
+
+@cache
+def _migrations() -> Any:
+    """Alembic's `ScriptDirectory`, which takes a quarter of a second to load."""
+    from alembic.script import ScriptDirectory
+    from mlflow.store import db_migrations
+
+    return ScriptDirectory(Path(db_migrations.__file__).parent)
 
 
 def relocate_artifacts(database: Path, artifact_root: str) -> None:

@@ -80,7 +80,7 @@ def backtest(
 def _by_days(dataset: Dataset) -> tuple[Traces, int]:
     """All the traces, split at midnights in the data set's proportions, and the first step of the later days."""
     day = dataset.domain.clock.steps_a_day
-    traces = Traces.join([read_traces(shard, dataset.domain) for shard in dataset.shards])
+    traces = Traces.join([read_traces(shard, dataset.domain, early=True) for shard in dataset.shards])
     validation, test = Splitter.of(dataset.settings.split, *np.unique(traces.step, return_counts=True)).cuts
     test = test // day * day
     validation = min(validation // day * day, test - day)

@@ -6,8 +6,8 @@ import numpy as np
 
 from mobility_core.arrays import Bools, Ints
 from mobility_core.records import times
+from mobility_core.units import DAYS_PER_WEEK
 
-DAYS_A_WEEK = 7
 _DAYS_BEFORE_1970 = 3  # of the week in which it began, which was a Thursday
 _EVER = 2**62  # microseconds: longer than any time, and short enough to add to
 
@@ -38,11 +38,11 @@ def local_day(micros: Ints, timezone: str) -> Ints:
 
 def week_of(day: Ints) -> Ints:
     """Weeks begin on Monday."""
-    return (day + _DAYS_BEFORE_1970) // DAYS_A_WEEK
+    return (day + _DAYS_BEFORE_1970) // DAYS_PER_WEEK
 
 
 def around_weeks(first: int, last: int) -> Interval:
     """An interval that holds the weeks from `first` to `last` in any time zone."""
-    first_day = first * DAYS_A_WEEK - _DAYS_BEFORE_1970
-    day_after = (last + 1) * DAYS_A_WEEK - _DAYS_BEFORE_1970
+    first_day = first * DAYS_PER_WEEK - _DAYS_BEFORE_1970
+    day_after = (last + 1) * DAYS_PER_WEEK - _DAYS_BEFORE_1970
     return Interval(start=first_day * times.DAY, stop=day_after * times.DAY).widened(times.DAY)

@@ -15,6 +15,7 @@ from mobility_core.arrays import Bools, Floats
 from mobility_core.execution.sql import connect, parquet
 from mobility_core.records import times
 from mobility_core.scoring.moment import local_datetime, time_in_words
+from mobility_core.units import DAYS_PER_WEEK
 
 SILENT_SHARE = 0.03  # of the usual events
 COLLAPSED_SHARE = 0.4  # of what the hour before the fall leads one to expect
@@ -24,7 +25,6 @@ MIN_EVENTS_FOR_A_FALL = 150  # in the hour before it, and expected in the hour a
 _SLOT = 10 * times.MINUTE
 _SLOTS_AN_HOUR = times.HOUR // _SLOT
 _SLOTS_A_DAY = times.DAY // _SLOT
-_DAYS_A_WEEK = 7
 _MAX_DAYS = 15  # before the last event, which show what is usual
 _MAX_SILENT_DAYS = 366  # a longer silence is looked at as if it were this long
 _NIGHT_SHARE = 0.2  # of the mean. With no earlier day to compare with, no more is expected, as it may be night
@@ -118,7 +118,7 @@ def _usual(events: Floats) -> tuple[Floats, bool]:
     """
     latest_filled = int(np.flatnonzero(events)[0])
     day, slot_of_day = np.divmod(np.arange(len(events)), _SLOTS_A_DAY)
-    slot_of_week = day % _DAYS_A_WEEK * _SLOTS_A_DAY + slot_of_day
+    slot_of_week = day % DAYS_PER_WEEK * _SLOTS_A_DAY + slot_of_day
     earlier = slice(latest_filled + _SLOTS_A_DAY, None)
     counts = pd.Series(events[earlier])
     by_time = counts.groupby(slot_of_day[earlier]).median().reindex(slot_of_day).to_numpy()

@@ -109,21 +109,21 @@ def select_candidates(
 class _CrowdLookup(NamedTuple):
     """Where the crowd's tables speak of each question."""
 
-    here_row: Ints  # (n,) the row of the present location
-    last_seen_row: Ints  # (n,) the row of the last event's location
+    here_in_tables: Ints  # (n,) the present location's row in the crowd's tables
+    last_seen_in_tables: Ints  # (n,) and that of the last event's location
     moved_on: Ints  # the questions for which the two differ
     turns: ExpandedRanges  # `owner` is a question, and `member` one of the tables' turns
     group_turns: ExpandedRanges
 
 
 def _look_up(questions: Questions, history: History, crowd: Crowd) -> _CrowdLookup:
-    last_seen_row = crowd.row(questions.table, history.last_seen_at)
+    last_seen_in_tables = crowd.row(questions.table, history.last_seen_at)
     return _CrowdLookup(
-        here_row=crowd.row(questions.table, history.here),
-        last_seen_row=last_seen_row,
+        here_in_tables=crowd.row(questions.table, history.here),
+        last_seen_in_tables=last_seen_in_tables,
         moved_on=np.flatnonzero(history.last_seen_at != history.here),
-        turns=crowd.turns_after(last_seen_row, history.came_from),
-        group_turns=crowd.turns_of_group(last_seen_row, questions.group),
+        turns=crowd.turns_after(last_seen_in_tables, history.came_from),
+        group_turns=crowd.turns_of_group(last_seen_in_tables, questions.group),
     )
 
 
@@ -151,8 +151,8 @@ def _propose(questions: Questions, history: History, crowd: Crowd, lookup: _Crow
     after_start = questions.source_window[translations, 1:]
     passed_through = history.passed_through
     return _Proposals(
-        near_here=keys(everyone[:, None], tables.near[lookup.here_row]),
-        near_last_seen=keys(lookup.moved_on[:, None], tables.near[lookup.last_seen_row[lookup.moved_on]]),
+        near_here=keys(everyone[:, None], tables.near[lookup.here_in_tables]),
+        near_last_seen=keys(lookup.moved_on[:, None], tables.near[lookup.last_seen_in_tables[lookup.moved_on]]),
         turns=keys(lookup.turns.owner, tables.turn_to[lookup.turns.member]),
         group_turns=keys(lookup.group_turns.owner, tables.turn_to[lookup.group_turns.member]),
         visited=keys(history.entry_question, history.entry_location),
@@ -201,10 +201,10 @@ def _crowd_shares(questions: Questions, crowd: Crowd, lookup: _CrowdLookup, slot
     span = np.where(questions.ahead <= SPAN_ENDS[SHORT_SPAN], SHORT_SPAN, LONG_SPAN)
 
     shares = _zero_shares(len(slots))
-    shares.next_step[near_here] = tables.ahead[lookup.here_row, NEXT_SPAN]
-    shares.onward[near_last_seen] = tables.onward[lookup.last_seen_row]
-    shares.ahead[near_here] = tables.ahead[lookup.here_row, span]
-    shares.later[near_here] = tables.later[lookup.here_row]
+    shares.next_step[near_here] = tables.ahead[lookup.here_in_tables, NEXT_SPAN]
+    shares.onward[near_last_seen] = tables.onward[lookup.last_seen_in_tables]
+    shares.ahead[near_here] = tables.ahead[lookup.here_in_tables, span]
+    shares.later[near_here] = tables.later[lookup.here_in_tables]
     shares.turn[slots.of.turns] = tables.turn_share[lookup.turns.member]
     shares.group_turn[slots.of.group_turns] = tables.turn_share[lookup.group_turns.member]
     return shares

@@ -21,13 +21,15 @@ from mobility_core.models.journey.crowd import (
     turn_key,
 )
 from mobility_core.models.journey.endings import StepEndings
-from mobility_core.models.journey.week import DAYS_A_WEEK, HOURS_A_DAY, WeekTime
+from mobility_core.models.journey.week import WeekTime
 from mobility_core.traces.domain import Domain
 from mobility_core.traces.traces import Traces
+from mobility_core.units import DAYS_PER_WEEK, HOURS_PER_DAY
 
 LocationMatrix: TypeAlias = Any  # a sparse (locations, locations) array, from the row's location to the column's
 
 MIN_TURN_USERS = 5  # a turn that fewer users took is forgotten, so that the saved model shows nobody's own path
+# Counting every pair of a trip's rows would cost the square of its length, so a few lags stand for them all.
 _SPAN_LAGS = (1, 2, 3, 4, 6)  # two rows of a trip count for a span if they are this many rows apart
 _LATER_LAGS = (1, 2, 4)  # and as seen soon after each other if they are this many apart
 _FORWARD_WEIGHT = 2  # a location that is seen soon after counts this many times as much as one seen soon before
@@ -98,10 +100,10 @@ def _count(traces: Traces, turn_users: Ints, group_columns: Ints, domain: Domain
         long_span=by_span[LONG_SPAN],
         onward=_count_pairs(StepEndings(traces, followed).last_location, location[followed + 1], size),
         later=_count_later(traces, trip, size),
-        next_steps_by_hour=_crosstab(location[followed], hour[followed + 1], size, HOURS_A_DAY),
-        stays_by_hour=_crosstab(location[stayed], hour[stayed + 1], size, HOURS_A_DAY),
-        visits_by_hour=_crosstab(location, hour, size, HOURS_A_DAY),
-        visits_by_weekday=_crosstab(location, time.weekday, size, DAYS_A_WEEK),
+        next_steps_by_hour=_crosstab(location[followed], hour[followed + 1], size, HOURS_PER_DAY),
+        stays_by_hour=_crosstab(location[stayed], hour[stayed + 1], size, HOURS_PER_DAY),
+        visits_by_hour=_crosstab(location, hour, size, HOURS_PER_DAY),
+        visits_by_weekday=_crosstab(location, time.weekday, size, DAYS_PER_WEEK),
         visits_by_group=_crosstab(location, group_columns[traces.group][trip], size, group_columns.max() + 1),
         turn_users=turn_users,
     )

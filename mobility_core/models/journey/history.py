@@ -8,8 +8,8 @@ import numpy as np
 from mobility_core.arrays import Array, Bools, Floats, Ints, expand_ranges
 from mobility_core.models.journey.endings import StepEndings
 from mobility_core.models.journey.questions import Questions
-from mobility_core.models.journey.week import DAYS_A_WEEK, HOURS_A_DAY
 from mobility_core.traces.traces import Traces
+from mobility_core.units import DAYS_PER_WEEK, HOURS_PER_DAY
 
 MEMORY_ROWS = 512  # the most rows of a user's history, over all their trips
 _DAY_START_HOUR = 4  # a late evening belongs to the day before, so days begin at this hour
@@ -18,13 +18,13 @@ _NO_ROW = -1
 
 def day_number(steps: Ints, steps_a_day: int) -> Ints:
     """The day that each step is in, where days begin at _DAY_START_HOUR."""
-    day_start = round(_DAY_START_HOUR / HOURS_A_DAY * steps_a_day)
+    day_start = round(_DAY_START_HOUR / HOURS_PER_DAY * steps_a_day)
     return (steps - day_start) // steps_a_day
 
 
 def long_span(steps_a_day: int) -> int:
     """The steps of a week. Records that cover less are *short*, and may lack part of a user's history."""
-    return DAYS_A_WEEK * steps_a_day
+    return DAYS_PER_WEEK * steps_a_day
 
 
 class QuestionLocations(NamedTuple):

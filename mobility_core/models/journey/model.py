@@ -85,7 +85,7 @@ class Journey(Predictor[JourneySettings], Translator[JourneySettings]):
         return {
             **crowd.tables._asdict(),
             "columns": crowd.group_columns,
-            "guided": np.array([self._reads_source_windows]),
+            "guided": np.array([self._reads_source_windows]),  # stored models have these keys, so they stay
             **{name: np.array([value]) for name, value in self._architecture._asdict().items()},
             **weights(self.network),
         }

@@ -2,6 +2,8 @@
 
 A member encodes a question as a *context* vector. A candidate's score is the dot product of what describes the
 candidate with weights that are made from the context. The score is added to the candidate's prior logit.
+
+The LSTM reads *strips*: runs of consecutive rows of the traces, as many as the setting `context` says.
 """
 
 from typing import Any, NamedTuple, TypeAlias

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from mobility_core.arrays import Floats, Ints
 from mobility_core.models.journey.history import MEMORY_ROWS, History
-from mobility_core.models.journey.week import DAYS_A_WEEK, HOURS_A_DAY
+from mobility_core.units import DAYS_PER_WEEK, HOURS_PER_DAY
 
 # A visit's weight falls by a factor of e over so many rows or days.
 _VERY_RECENT_ROWS = 3
@@ -75,7 +75,7 @@ def count_visits(
     overnight = np.append(mornings - 1, mornings)
     overnight_by_rows_back = _histogram(slot_of_entry[overnight], rows_back[overnight], (slots, MEMORY_ROWS))
 
-    steps_a_week = DAYS_A_WEEK * history.steps_a_day
+    steps_a_week = DAYS_PER_WEEK * history.steps_a_day
     age = _fold_old_weeks(history.for_each_entry(answer_step.astype(np.int32)) - history.entry_step, steps_a_week)
     by_age = _histogram(slot_of_entry, age, (slots, _WEEKS * steps_a_week))
 
@@ -125,9 +125,9 @@ def _recency_weights() -> _RecencyWeights:
 
 @cache
 def _clock_weights(steps_a_day: int) -> _ClockWeights:
-    days = np.arange(_WEEKS * DAYS_A_WEEK * steps_a_day) / steps_a_day
+    days = np.arange(_WEEKS * DAYS_PER_WEEK * steps_a_day) / steps_a_day
     whole_days = days.round()
-    hours_apart = HOURS_A_DAY * np.abs(days - whole_days)  # the visit's and the answer's times of day
+    hours_apart = HOURS_PER_DAY * np.abs(days - whole_days)  # the visit's and the answer's times of day
     same_hour = np.exp(-(hours_apart**2) / (2 * _SAME_HOUR_VARIANCE))
     same_daypart = np.exp(-(hours_apart**2) / (2 * _SAME_DAYPART_VARIANCE))
     return _ClockWeights(

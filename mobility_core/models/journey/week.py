@@ -3,10 +3,7 @@
 from dataclasses import dataclass
 
 from mobility_core.arrays import Ints
-
-HOURS_A_DAY = 24
-DAYS_A_WEEK = 7
-MINUTES_A_DAY = 60 * HOURS_A_DAY
+from mobility_core.units import HOURS_PER_DAY, MINUTES_PER_DAY, MINUTES_PER_HOUR
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,9 +13,9 @@ class WeekTime:
     @property
     def hour(self) -> Ints:
         """The hour of the day."""
-        return self.minute // 60 % HOURS_A_DAY
+        return self.minute // MINUTES_PER_HOUR % HOURS_PER_DAY
 
     @property
     def weekday(self) -> Ints:
         """0 for Monday."""
-        return self.minute // MINUTES_A_DAY
+        return self.minute // MINUTES_PER_DAY

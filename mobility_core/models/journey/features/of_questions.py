@@ -12,19 +12,19 @@ from mobility_core.models.journey.features.scaling import (
     one_hot_weekday,
 )
 from mobility_core.models.journey.features.subjects import QuestionBatch
-from mobility_core.models.journey.week import HOURS_A_DAY
+from mobility_core.units import HOURS_PER_DAY
 
 _STAYING_CHANGE_FACTOR = 4  # an hour's share of stays differs little from the whole day's
 
 
 def _lift_here_now(batch: QuestionBatch) -> Floats:
-    hour_before_next_step = (batch.next_time.hour - 1) % HOURS_A_DAY
-    return batch.tables.hour_lift[batch.here_row, hour_before_next_step]
+    hour_before_next_step = (batch.next_time.hour - 1) % HOURS_PER_DAY
+    return batch.tables.hour_lift[batch.here_in_tables, hour_before_next_step]
 
 
 def _staying_change(batch: QuestionBatch) -> Floats:
-    in_next_hour = batch.tables.hour_staying[batch.here_row, batch.next_time.hour]
-    in_all_hours = batch.tables.staying[batch.here_row]
+    in_next_hour = batch.tables.hour_staying[batch.here_in_tables, batch.next_time.hour]
+    in_all_hours = batch.tables.staying[batch.here_in_tables]
     return _STAYING_CHANGE_FACTOR * (in_next_hour - in_all_hours)
 
 
@@ -225,13 +225,13 @@ QUESTION_FEATURES: tuple[Feature[QuestionBatch], ...] = (
         "popularity_here",
         ("counts",),
         "The present location's share of all steps",
-        lambda batch: log_popularity(batch.tables.popularity[batch.here_row]),
+        lambda batch: log_popularity(batch.tables.popularity[batch.here_in_tables]),
     ),
     Feature(
         "staying_here",
         ("counts",),
         "The share of the crowd that stays there for the next step",
-        lambda batch: linear_share(batch.tables.staying[batch.here_row]),
+        lambda batch: linear_share(batch.tables.staying[batch.here_in_tables]),
     ),
     Feature(
         "hour_lift_here_now",
@@ -243,7 +243,7 @@ QUESTION_FEATURES: tuple[Feature[QuestionBatch], ...] = (
         "hour_lift_here_at_answer",
         ("counts", "clock"),
         "Its lift in the hour of the answer",
-        lambda batch: batch.tables.hour_lift[batch.here_row, batch.answer_time.hour],
+        lambda batch: batch.tables.hour_lift[batch.here_in_tables, batch.answer_time.hour],
     ),
     Feature(
         "staying_change_here",

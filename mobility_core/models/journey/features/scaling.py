@@ -8,7 +8,8 @@ from functools import cache
 import numpy as np
 
 from mobility_core.arrays import Array, Bools, Floats, Ints
-from mobility_core.models.journey.week import DAYS_A_WEEK, MINUTES_A_DAY, WeekTime
+from mobility_core.models.journey.week import WeekTime
+from mobility_core.units import DAYS_PER_WEEK, MINUTES_PER_DAY
 
 _LOG_COUNT_DIVISOR = 2
 _LOG_SHARE_DIVISOR = 3
@@ -69,17 +70,17 @@ def standard_percent(percent: Ints) -> Floats:
 
 def daily_waves(time: WeekTime, harmonics: int) -> Floats:
     """(n, 2 * harmonics) the sine and the cosine of the time of day at one cycle a day, then at two, and so on."""
-    return _waves_by_minute(harmonics)[time.minute % MINUTES_A_DAY]
+    return _waves_by_minute(harmonics)[time.minute % MINUTES_PER_DAY]
 
 
 def one_hot_weekday(time: WeekTime) -> Bools:
     """(n, 7) from Monday."""
-    return np.asarray(time.weekday[:, None] == np.arange(DAYS_A_WEEK))
+    return np.asarray(time.weekday[:, None] == np.arange(DAYS_PER_WEEK))
 
 
 @cache
 def _waves_by_minute(harmonics: int) -> Floats:
-    angle = 2 * np.pi * np.arange(MINUTES_A_DAY) / MINUTES_A_DAY
+    angle = 2 * np.pi * np.arange(MINUTES_PER_DAY) / MINUTES_PER_DAY
     waves = []
     for cycles in range(1, harmonics + 1):
         waves += [np.sin(cycles * angle), np.cos(cycles * angle)]

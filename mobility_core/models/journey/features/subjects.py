@@ -83,7 +83,7 @@ class QuestionBatch:
         return self.history.last_ending
 
     @cached_property
-    def here_row(self) -> Ints:
+    def here_in_tables(self) -> Ints:
         """The present location's row in the crowd's tables."""
         return self.crowd.row(self.questions.table, self.history.here)
 
