@@ -17,7 +17,6 @@ from flows.workspace.paths import Workspace
 from mobility_core.errors import MobilityError, SettingsError
 from mobility_core.files import atomic_write, read_json, remove, write_json
 from mobility_core.records.listing import NOT_DATA, folders_read, list_files, portable_path
-from mobility_core.records.simulator.season import SIMULATED_FILES
 
 log = logging.getLogger(__name__)
 
@@ -102,6 +101,8 @@ def _refuse_to_mix(workspace: Workspace, events: Sequence[Path]) -> None:
     """Simulated roamers would pass for real visitors in every model and figure."""
     if not workspace.params.simulate:
         return
+    from mobility_core.records.simulator.season import SIMULATED_FILES  # the simulator is slow to import
+
     if not all(fnmatch(PurePath(file.name).name, SIMULATED_FILES) for file in list_files(events)):
         raise SettingsError(
             "This workspace holds simulated records, and real ones are not mixed with them. Make a workspace for yours "
