@@ -39,7 +39,7 @@ def no_cells() -> pd.DataFrame:
     return pd.DataFrame({name: pd.Series(dtype=kind) for name, kind in COLUMNS.items()})
 
 
-class Period(NamedTuple):
+class SecondsSpan(NamedTuple):
     """Half-open, in seconds since 1970."""
 
     start: int
@@ -48,7 +48,7 @@ class Period(NamedTuple):
 
 class SnapshotCells(NamedTuple):
     rows: pd.DataFrame  # of the snapshot's cell tables
-    events: Period | None  # that its events span, if it has any
+    events: SecondsSpan | None  # that its events span, if it has any
 
 
 def merge_cells(tables: Sequence[SnapshotCells], known: pd.DataFrame | None) -> pd.DataFrame:
@@ -63,7 +63,7 @@ def merge_cells(tables: Sequence[SnapshotCells], known: pd.DataFrame | None) -> 
     for table in tables:
         if table.rows.empty:
             continue
-        in_force = table.events or Period(BEGINNING, END)
+        in_force = table.events or SecondsSpan(BEGINNING, END)
         if in_force.stop >= latest_event:
             in_force = in_force._replace(stop=END)
         merged = _flatten([table.rows]) if merged.empty else _with_later_table(merged, table.rows, in_force)
@@ -74,7 +74,7 @@ def merge_cells(tables: Sequence[SnapshotCells], known: pd.DataFrame | None) -> 
     return _flatten([_from_cell_table(known), merged])
 
 
-def _with_later_table(earlier: pd.DataFrame, later: pd.DataFrame, in_force: Period) -> pd.DataFrame:
+def _with_later_table(earlier: pd.DataFrame, later: pd.DataFrame, in_force: SecondsSpan) -> pd.DataFrame:
     """The later table's undated rows win while they are `in_force`. At other times they only fill gaps."""
     is_undated = (later["start"] == BEGINNING) & (later["stop"] == END)
     gap_fillers = later[is_undated]

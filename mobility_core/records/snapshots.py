@@ -11,7 +11,7 @@ from typing import NamedTuple, Self
 import pandas as pd
 
 from mobility_core.records.cell_cache import read_cells_once, settle_timezone_once
-from mobility_core.records.cell_history import Period, SnapshotCells, merge_cells
+from mobility_core.records.cell_history import SecondsSpan, SnapshotCells, merge_cells
 from mobility_core.records.cell_keys import shared_cell_parts
 from mobility_core.records.cells import CellFile
 from mobility_core.records.countries import are_unnamed_numbers, settle_codes
@@ -225,10 +225,10 @@ def _read_cell_tables(
     return merge_cells(tables, known), accounts
 
 
-def _period(events: ParseTally) -> Period | None:
+def _period(events: ParseTally) -> SecondsSpan | None:
     """The seconds since 1970 at which some events start and stop, without stray rows."""
     if not events.hours:
         return None
     busiest = max(events.hours.values())
     hours = [int(hour) for hour, rows in events.hours.items() if rows / busiest >= STRAY_HOUR_SHARE]
-    return Period(start=min(hours) * SECONDS_PER_HOUR, stop=(max(hours) + 1) * SECONDS_PER_HOUR)
+    return SecondsSpan(start=min(hours) * SECONDS_PER_HOUR, stop=(max(hours) + 1) * SECONDS_PER_HOUR)

@@ -21,14 +21,16 @@ from mobility_core.scoring.recent import Recent, recent
 _PROBABILITY_DECIMALS = 6
 
 
-class Answers(NamedTuple):
+class AnswerBatch(NamedTuple):
     """What a model says about some of a shard's users."""
 
     status: "pd.Series[str]"  # indexed by their rows in `Recent.users`
     rows: pd.DataFrame  # user_row (in `Recent.users`), rank, location, probability, and `step` if they are for steps
 
 
-Answerer: TypeAlias = Callable[[Recent], Iterable[Answers]]  # it gives at least one batch, and each user in just one
+Answerer: TypeAlias = Callable[
+    [Recent], Iterable[AnswerBatch]
+]  # it gives at least one batch, and each user in just one
 
 
 class _ShardOutcome(NamedTuple):
@@ -62,7 +64,7 @@ def _answer_shard(bundle: Bundle, clean: CleanRecords, answerer: Answerer, folde
     return _ShardOutcome(users=users, intake=seen.intake)
 
 
-def _write_batch(bundle: Bundle, seen: Recent, answers: Answers, file: Path) -> None:
+def _write_batch(bundle: Bundle, seen: Recent, answers: AnswerBatch, file: Path) -> None:
     domain = bundle.saved.domain
     rows = answers.rows if "step" in answers.rows else answers.rows.assign(step=None)
     steps = rows["step"].dropna().unique().astype(int)

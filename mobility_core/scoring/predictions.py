@@ -12,7 +12,7 @@ from mobility_core.errors import SettingsError
 from mobility_core.execution.sql import connect, parquet
 from mobility_core.models.ranking import best
 from mobility_core.models.store import SavedModel
-from mobility_core.scoring.answers import Answers, answer_all
+from mobility_core.scoring.answers import AnswerBatch, answer_all
 from mobility_core.scoring.bundle import Bundle
 from mobility_core.scoring.outcome import Outcome
 from mobility_core.scoring.output import check_target
@@ -93,11 +93,11 @@ class _ScoringJob:
     horizon: int
     next_place: bool
 
-    def answer(self, seen: Recent) -> Iterator[Answers]:
+    def answer(self, seen: Recent) -> Iterator[AnswerBatch]:
         users_a_batch = max(1, ROWS_A_BATCH // (self.ranks * self.horizon))
         for batch in batches(max(len(seen.users), 1), users_a_batch):
             users = seen.users.iloc[batch]
-            yield Answers(status=users["status"], rows=self._rows(seen, users[users["status"] == OK]))
+            yield AnswerBatch(status=users["status"], rows=self._rows(seen, users[users["status"] == OK]))
 
     def _rows(self, seen: Recent, users: pd.DataFrame) -> pd.DataFrame:
         """Ask the model about each step of the horizon."""

@@ -12,7 +12,7 @@ from mobility_core.arrays import NOT_FOUND, Array, Ints
 from mobility_core.errors import SettingsError
 from mobility_core.execution.sql import connect, literal, parquet
 from mobility_core.records.countries import match_group
-from mobility_core.scoring.answers import Answers, answer_all
+from mobility_core.scoring.answers import AnswerBatch, answer_all
 from mobility_core.scoring.bundle import Bundle, ReadingRules
 from mobility_core.scoring.outcome import Outcome
 from mobility_core.scoring.output import check_target, write_query
@@ -112,7 +112,7 @@ class _TranslationJob:
     served_group: str | None  # None: every group but those with their own bundle
     groups_with_own_bundle: tuple[str, ...]
 
-    def answer(self, seen: Recent) -> list[Answers]:
+    def answer(self, seen: Recent) -> list[AnswerBatch]:
         """Narrow the users down to those whom the model can translate, and give each of the others a status."""
         saved = self.bundle.saved
         traces = seen.traces
@@ -136,7 +136,7 @@ class _TranslationJob:
         has_known_start = saved.model.knows(sources.start)
         status[user_rows[~has_known_start]] = UNKNOWN_START
         rows = self._translated_rows(sources[has_known_start], user_rows[has_known_start])
-        return [Answers(status=pd.Series(status, index=seen.users.index, dtype=str), rows=rows)]
+        return [AnswerBatch(status=pd.Series(status, index=seen.users.index, dtype=str), rows=rows)]
 
     def _group_labels(self, users: pd.DataFrame) -> "pd.Series[str]":
         """The group that each user is taken to be of."""
@@ -159,7 +159,7 @@ class _TranslationJob:
         return status
 
     def _translated_rows(self, sources: Sources, user_rows: Ints) -> pd.DataFrame:
-        """`Answers.rows`: a row for each step of each window's translation."""
+        """`AnswerBatch.rows`: a row for each step of each window's translation."""
         locations, probabilities = self.bundle.saved.model.translate(sources)
         steps = sources.step[:, None] + np.arange(1, self.horizon + 1)
         columns = {
