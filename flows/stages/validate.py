@@ -4,12 +4,11 @@ import logging
 import re
 
 from flows.workspace.paths import Workspace
-from flows.workspace.snapshots import snapshot_folders
+from flows.workspace.snapshots import stored_snapshots
 from flows.workspace.yaml_files import read_yaml
 from mobility_core.errors import DataError, SettingsError
 from mobility_core.files import remove, write_json
 from mobility_core.records.expectations import Expectations, check_expectations, gate_records
-from mobility_core.records.snapshots import Snapshot
 from mobility_core.records.store import EventStore
 from mobility_core.records.validation import Validation
 
@@ -21,10 +20,7 @@ EXPECTATIONS = "expectations.yaml"
 def run(workspace: Workspace) -> None:
     params = workspace.params
     expectations = _read_expectations(workspace)
-    snapshots = [
-        Snapshot(folder.name, events=list(folder.glob("events")), cells=list(folder.glob("cells*")))
-        for folder in snapshot_folders(workspace)
-    ]
+    snapshots = stored_snapshots(workspace)
     try:
         with EventStore(workspace.records).updating(snapshots, params.input, params.clean) as validation:
             _report(workspace, validation)

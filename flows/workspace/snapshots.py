@@ -17,6 +17,7 @@ from flows.workspace.paths import Workspace
 from mobility_core.errors import MobilityError, SettingsError
 from mobility_core.files import atomic_write, read_json, remove, write_json
 from mobility_core.records.listing import NOT_DATA, folders_read, list_files, portable_path
+from mobility_core.records.snapshots import Snapshot
 
 log = logging.getLogger(__name__)
 
@@ -60,6 +61,14 @@ def snapshot_folders(workspace: Workspace) -> list[Path]:
                 f"The files of the snapshot {folder.name} are missing. Run `dvc checkout` or `dvc pull`."
             )
     return sorted(folders, key=lambda folder: (_number(folder), folder.name))
+
+
+def stored_snapshots(workspace: Workspace) -> list[Snapshot]:
+    """As the reader takes them. A simulated snapshot has the file `cells.csv` where the others have a folder."""
+    return [
+        Snapshot(folder.name, events=list(folder.glob("events")), cells=list(folder.glob("cells*")))
+        for folder in snapshot_folders(workspace)
+    ]
 
 
 def _name_for_today(workspace: Workspace) -> str:

@@ -116,21 +116,28 @@ def _period(clean: CleanRecords, clock: Clock, horizon: int) -> Period:
             "Scoring the same files gives the reason for each user."
         )
     present_step = clean.moment.step(clock)
-    feed_end = clean.moment if clean.health.whole_until == clean.moment.time else Moment(clean.health.whole_until, True)
-    last_step = feed_end.step(clock)
+    has_failed = clean.health.whole_until != clean.moment.time
+    covered_until = Moment(clean.health.whole_until, opens_step=True) if has_failed else clean.moment
+    last_step = covered_until.step(clock)
     if present_step - last_step > _MAX_LATE_DAYS * clock.steps_a_day:
         raise DataError(f"{clean.health.warning} That is too long before the moment to forecast from.")
 
-    step_seconds = clock.step_minutes * SECONDS_PER_MINUTE
-    seconds_passed = (clock.in_steps(feed_end.time) - last_step) * step_seconds
-    into_step = f"(epoch(time) + {clock.offset_minutes * SECONDS_PER_MINUTE}) % {step_seconds}"
-    with connect(clean.work) as db:
-        is_due = f"floor({into_step}) <= {round(seconds_passed)}"
-        [(share_due,)] = db.sql(f"SELECT avg(({is_due})::INTEGER) FROM {parquet(*clean.shards)}").fetchall()
-    last_whole_step = last_step if share_due >= _WHOLE_STEP else last_step - 1
+    share_passed = clock.in_steps(covered_until.time) - last_step
+    is_whole = _share_of_events_due(clean, clock, share_passed) >= _WHOLE_STEP
+    last_whole_step = last_step if is_whole else last_step - 1
     first_step = min(math.floor(clock.in_steps(clean.health.first_time)), present_step)
     targets = present_step + np.arange(1, horizon + 1)
     return Period(since=first_step, now=max(first_step, last_whole_step), targets=targets)
+
+
+def _share_of_events_due(clean: CleanRecords, clock: Clock, share_passed: float) -> float:
+    """How many of a step's events have usually come once that share of the step has passed."""
+    step_seconds = clock.step_minutes * SECONDS_PER_MINUTE
+    into_step = f"(epoch(time) + {clock.offset_minutes * SECONDS_PER_MINUTE}) % {step_seconds}"
+    is_due = f"floor({into_step}) <= {round(share_passed * step_seconds)}"
+    with connect(clean.work) as db:
+        [(share_due,)] = db.sql(f"SELECT avg(({is_due})::INTEGER) FROM {parquet(*clean.shards)}").fetchall()
+    return float(share_due)
 
 
 def _expect_shard(

@@ -12,7 +12,7 @@ from mobility_core.records.cells import CellFile, read_cells
 from mobility_core.records.layouts import Layout
 from mobility_core.records.parsing import Parser
 from mobility_core.records.settings import Input
-from mobility_core.records.sources import File, reading
+from mobility_core.records.sources import File
 from mobility_core.records.timezone import settle_timezone
 from mobility_core.source_code import fingerprint
 
@@ -56,13 +56,9 @@ def _entry(files: Sequence[File], parser: Parser | None, function: str, settings
     """Where the cache keeps what a function of `records` made of some files. None if it cannot."""
     if parser is None or parser.cache is None:
         return None
-    contents = []
-    for file in files:
-        if isinstance(file.source, pd.DataFrame):
-            return None
-        with reading(file):
-            hashes = [parse_cache.content_hash(path, parser.cache) for path in (file.source, *file.companions)]
-        contents.append([file.name, file.partition, hashes])
+    if any(isinstance(file.source, pd.DataFrame) for file in files):
+        return None
+    contents = [[file.name, file.partition, parse_cache.content_hashes(file, parser.cache)] for file in files]
     code = [fingerprint(f"mobility_core.records.{function}"), *parse_cache.code_version()]
     entry = parse_cache.entry_for(parser.cache, [contents, settings, code])
     parser.used_folders.add(entry)

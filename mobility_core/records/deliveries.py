@@ -39,6 +39,10 @@ class Remembered(NamedTuple):
         assert end, "Only files with rows are remembered."
         return end.time
 
+    def replaces(self, previous: "Remembered") -> bool:
+        is_read_again = self.contents == previous.contents
+        return is_read_again or self.end <= previous.end
+
 
 @dataclass(frozen=True)
 class Deliveries:
@@ -75,7 +79,7 @@ class Deliveries:
 
         remembered = self.all()
         previous = next((each for each in reversed(remembered) if each.name == new.name), None)
-        if previous and (previous.contents == new.contents or new.end <= previous.end):
+        if previous and new.replaces(previous):
             remembered.remove(previous)
         self._save([*remembered, new])
         return new
@@ -97,7 +101,7 @@ class Deliveries:
 
 def _require_a_usable_row(records: ParsedRecords) -> None:
     """Or else the delivery would be answered from the earlier ones alone, as if nothing were wrong."""
-    rows = +total_tally(records.files).rows
-    if rows and not rows["parsed"]:
-        reasons = ", ".join(f"{count:,} {reason}" for reason, count in rows.most_common())
+    rows = total_tally(records.files).rows
+    if rows.total() and not rows["parsed"]:
+        reasons = ", ".join(f"{count:,} {reason}" for reason, count in rows.most_common() if count)
         raise DataError(f"None of its rows can be used: {reasons}. Check the file, and the settings under input.")

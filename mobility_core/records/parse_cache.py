@@ -15,6 +15,7 @@ import pyarrow as pa
 from mobility_core.files import read_json, remove, write_text
 from mobility_core.hashing import digest
 from mobility_core.records.layouts import Columns
+from mobility_core.records.sources import File, reading
 from mobility_core.records.tallies import ParseTally
 from mobility_core.source_code import fingerprint
 
@@ -42,7 +43,14 @@ def code_version() -> list[str]:
     return [fingerprint("mobility_core.records.parsing.Parser"), pa.__version__, pd.__version__, duckdb.__version__]
 
 
-def content_hash(path: Path, cache: Path) -> str:
+def content_hashes(file: File, cache: Path) -> list[str]:
+    """Of a file on disk, and of its companions."""
+    assert isinstance(file.source, Path), "A frame is never cached."
+    with reading(file):
+        return [_content_hash(path, cache) for path in (file.source, *file.companions)]
+
+
+def _content_hash(path: Path, cache: Path) -> str:
     """The cache remembers that of a large file for as long as the system says that the file is unchanged."""
     stat = path.stat()
     if stat.st_size < LARGE_FILE_BYTES:

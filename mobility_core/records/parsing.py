@@ -165,10 +165,8 @@ def _cache_entry(parser: Parser, job: FileToParse) -> Path | None:
     file = job.file
     if parser.cache is None or isinstance(file.source, pd.DataFrame):
         return None
-    with reading(file):
-        contents = [parse_cache.content_hash(path, parser.cache) for path in (file.source, *file.companions)]
     key = {
-        "contents": contents,
+        "contents": parse_cache.content_hashes(file, parser.cache),
         "path_columns": path_columns(file, event_layout(parser.input)),
         "settings": parser.input.model_dump(include=PARSING_SETTINGS),
         "years": parser.years,

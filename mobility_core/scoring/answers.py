@@ -28,9 +28,8 @@ class AnswerBatch(NamedTuple):
     rows: pd.DataFrame  # user_row (in `Recent.users`), rank, location, probability, and `step` if they are for steps
 
 
-Answerer: TypeAlias = Callable[
-    [Recent], Iterable[AnswerBatch]
-]  # it gives at least one batch, and each user in just one
+# It gives at least one batch, and each user in just one.
+Answerer: TypeAlias = Callable[[Recent], Iterable[AnswerBatch]]
 
 
 class _ShardOutcome(NamedTuple):
