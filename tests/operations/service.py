@@ -41,6 +41,18 @@ def hung_stage(root):
     return stage
 
 
+class PatientTransport(httpx.HTTPTransport):
+    """Prefect answers 503 while its SQLite database is busy, and expects clients to ask again, as its own do."""
+
+    def handle_request(self, request):
+        def answer():
+            response = super(PatientTransport, self).handle_request(request)
+            response.read()
+            return None if response.status_code == httpx.codes.SERVICE_UNAVAILABLE else response
+
+        return until(answer, 120)
+
+
 @dataclass
 class Service:
     root: Path
@@ -66,7 +78,7 @@ class Service:
         self.links = dict(re.findall(r"^\w+, ([\w -]+?)(?: \(.*\))? +(http\S+)$", self.log.read_text(), re.MULTILINE))
         self.prefect = self.links["all runs"].removesuffix("/runs")
         self.mlflow = self.links["registry"].partition("/#")[0]
-        self.api = httpx.Client(base_url=f"{self.prefect}/api", timeout=120, trust_env=False)
+        self.api = httpx.Client(base_url=f"{self.prefect}/api", timeout=120, transport=PatientTransport())
         token = self.api.get("/csrf-token", params={"client": "tests"}).json()["token"]
         self.api.headers.update({"Prefect-Csrf-Client": "tests", "Prefect-Csrf-Token": token})
 
