@@ -24,6 +24,7 @@ _STATE_FILE = "state.npz"
 _INFO_FILE = "model.json"
 _DOMAIN_FILE = "domain.json"
 _TRAINING_FILE = "training.json"
+_SERVED_FOLDER = "served"
 
 _MODELS_KEPT_LOADED = 16  # in each process: more than a run compares at once
 _LOADING = threading.Lock()  # so that threads which ask for a model at the same time share one copy
@@ -55,6 +56,12 @@ class SavedModel:
     @property
     def entry(self) -> Entry:
         return entry(self.name)
+
+    @property
+    def served(self) -> "SavedModel":
+        """What a bundle holds of the model. A baseline is compared whole, and served without its rare moves."""
+        folder = self.folder / _SERVED_FOLDER
+        return SavedModel(folder) if folder.is_dir() else self
 
     @cached_property
     def domain(self) -> Domain:
