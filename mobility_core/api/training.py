@@ -1,0 +1,56 @@
+"""Fitting a model to prepared data, and saving it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from mobility_core.api.preparing import Data, match_linked_pair, new_folder
+from mobility_core.models.catalog import entry
+from mobility_core.models.paired import train_translator
+from mobility_core.models.store import SavedModel, train_predictor
+from mobility_core.packing import write_bundle
+from mobility_core.scoring.bundle import Bundle
+
+
+@dataclass(frozen=True, eq=False)
+class Fitted:
+    """A model, and the data that it was fitted to."""
+
+    saved: SavedModel
+    data: Data
+
+    @cached_property
+    def bundle(self) -> Bundle:
+        """The model packed for scoring, among the data's working files."""
+        return self.save(self.saved.folder.with_name("bundle"))
+
+    def save(self, folder: Path | str) -> Bundle:
+        """Write a new folder that `load` reads. It holds no record, trace or user id."""
+        return write_bundle(
+            folder=new_folder(folder),
+            saved=self.saved,
+            dataset=self.data.dataset,
+            cells=self.data.folder / "records" / "cells.parquet",
+            settings=self.data.settings,
+            pair=self.saved.info["pair"],
+        )
+
+
+def train(name: str, data: Data, pair: Sequence[str] | None = None, **settings: Any) -> Fitted:
+    """Fit a model, such as `train("lstm", data, units=64)`. One that is fitted to a pair of groups needs `pair`."""
+    folder = _unused_model_folder(data)
+    if entry(name).per_pair:
+        saved = train_translator(name, data.dataset, data.links, match_linked_pair(data, pair), settings, folder)
+    else:
+        saved = train_predictor(name, data.dataset, settings, folder)
+    return Fitted(saved=saved, data=data)
+
+
+def _unused_model_folder(data: Data) -> Path:
+    """`models/N/model` among the working files, with the first free N. The model's bundle will lie beside it."""
+    number = 0
+    while (data.folder / "models" / str(number)).exists():
+        number += 1
+    return data.folder / "models" / str(number) / "model"
