@@ -20,6 +20,7 @@ class Domain:
     groups: tuple[str, ...]  # sorted
     clock: Clock
     window: int  # gap-free steps before the answer of an example
+    min_users: int = 1  # a served model holds no move that fewer users made
 
     @property
     def size(self) -> int:
@@ -42,4 +43,5 @@ class Domain:
             groups=tuple(saved["groups"]),
             clock=Clock(**saved["clock"]),
             window=saved["window"],
+            min_users=saved.get("min_users", 1),  # bundles of format 1 have none
         )
