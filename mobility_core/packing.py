@@ -21,11 +21,11 @@ def write_bundle(
     settings: Settings,
     pair: tuple[str, str] | None = None,
 ) -> Bundle:
-    """Pack a model with the cell table and the settings of its data. With `pair`, the bundle translates that pair."""
+    """Pack a model's served form with its data's cell table and settings. With `pair`, the bundle translates."""
     if not saved.entry.servable:
         raise SettingsError(f"{saved.name} stores visitors' traces, so it can be evaluated but not packed or served.")
     with atomic_write(folder) as draft:
-        shutil.copytree(saved.folder, draft / MODEL_FOLDER, ignore=shutil.ignore_patterns("training.json"))
+        shutil.copytree(saved.served.folder, draft / MODEL_FOLDER, ignore=shutil.ignore_patterns("training.json"))
         shutil.copyfile(cells, draft / CELLS_FILE)
         if saved.entry.predicts:
             presence_of(dataset).write(draft / "presence.npz")

@@ -31,9 +31,13 @@ class Run:
 
 
 class Model(ABC, Generic[S]):
-    """A model is made unfitted. It is then either fitted, or restored from the state of one that was."""
+    """A model is made unfitted. It is then either fitted, or restored from the state of one that was.
+
+    One that can serve learns no move that fewer than `domain.min_users` users made: see `rare_moves`.
+    """
 
     Settings: ClassVar[type[Section]] = Section
+    compared_whole: ClassVar[bool] = False  # whether comparisons get a fit of their own, with `domain.min_users` at 1
 
     def __init__(self, domain: Domain, settings: S) -> None:
         self.domain = domain

@@ -5,8 +5,8 @@ import json
 import threading
 import time
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from dataclasses import dataclass, replace
+from functools import cache, cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -97,9 +97,10 @@ def train_predictor(
 ) -> SavedModel:
     """Fit a next-location model to a data set, and write it to the new folder."""
     dataset.require_examples()
+    training_traces = cache(dataset.training_traces)  # a baseline is fitted twice
 
     def fit(model: Predictor[Any], run: Run) -> None:
-        model.fit(dataset.training_traces(model.reads_within), run)
+        model.fit(training_traces(model.reads_within), run)
 
     return fit_and_save(name, dataset, settings, folder, fit, checkpoint=checkpoint)
 
@@ -114,25 +115,36 @@ def fit_and_save(
     pair: tuple[str, str] | None = None,
     checkpoint: Path | None = None,
 ) -> SavedModel:
-    """Make a model, call `fit(model, run)`, and write the fitted model to the new folder."""
-    model: Model[Any] = create(name, dataset.domain, settings)
-    run = Run(
-        name=f"{name} {'-'.join(pair)}" if pair else name,
-        checkpoint=checkpoint,
-        settings_prefix=f"{_settings_key(name)}.",
-    )
-    started = time.perf_counter()
-    fit(model, run)
-    run.facts["fit_seconds"] = round(time.perf_counter() - started, 2)
+    """Make a model, call `fit(model, run)`, and write the fitted model to the new folder.
 
-    info = {
-        "name": name,
-        "pair": pair,
-        "settings": model.settings.model_dump(mode="json"),
-        "split": dataset.splitter.settings.model_dump(),
-        "cuts": dataset.splitter.cuts,
-    }
-    _save(folder, model, info, run)
+    A model that is compared whole is fitted a second time without its rare moves, as its `SavedModel.served`.
+    """
+
+    def fit_into(target: Path, domain: Domain) -> None:
+        model: Model[Any] = create(name, domain, settings)
+        run = Run(
+            name=f"{name} {'-'.join(pair)}" if pair else name,
+            checkpoint=checkpoint,
+            settings_prefix=f"{_settings_key(name)}.",
+        )
+        started = time.perf_counter()
+        fit(model, run)
+        run.facts["fit_seconds"] = round(time.perf_counter() - started, 2)
+
+        info = {
+            "name": name,
+            "pair": pair,
+            "settings": model.settings.model_dump(mode="json"),
+            "split": dataset.splitter.settings.model_dump(),
+            "cuts": dataset.splitter.cuts,
+        }
+        _save(target, model, info, run)
+
+    model_entry = entry(name)
+    keeps_rare_moves = model_entry.load().compared_whole and dataset.domain.min_users > 1
+    fit_into(folder, replace(dataset.domain, min_users=1) if keeps_rare_moves else dataset.domain)
+    if keeps_rare_moves and model_entry.servable:
+        fit_into(folder / _SERVED_FOLDER, dataset.domain)
     return SavedModel(folder.absolute())
 
 
