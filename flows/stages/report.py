@@ -5,8 +5,9 @@ from pathlib import Path
 
 from flows.registry import store
 from flows.workspace.paths import Workspace
-from flows.workspace.tasks import Task, translation_pairs
+from flows.workspace.tasks import Task, tasks
 from mobility_core.files import atomic_write, read_json, write_json
+from mobility_core.models.catalog import Entry
 from mobility_core.report.details import read_details
 from mobility_core.report.inputs import ReportInputs, TaskResults
 from mobility_core.report.page import write_report
@@ -28,24 +29,27 @@ def run(workspace: Workspace) -> None:
 
 def read_inputs(workspace: Workspace) -> ReportInputs:
     params = workspace.params
+    next_location, *translations = tasks(workspace)
+    entries = {name: saved.entry for task in (next_location, *translations) for name, saved in task.models.items()}
     return ReportInputs(
         dataset=Dataset(workspace.data),
         validation=read_json(workspace.reports / "validation.json"),
-        next_location=_read_results(Task(workspace)),
-        translations=[_read_results(Task(workspace, pair)) for pair in translation_pairs(workspace)],
+        next_location=_read_results(next_location, entries),
+        translations=[_read_results(task, entries) for task in translations],
         studies={name: read_json(workspace.details / f"{name}.json") for name in params.studies},
         horizon=params.translation.horizon,
         min_count=params.privacy.min_count,
     )
 
 
-def _read_results(task: Task) -> TaskResults:
+def _read_results(task: Task, entries: dict[str, Entry]) -> TaskResults:
     # A model that both predicts and translates is trained once, so its history is under next location.
     histories = {name: saved.training["history"] for name, saved in task.models.items() if saved.pair == task.pair}
     return TaskResults(
         slug=task.slug,
         title=task.title,
         pair=task.pair,
+        entries=entries,
         summary=task.summary,
         tables=read_details(task.details),
         histories=histories,
@@ -53,10 +57,10 @@ def _read_results(task: Task) -> TaskResults:
     )
 
 
-def _write_metrics(tasks: list[TaskResults], folder: Path) -> None:
+def _write_metrics(results: list[TaskResults], folder: Path) -> None:
     """A file for each task and model, since DVC shows a row for each file."""
     with atomic_write(folder) as draft:
-        for task in tasks:
+        for task in results:
             for model, figures in task.summary.items():
                 headline = {metric: figures[metric] for metric in _HEADLINE_METRICS if figures.get(metric) is not None}
                 write_json(draft / task.slug / f"{model}.json", headline)

@@ -11,10 +11,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter, StrMethodFormatter
 
-from mobility_core.models.catalog import CATALOG
 from mobility_core.report.figures import SMALL_FONT, add_legend, new_figure, new_stacked_figure, round_ticks
 from mobility_core.report.formats import count, one_line, percent
-from mobility_core.report.palette import DATA_COLOUR, INK, MUTED, NEUTRAL, model_styles
+from mobility_core.report.palette import DATA_COLOUR, INK, MUTED, NEUTRAL, ModelStyle
 from mobility_core.units import HOURS_PER_DAY
 
 # Heights, in inches
@@ -36,12 +35,14 @@ _MIN_SHARE_AXIS = 0.05  # an axis of shares reaches at least this far
 _FULL_SHARE_AXIS = 1.02  # just past 100%, so that a marker there is whole
 _BIN_WIDTH = 0.8  # of all the bars of a histogram's bin together, where bins are 1 apart
 
+Styles = Mapping[str, ModelStyle]  # by model
 
-def ranking(table: pd.DataFrame, metric: str, x_label: str) -> Figure:
+
+def ranking(table: pd.DataFrame, styles: Styles, metric: str, x_label: str) -> Figure:
     """A bar for each `model`'s share in the column `metric`, with a line from its `_low` to its `_high`."""
     shares = table[metric]
     highs = table[f"{metric}_high"]
-    colours = [model_styles()[name].colour for name in table["model"]]
+    colours = [styles[name].colour for name in table["model"]]
     figure, axes = _horizontal_bars(list(table["model"]), shares, colours, _MODEL_ROW_HEIGHT)
     axes.hlines(range(len(table)), table[f"{metric}_low"], highs, colors=INK, linewidth=1.2)
     for row, (share, high) in enumerate(zip(shares, highs, strict=True)):
@@ -83,13 +84,13 @@ def daily_events(events: "pd.Series[Any]") -> Figure:
     return figure
 
 
-def by_hour(table: pd.DataFrame, featured: str, x_label: str, y_label: str) -> Figure:
+def by_hour(table: pd.DataFrame, styles: Styles, featured: str, x_label: str, y_label: str) -> Figure:
     """A line for each `model` through `hour` and `value`. The featured one has a band from `low` to `high`."""
     figure, axes = new_figure(_LINE_CHART_HEIGHT)
     for name, rows in table.groupby("model", sort=False):
-        axes.plot(rows["hour"], rows["value"], label=name, **_line_style(str(name)))
+        axes.plot(rows["hour"], rows["value"], label=name, **_line_style(styles[str(name)]))
         if name == featured:
-            colour = model_styles()[featured].colour
+            colour = styles[featured].colour
             axes.fill_between(rows["hour"], rows["low"], rows["high"], color=colour, alpha=0.15, linewidth=0)
     hours = table.loc[table["value"].notna(), "hour"]
     first = max(hours.min() - _HOURS_OF_MARGIN, 0)
@@ -101,12 +102,12 @@ def by_hour(table: pd.DataFrame, featured: str, x_label: str, y_label: str) -> F
     return figure
 
 
-def calibration(table: pd.DataFrame) -> Figure:
+def calibration(table: pd.DataFrame, styles: Styles) -> Figure:
     """Each `model`'s `accuracy` against its mean `probability`, beside the diagonal on which they are equal."""
     figure, axes = new_figure(_LINE_CHART_HEIGHT)
     axes.plot([0, 1], [0, 1], linestyle=":", color=MUTED, linewidth=1)
     for name, rows in table.groupby("model", sort=False):
-        axes.plot(rows["probability"], rows["accuracy"], label=name, **_line_style(str(name)))
+        axes.plot(rows["probability"], rows["accuracy"], label=name, **_line_style(styles[str(name)]))
     axes.set(xlabel="Probability given to the first answer", xlim=(0, _FULL_SHARE_AXIS), ylim=(0, _FULL_SHARE_AXIS))
     axes.xaxis.set_major_formatter(_whole_percent())
     _set_share_axis(axes, "Share that were right")
@@ -114,11 +115,11 @@ def calibration(table: pd.DataFrame) -> Figure:
     return figure
 
 
-def learning_curves(table: pd.DataFrame) -> Figure:
+def learning_curves(table: pd.DataFrame, styles: Styles) -> Figure:
     """Each `model`'s `loss` and `val_loss` by `round`."""
     figure, axes = new_figure(_LINE_CHART_HEIGHT)
     for name, rows in table.groupby("model", sort=False):
-        style = _line_style(str(name))
+        style = _line_style(styles[str(name)])
         dashed: dict[str, Any] = style | {"linestyle": "--", "linewidth": 1, "markerfacecolor": "white"}
         axes.plot(rows["round"], rows["val_loss"], label=f"{name}, validation", **style)
         axes.plot(rows["round"], rows["loss"], label=f"{name}, training", **dashed)
@@ -129,10 +130,10 @@ def learning_curves(table: pd.DataFrame) -> Figure:
     return figure
 
 
-def forecast_errors(table: pd.DataFrame, model: str) -> Figure:
+def forecast_errors(table: pd.DataFrame, styles: Styles, model: str) -> Figure:
     """From a table by hours ahead, with a column for the model and one for each of two simple forecasts."""
     figure, axes = new_figure(_FORECAST_CHART_HEIGHT)
-    axes.plot(table[model], label=model, **_line_style(model))
+    axes.plot(table[model], label=model, **_line_style(styles[model]))
     simple_forecasts = table.columns.drop(model)
     for name, linestyle in zip(simple_forecasts, ("--", ":"), strict=True):
         axes.plot(table[name], label=name, color=MUTED, linestyle=linestyle, marker=".")
@@ -144,7 +145,7 @@ def forecast_errors(table: pd.DataFrame, model: str) -> Figure:
     return figure
 
 
-def error_histograms(tables: Mapping[str, pd.DataFrame], x_label: str) -> Figure:
+def error_histograms(tables: Mapping[str, pd.DataFrame], styles: Styles, x_label: str) -> Figure:
     """A panel for each table, by its title. A table has a row for each bin, and the examples of each model."""
     figure, panels = new_stacked_figure(_HISTOGRAMS_HEIGHT, len(tables))
     for axes, (title, table) in zip(panels, tables.items(), strict=True):
@@ -152,7 +153,7 @@ def error_histograms(tables: Mapping[str, pd.DataFrame], x_label: str) -> Figure
         left_edges = np.arange(len(table)) - _BIN_WIDTH / 2
         for number, model in enumerate(table.columns):
             centres = left_edges + width * (number + 0.5)
-            axes.bar(centres, table[model].fillna(0), width, color=model_styles()[model].colour, label=model)
+            axes.bar(centres, table[model].fillna(0), width, color=styles[model].colour, label=model)
         _label_histogram(axes, title, bins=list(table.index))
     bottom_panel = panels[-1]
     bottom_panel.set_xlabel(x_label)
@@ -160,12 +161,13 @@ def error_histograms(tables: Mapping[str, pd.DataFrame], x_label: str) -> Figure
     return figure
 
 
-def difference_histograms(tables: Mapping[str, pd.DataFrame], x_label: str, left: str, right: str) -> Figure:
+def difference_histograms(
+    tables: Mapping[str, pd.DataFrame], styles: Styles, x_label: str, left: str, right: str
+) -> Figure:
     """A panel for each table, by its title. A table has the examples of each bin in its column `difference`.
 
     The bins on either side of the middle one favour the models `left` and `right`, and have their colours.
     """
-    styles = model_styles()
     figure, panels = new_stacked_figure(_HISTOGRAMS_HEIGHT, len(tables))
     for axes, (title, table) in zip(panels, tables.items(), strict=True):
         examples = table["difference"]
@@ -203,11 +205,10 @@ def _horizontal_bars(
     return figure, axes
 
 
-def _line_style(model: str) -> dict[str, Any]:
-    """The keywords of `Axes.plot`. A network's line is thicker than a baseline's, and lies on top."""
-    style = model_styles()[model]
+def _line_style(style: ModelStyle) -> dict[str, Any]:
+    """The keywords of `Axes.plot`. A bold line lies on top."""
     keywords = {"color": style.colour, "marker": style.marker, "markersize": 3.6, "clip_on": False}
-    if CATALOG[model].network:
+    if style.is_bold:
         return keywords | {"linewidth": 2, "zorder": 3}
     return keywords | {"linewidth": 1.1}
 

@@ -10,8 +10,9 @@ import pandas as pd
 
 from mobility_core.evaluation.selection import best_baseline, best_of
 from mobility_core.evaluation.strata import OVERALL, Stratum
-from mobility_core.models.catalog import CATALOG
+from mobility_core.models.catalog import Entry
 from mobility_core.privacy import suppress
+from mobility_core.report.palette import ModelStyle, model_styles
 from mobility_core.traces.dataset import Dataset
 from mobility_core.traces.settings import Pair
 
@@ -25,6 +26,7 @@ class TaskResults:
     slug: str  # begins the names of its files
     title: str
     pair: Pair | None
+    entries: Mapping[str, Entry]  # of the models of all the tasks, so that each has one style throughout
     summary: Mapping[str, Mapping[str, Any]]  # model -> metric -> value, as in `Evaluation`
     tables: Mapping[str, pd.DataFrame]  # as in `Evaluation`
     histories: Mapping[str, Sequence[Mapping[str, float]]]  # model -> a row for each round of training
@@ -37,7 +39,11 @@ class TaskResults:
 
     @property
     def networks(self) -> list[str]:
-        return [name for name in self.summary if CATALOG[name].network]
+        return [name for name in self.summary if self.entries[name].network]
+
+    @cached_property
+    def styles(self) -> dict[str, ModelStyle]:
+        return model_styles(self.entries)
 
     @property
     def validation_accuracy(self) -> dict[str, float]:
@@ -48,7 +54,7 @@ class TaskResults:
     def baseline(self) -> str | None:
         """The baseline that gains were measured against, or None if none were measured."""
         has_gains = any("gain" in figures for figures in self.summary.values())
-        return best_baseline(self.validation_accuracy) if has_gains else None
+        return best_baseline(self.validation_accuracy, self.entries) if has_gains else None
 
     @property
     def champion_is_of_this_run(self) -> bool:

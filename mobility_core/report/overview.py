@@ -7,7 +7,6 @@ from typing import Any
 import pandas as pd
 
 from mobility_core.evaluation.selection import best_of
-from mobility_core.models.catalog import CATALOG
 from mobility_core.report.formats import DASH, count, day, duration, percent, points
 from mobility_core.report.inputs import ReportInputs, TaskResults
 
@@ -115,9 +114,9 @@ def _against_the_best_baseline(task: TaskResults, baseline: str) -> list[str]:
         return [f"{_subject(task)} beat {comparison}", _whether_the_lead_holds(task.summary[task.featured])]
 
     sentences = [f"{_subject(task)} did not beat {comparison}"]
-    if not CATALOG[baseline].servable:
+    if not task.entries[baseline].servable:
         sentences.append(f"But {baseline} stores visitors' traces, so it is not allowed to serve.")
-    if not CATALOG[task.featured].network:
+    if not task.entries[task.featured].network:
         sentences.append("A network takes over only when it beats every baseline.")
     return sentences
 

@@ -20,7 +20,6 @@ from mobility_core.report.inputs import ReportInputs
 from mobility_core.report.maps.counts import count_visitors
 from mobility_core.report.maps.places import MappedPlaces
 from mobility_core.report.overview import overview
-from mobility_core.report.palette import model_styles
 from mobility_core.report.parts import Card, Chapter
 from mobility_core.scoring.output import write_query
 
@@ -49,7 +48,7 @@ def write_report(inputs: ReportInputs, folder: Path) -> Path:
         figures=figures,
         tables=tables,
         map_background=places.background_for_script(),
-        model_styles=model_styles(),
+        model_styles=inputs.next_location.styles,
     )
     page = folder / "index.html"
     with atomic_write(page) as draft:

@@ -58,11 +58,18 @@ def test_simulated_data_is_labelled(names, label):
     assert inputs.simulation_label == label
 
 
-def test_a_new_model_gets_a_colour_of_its_own_and_changes_no_other(monkeypatch):
-    before = model_styles()
-    monkeypatch.setitem(CATALOG, "new", Entry("new:New", predicts=True, translates=True))
-    after = model_styles()
+def test_an_own_model_gets_a_style_of_its_own_and_changes_no_other():
+    own = {"mine": Entry("my_models:Mine", predicts=True), "deep": Entry("my_models:Deep", predicts=True, network=True)}
+    before = model_styles(CATALOG)
+    after = model_styles(own | CATALOG)
     assert {name: after[name] for name in before} == before
-    assert (
-        len({style.colour for style in after.values()}) == len({style.marker for style in after.values()}) == len(after)
-    )
+    assert len({style.colour for style in after.values()}) == len(after)
+    assert len({style.marker for style in after.values()}) == len(after)
+    assert (after["mine"].is_bold, after["deep"].is_bold) == (False, True)
+    assert "Mine" in after["mine"].description
+
+
+def test_a_models_kind_comes_from_its_entry_and_not_from_its_name():
+    summary = {name: {"accuracy_validation": 0.5, "gain": 0} for name in ("deep", "mine")}
+    task = task_results(summary=summary, entries={"deep": CATALOG["lstm"], "mine": CATALOG["gmm"]})
+    assert (task.networks, task.baseline) == (["deep"], "mine")

@@ -4,6 +4,7 @@ import mobility_core
 from mobility_core.api import Data
 from mobility_core.evaluation.next_location import evaluate
 from mobility_core.evaluation.translation import evaluate_translation
+from mobility_core.models.catalog import CATALOG
 from mobility_core.records.reader import Snapshot, read_records
 from mobility_core.report.details import read_details, write_details
 from mobility_core.report.inputs import ReportInputs, TaskResults
@@ -63,7 +64,15 @@ def inputs_without_results(dataset=None, validation=None, min_count=16):
 
 
 def task_results(**fields):
-    defaults = {"slug": "next-location", "title": "", "pair": None, "tables": {}, "histories": {}}
+    defaults = {
+        "slug": "next-location",
+        "title": "",
+        "pair": None,
+        "tables": {},
+        "histories": {},
+        "entries": CATALOG,
+        "registry": {},
+    }
     return TaskResults(**defaults | fields)
 
 

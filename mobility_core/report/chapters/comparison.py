@@ -9,7 +9,6 @@ from mobility_core.evaluation.strata import OVERALL
 from mobility_core.report import charts
 from mobility_core.report.formats import DASH, count, percent
 from mobility_core.report.inputs import TaskResults
-from mobility_core.report.palette import model_styles
 from mobility_core.report.parts import Card, HtmlTable, TableCell
 from mobility_core.units import MINUTES_PER_HOUR
 
@@ -44,13 +43,16 @@ def metric_cell(figures: Mapping[Any, Any], column: MetricColumn, best: bool = F
 
 
 def models_table(
-    data: pd.DataFrame, columns: Sequence[MetricColumn], other_descriptions: Mapping[str, str] | None = None
+    task: TaskResults,
+    data: pd.DataFrame,
+    columns: Sequence[MetricColumn],
+    other_descriptions: Mapping[str, str] | None = None,
 ) -> HtmlTable:
     """A row for each `model`, with those of the columns that the data has.
 
-    `other_descriptions` are for the rows that are no model of the catalog.
+    `other_descriptions` are for the rows that are no model of the task.
     """
-    descriptions = {name: style.description for name, style in model_styles().items()} | dict(other_descriptions or {})
+    descriptions = {name: style.description for name, style in task.styles.items()} | dict(other_descriptions or {})
     columns = [column for column in columns if column.metric in data]
     best_value = {}
     for column in columns:
@@ -77,7 +79,7 @@ def overall_card(task: TaskResults, columns: Sequence[MetricColumn], note: str) 
         note=f"{note} Small figures are 95% intervals.",
         sample=task.sample,
         data=data,
-        table=models_table(data, columns),
+        table=models_table(task, data, columns),
         wide=True,
     )
 
@@ -87,7 +89,7 @@ def ranking_card(task: TaskResults, metric: str, *, title: str, x_label: str, no
     data = task.summary_table[["model", metric, f"{metric}_low", f"{metric}_high"]]
     data = data.sort_values(metric, ascending=False, kind="stable")
     has_values = data[metric].notna().all()
-    figure = charts.ranking(data, metric, f"{x_label}, with 95% interval") if has_values else None
+    figure = charts.ranking(data, task.styles, metric, f"{x_label}, with 95% interval") if has_values else None
     return Card(name=_card_name(task, metric), title=title, note=note, sample=task.sample, data=data, figure=figure)
 
 
@@ -126,7 +128,7 @@ def by_hour_card(task: TaskResults, metric: str, *, x_label: str, y_label: str, 
     if len(examples_an_hour):
         # Steps longer than an hour start in only some hours. The lines then run on through the others.
         drawn = data.dropna() if step_minutes > MINUTES_PER_HOUR else data
-        figure = charts.by_hour(drawn, task.featured, x_label, y_label)
+        figure = charts.by_hour(drawn, task.styles, task.featured, x_label, y_label)
         sample += f", {examples_an_hour.min():,} to {examples_an_hour.max():,} an hour"
     return Card(
         name=_card_name(task, f"{metric}_by_hour"),
@@ -157,7 +159,7 @@ def learning_cards(task: TaskResults) -> list[Card]:
         "Each curve has its own examples, so compare trends.",
         sample=f"Examples shown in training{task.groups_in_brackets}: {', '.join(examples_shown)}",
         data=data,
-        figure=charts.learning_curves(data),
+        figure=charts.learning_curves(data, task.styles),
     )
     return [card]
 

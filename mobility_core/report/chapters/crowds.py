@@ -11,6 +11,7 @@ from mobility_core.report.parts import Chapter
 def crowds_chapter(inputs: ReportInputs, places: MappedPlaces, counts: VisitorCounts) -> Chapter:
     cards = [visitors_by_hour_card(inputs, places, counts)]
     if "backtest" in inputs.studies:
-        cards += backtest_cards(inputs.studies["backtest"], inputs.dataset.domain.clock.timezone)
+        timezone = inputs.dataset.domain.clock.timezone
+        cards += backtest_cards(inputs.studies["backtest"], inputs.next_location.styles, timezone)
     introduction = "Where visitors are through the day, as the records show it."
     return Chapter(name="crowds-by-hour", title="Crowds", paragraphs=[introduction], cards=cards)

@@ -17,11 +17,13 @@ def misses_cards(task: TaskResults, min_count: int) -> list[Card]:
         return []
     cards = []
     for (network, baseline), misses in task.tables["misses"].groupby(["model", "rival"], sort=False):
-        cards += _cards_of_network(task.slug, str(network), str(baseline), misses, min_count)
+        cards += _cards_of_network(task, str(network), str(baseline), misses, min_count)
     return cards
 
 
-def _cards_of_network(slug: str, network: str, baseline: str, misses: pd.DataFrame, min_count: int) -> list[Card]:
+def _cards_of_network(
+    task: TaskResults, network: str, baseline: str, misses: pd.DataFrame, min_count: int
+) -> list[Card]:
     """`misses` holds the network's rows from `evaluation.errors.shared_misses`, where `rival` is the baseline."""
     is_difference = misses["series"] == "difference"
     missed_in_top = misses[is_difference].groupby("top")["examples"].sum()
@@ -30,23 +32,23 @@ def _cards_of_network(slug: str, network: str, baseline: str, misses: pd.DataFra
 
     distances = published[~is_difference].replace({"series": {"model": network, "rival": baseline}})
     distances_card = Card(
-        name=f"{slug}-misses-{network}",
+        name=f"{task.slug}-misses-{network}",
         title=f"When {network} and {baseline} both miss",
         note="The distance from the answer to the true location.",
         sample=sample,
         data=distances,
-        figure=charts.error_histograms(_panels(distances), "Distance from the true location, km"),
+        figure=charts.error_histograms(_panels(distances), task.styles, "Distance from the true location, km"),
     )
 
     differences = published[is_difference]
     x_label = f"Error of {baseline} minus error of {network}, km"
     differences_card = Card(
-        name=f"{slug}-misses-{network}-paired",
+        name=f"{task.slug}-misses-{network}-paired",
         title="Which of the two is closer",
         note=f"Right of the middle {network} was closer, and left of it {baseline}.",
         sample=sample,
         data=differences,
-        figure=charts.difference_histograms(_panels(differences), x_label, left=baseline, right=network),
+        figure=charts.difference_histograms(_panels(differences), task.styles, x_label, left=baseline, right=network),
     )
     return [distances_card, differences_card]
 

@@ -97,9 +97,9 @@ def next_location_chapter(inputs: ReportInputs) -> Chapter:
 def headline_card(task: TaskResults) -> Card:
     """The ranking on the first screen."""
     if task.networks:
-        note = f"Neural networks: {', '.join(task.networks)}. The others are baselines: simple rules and counts."
+        note = f"Neural networks: {', '.join(task.networks)}. The others are baselines."
     else:
-        note = "Baselines are simple rules and counts."
+        note = "All are baselines: no neural network was trained."
     return ranking_card(task, "accuracy", title="The models compared", x_label=_ACCURACY_LABEL, note=note)
 
 
@@ -131,5 +131,5 @@ def _calibration_card(task: TaskResults, min_count: int) -> Card:
         f"A point stands for {min_count} examples or more.",
         sample=task.sample,
         data=data,
-        figure=charts.calibration(data) if data["accuracy"].notna().any() else None,
+        figure=charts.calibration(data, task.styles) if data["accuracy"].notna().any() else None,
     )

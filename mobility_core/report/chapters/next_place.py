@@ -23,7 +23,7 @@ def next_place_card(task: TaskResults) -> Card:
         "The first two rows are counting baselines for this question. Small figures are 95% intervals.",
         sample=sample_of(figures, "test steps"),
         data=data,
-        table=models_table(data, _COLUMNS, other_descriptions=_BASELINES) if has_values else None,
+        table=models_table(task, data, _COLUMNS, other_descriptions=_BASELINES) if has_values else None,
     )
 
 

@@ -9,11 +9,12 @@ from mobility_core.evaluation.audit import FED_THE_TRUTH
 from mobility_core.report import charts
 from mobility_core.report.chapters.comparison import MetricColumn, metric_cell, models_table
 from mobility_core.report.formats import count, day, decimal, percent, with_minus_signs
+from mobility_core.report.inputs import TaskResults
 from mobility_core.report.parts import Card, HtmlTable, TableCell
 from mobility_core.units import MINUTES_PER_HOUR
 
 
-def backtest_cards(study: Mapping[str, Any], timezone: str) -> list[Card]:
+def backtest_cards(study: Mapping[str, Any], styles: charts.Styles, timezone: str) -> list[Card]:
     """The back-test of the crowd forecast, as a figure and as a table."""
     model = study["name"]
     data = pd.json_normalize(study["rows"], sep="_")
@@ -31,7 +32,7 @@ def backtest_cards(study: Mapping[str, Any], timezone: str) -> list[Card]:
         "It is compared with expecting the crowds of now, or of yesterday at that hour. Lower is better.",
         sample=sample,
         data=data,
-        figure=charts.forecast_errors(errors_by_hours, model),
+        figure=charts.forecast_errors(errors_by_hours, styles, model),
     )
 
     rows = [_backtest_cells(row, forecasts) for row in data.to_dict("records")]
@@ -59,17 +60,17 @@ def _backtest_cells(row: Mapping[Any, Any], forecasts: Sequence[str]) -> list[Ta
     return cells
 
 
-def withheld_starts_card(slug: str, study: Mapping[str, Any], accuracies: Sequence[MetricColumn]) -> Card:
+def withheld_starts_card(task: TaskResults, study: Mapping[str, Any], accuracies: Sequence[MetricColumn]) -> Card:
     data = pd.DataFrame(study["rows"])
     any_row = next(iter(study["rows"]))  # all the models are tested on the same pairs
     return Card(
-        name=f"{slug}-withheld-starts",
+        name=f"{task.slug}-withheld-starts",
         title="From places where the groups never met",
         note=f"The models were fitted again without the meetings at {study['withheld_starts']:,} of the "
         f"{study['starts']:,} start locations, and tested on the pairs that start there.",
         sample=f"{count(any_row['examples'])} test pairs of {count(any_row['users'])} visitors",
         data=data,
-        table=models_table(data, accuracies),
+        table=models_table(task, data, accuracies),
         wide=True,
     )
 

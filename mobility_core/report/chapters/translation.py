@@ -70,15 +70,15 @@ def translation_chapter(
     for breakdown in _BREAKDOWNS:
         cards.append(breakdown_card(task, breakdown, below=["accuracy_1h", "accuracy_any_time"], legend=legend))
     cards += learning_cards(task)
-    cards += _study_cards(inputs, task.slug, key=f"{source}-{target}")
+    cards += _study_cards(inputs, task, key=f"{source}-{target}")
     return Chapter(name=task.slug, title=task.title, paragraphs=[introduction, explain_choice(task)], cards=cards)
 
 
-def _study_cards(inputs: ReportInputs, slug: str, key: str) -> list[Card]:
+def _study_cards(inputs: ReportInputs, task: TaskResults, key: str) -> list[Card]:
     """Of the studies that were run. Each holds the results of a pair under its `key`."""
     cards = []
     if "withheld_starts" in inputs.studies:
-        cards.append(withheld_starts_card(slug, inputs.studies["withheld_starts"][key], _ACCURACIES))
+        cards.append(withheld_starts_card(task, inputs.studies["withheld_starts"][key], _ACCURACIES))
     if "audit" in inputs.studies:
-        cards.append(audit_card(slug, inputs.studies["audit"][key], _ACCURACIES))
+        cards.append(audit_card(task.slug, inputs.studies["audit"][key], _ACCURACIES))
     return cards
