@@ -64,6 +64,9 @@ def translate(
     from_group: Annotated[
         str | None, Option("--from", metavar="GROUP", help="Take every user to be of this group.")
     ] = None,
+    with_source: Annotated[
+        bool, Option("--with-source", help="Write each user's own trace beside its translation, from the start on.")
+    ] = False,
     as_of: AsOf = "latest",
     model: ModelChoice = "champion",
     cells: Cells = [],
@@ -75,7 +78,7 @@ def translate(
     request = scoring.Request(
         Workspace.find(), events, out, model=model, cells=cells, input_changes=changes, as_of=as_of
     )
-    scoring.run(request, partial(scoring.translate, to_group=to_group, from_group=from_group))
+    scoring.run(request, partial(scoring.translate, to_group=to_group, from_group=from_group, with_source=with_source))
 
 
 def forecast(

@@ -134,10 +134,10 @@ def forecast(
     return Answered(outcome, [bundle])
 
 
-def translate(job: Job, to_group: str, from_group: str | None = None) -> Answered:
+def translate(job: Job, to_group: str, from_group: str | None = None, with_source: bool = False) -> Answered:
     horizon = job.registry.workspace.params.translation.horizon
     bundles = _translators(job.registry, job.model, from_group, to_group)
-    outcome = translations.translate(bundles, job.records, job.out, to_group, from_group, horizon)
+    outcome = translations.translate(bundles, job.records, job.out, to_group, from_group, horizon, with_source)
     return Answered(outcome, list(bundles.values()))
 
 

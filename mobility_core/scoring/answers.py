@@ -19,13 +19,19 @@ from mobility_core.scoring.reading import CleanRecords
 from mobility_core.scoring.recent import Recent, recent
 
 _PROBABILITY_DECIMALS = 6
+_SOURCE_COLUMNS = """
+    window_step::INTEGER AS window_step, source_location::INTEGER AS source_location,
+    source_lat, source_lon, source_name
+"""
 
 
 class AnswerBatch(NamedTuple):
     """What a model says about some of a shard's users."""
 
     status: "pd.Series[str]"  # indexed by their rows in `Recent.users`
-    rows: pd.DataFrame  # user_row (in `Recent.users`), rank, location, probability, and `step` if they are for steps
+    # user_row (in `Recent.users`), rank, location, probability, and `step` if they are for steps.
+    # Translations that stand beside their sources also have window_step and source_location.
+    rows: pd.DataFrame
 
 
 # It gives at least one batch, and each user in just one.
@@ -68,16 +74,21 @@ def _write_batch(bundle: Bundle, seen: Recent, answers: AnswerBatch, file: Path)
     rows = answers.rows if "step" in answers.rows else answers.rows.assign(step=None)
     steps = rows["step"].dropna().unique().astype(int)
     users = seen.users.loc[answers.status.index, ["user_id"]].assign(status=answers.status)
+    locations = pd.DataFrame(
+        {"location": range(domain.size), "lat": domain.lat, "lon": domain.lon, "name": bundle.location_names}
+    )
     tables = {
         "answers": rows,
         "users": users.reset_index(names="user_row"),
-        "locations": pd.DataFrame(
-            {"location": range(domain.size), "lat": domain.lat, "lon": domain.lon, "name": bundle.location_names}
-        ),
+        "locations": locations,
+        "sources": locations.add_prefix("source_"),
         "steps": pd.DataFrame(
             {"step": steps, "time": domain.clock.start(steps), "local_time": domain.clock.local_start(steps)}
         ),
     }
+    has_sources = "source_location" in rows
+    source_columns = f", {_SOURCE_COLUMNS}" if has_sources else ""
+    source_join = "LEFT JOIN sources USING (source_location)" if has_sources else ""
     with connect(file.parent) as db:
         for name, table in tables.items():
             db.register(name, table)
@@ -86,7 +97,9 @@ def _write_batch(bundle: Bundle, seen: Recent, answers: AnswerBatch, file: Path)
                 SELECT user_id::VARCHAR AS user_id, time, rank::INTEGER AS rank, location::INTEGER AS location,
                        lat, lon, round(probability::DOUBLE, {_PROBABILITY_DECIMALS}) AS probability,
                        {literal(bundle.title)} AS model, status::VARCHAR AS status, name, local_time
+                       {source_columns}
                 FROM users
                     LEFT JOIN answers USING (user_row) LEFT JOIN locations USING (location) LEFT JOIN steps USING (step)
+                    {source_join}
             ) TO {literal(file)} (FORMAT parquet)
         """)

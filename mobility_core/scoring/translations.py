@@ -37,11 +37,13 @@ def translate(
     to_group: str,
     from_group: str | None = None,
     horizon: int | None = None,
+    with_source: bool = False,
 ) -> Outcome:
     """Write the steps after the start of each user's latest whole window, as `to_group` would travel them.
 
     Several bundles are keyed by the group that each serves. The one under None serves all the others.
     With `from_group`, every user is taken to be of that group. The horizon is by default each bundle's own.
+    `with_source` adds a row for the start, and to each row the user's own location in that step.
     """
     check_target(out)
     bundles: Mapping[str | None, Bundle] = {None: bundle} if isinstance(bundle, Bundle) else bundle
@@ -62,6 +64,7 @@ def translate(
             horizon=horizon or serving.settings.translation.horizon,
             served_group=_served_group(serving, group, to_group),
             groups_with_own_bundle=groups_with_own_bundle,
+            with_source=with_source,
         )
         for group, serving in bundles.items()
     ]
@@ -111,6 +114,7 @@ class _TranslationJob:
     horizon: int
     served_group: str | None  # None: every group but those with their own bundle
     groups_with_own_bundle: tuple[str, ...]
+    with_source: bool
 
     def answer(self, seen: Recent) -> list[AnswerBatch]:
         """Narrow the users down to those whom the model can translate, and give each of the others a status."""
@@ -161,15 +165,21 @@ class _TranslationJob:
     def _translated_rows(self, sources: Sources, user_rows: Ints) -> pd.DataFrame:
         """`AnswerBatch.rows`: a row for each step of each window's translation."""
         locations, probabilities = self.bundle.saved.model.translate(sources)
-        steps = sources.step[:, None] + np.arange(1, self.horizon + 1)
+        window_steps = np.arange(1 + self.horizon)
+        start_probability = np.full(len(user_rows), np.nan)  # the start is given, and not predicted
         columns = {
-            "user_row": np.repeat(user_rows, self.horizon),
-            "step": steps.ravel(),
+            "user_row": np.repeat(user_rows, len(window_steps)),
+            "step": (sources.step[:, None] + window_steps).ravel(),
             "rank": 1,
-            "location": locations.ravel(),
-            "probability": probabilities.ravel(),
+            "location": np.column_stack([sources.start, locations]).ravel(),
+            "probability": np.column_stack([start_probability, probabilities]).ravel(),
+            "window_step": np.tile(window_steps, len(user_rows)),
+            "source_location": sources.locations.ravel(),
         }
-        return pd.DataFrame(columns)
+        rows = pd.DataFrame(columns)
+        if self.with_source:
+            return rows
+        return rows[rows["window_step"] > 0].drop(columns=["window_step", "source_location"])
 
 
 def _latest_window_ends(traces: Traces, last_rows: Ints, horizon: int) -> Ints:

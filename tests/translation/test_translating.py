@@ -1,3 +1,4 @@
+import json
 from types import SimpleNamespace
 
 import pandas as pd
@@ -12,7 +13,7 @@ from mobility_core.scoring.reading import Records
 from mobility_core.scoring.translations import translate
 from mobility_core.settings import Settings
 from mobility_core.traces.split import TEST, TRAIN, VALIDATION
-from tests.toys import KEEP_ALL, START, events
+from tests.toys import KEEP_ALL, START, events, north
 from tests.translation.worlds import linked, users_of
 
 EVENTS = events(
@@ -111,6 +112,37 @@ def test_each_user_is_served_by_the_bundle_of_their_group(bundles, tmp_path):
         "nameless": "no_group",
     }
     assert rows.loc[["dutch", "korean", "swiss"], "model"].unique().tolist() == ["hmm", "cp", "stay"]
+
+
+def read_output(file):
+    if file.suffix == ".geojson":
+        return pd.DataFrame([feature["properties"] for feature in json.loads(file.read_text())["features"]])
+    return pd.read_csv(file) if file.suffix == ".csv" else pd.read_parquet(file)
+
+
+@pytest.mark.parametrize("ending", [".csv", ".parquet", ".geojson"])
+def test_each_source_trace_can_stand_beside_its_translation(bundles, tmp_path, ending):
+    out = tmp_path / f"out{ending}"
+    records = Records(
+        [pd.concat([EVENTS, events(*(("roamer", hour, km, "NL") for hour, km in enumerate((0, 30, 10))))])]
+    )
+    translate({None: bundles.stay, "NL": bundles.nl}, records, out, "DE", with_source=True)
+    rows = read_output(out).set_index("user_id")
+    roamer = rows.loc["roamer"]
+    assert roamer["window_step"].tolist() == [0, 1, 2]
+    assert roamer["source_location"].tolist() == [0, 3, 1]
+    assert roamer["location"].tolist() == [0, 1, 2]
+    assert roamer["source_lat"].tolist() == pytest.approx([north(0), north(30), north(10)])
+    assert roamer["source_name"].tolist() == [bundles.nl.location_names[location] for location in (0, 3, 1)]
+    assert pd.to_datetime(roamer["time"]).tolist() == [START + pd.Timedelta(hours=hour) for hour in range(3)]
+    assert rows.loc["swiss", "source_location"].tolist() == [1, 1, 1]
+    assert rows.loc["brief", ["window_step", "source_location", "source_name"]].isna().all()
+
+
+def test_the_sources_change_no_translation(bundles, tmp_path):
+    plain, _ = run(bundles.nl, tmp_path)
+    beside, _ = run(bundles.nl, tmp_path, with_source=True)
+    pd.testing.assert_frame_equal(beside.loc[beside["window_step"] != 0, plain.columns], plain)
 
 
 def test_from_group_names_the_group_of_every_user(bundles, tmp_path):
