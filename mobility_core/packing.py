@@ -8,6 +8,7 @@ from mobility_core.files import atomic_write, write_json
 from mobility_core.forecast.presence import presence_of
 from mobility_core.models.store import SavedModel
 from mobility_core.scoring.bundle import CELLS_FILE, FORMAT, INFO_FILE, MODEL_FOLDER, Bundle
+from mobility_core.scoring.checksums import write_checksums
 from mobility_core.scoring.drift import training_mix
 from mobility_core.settings import Settings
 from mobility_core.traces.dataset import Dataset
@@ -37,4 +38,5 @@ def write_bundle(
             "mix": training_mix(dataset, settings.privacy.min_count),
         }
         write_json(draft / INFO_FILE, info)
+        write_checksums(draft)
     return Bundle(folder)

@@ -7,16 +7,32 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from mobility_core.errors import SettingsError
+from mobility_core.errors import DataError, SettingsError
 from mobility_core.files import read_json
 from mobility_core.models.store import SavedModel
 from mobility_core.places.naming import name_locations
+from mobility_core.scoring import checksums
 from mobility_core.settings import Settings
 
 FORMAT = 2  # of the bundles that are written, and the newest that can be read
 INFO_FILE = "bundle.json"
 CELLS_FILE = "cells.parquet"
 MODEL_FOLDER = "model"
+
+
+class DamagedBundleError(DataError):
+    """A bundle's files are not as they were written."""
+
+    def __init__(self, bundle: str, damage: str) -> None:
+        super().__init__(bundle, damage)
+        self.bundle = bundle
+        self.damage = damage
+
+    def __str__(self) -> str:
+        return (
+            f"The bundle {self.bundle} is damaged: {self.damage}. "
+            "Restore it from a backup, train it again, or choose another version of the model."
+        )
 
 
 class ReadingRules(NamedTuple):
@@ -29,28 +45,33 @@ class ReadingRules(NamedTuple):
 
 @dataclass(frozen=True)
 class Bundle:
-    """A folder of `bundle.json`, `cells.parquet`, `model/` and, for next location, `presence.npz`."""
+    """A folder of `bundle.json`, `cells.parquet`, `model/`, `checksums.json` and, for next location, `presence.npz`."""
 
     folder: Path
     label: str = ""  # what the `model` column says; by default the model's name
 
     @cached_property
     def info(self) -> dict[str, Any]:
-        """`format`, `pair`, `settings`, `location_names` and the training data's `mix`. Refuses too new a format."""
-        file = self.folder / INFO_FILE
-        if not file.is_file():
+        """`format`, `pair`, `settings`, `location_names` and the training data's `mix`.
+
+        Refuses too new a format, and a bundle that is damaged.
+        """
+        if not (self.folder / INFO_FILE).is_file() and not (self.folder / MODEL_FOLDER).is_dir():
             raise SettingsError(f"{self.folder} is not a bundle: it has no {INFO_FILE}.")
-        info = dict(read_json(file))
-        if info["format"] > FORMAT:
+        self._refuse(checksums.find_unreadable(self.folder, INFO_FILE, _read_format))
+        number = _read_format(self.folder / INFO_FILE)
+        if number > FORMAT:
             raise SettingsError(
-                f"The bundle {self.label or self.folder} has format {info['format']}, and this mobility-core reads "
+                f"The bundle {self.label or self.folder} has format {number}, and this mobility-core reads "
                 f"formats up to {FORMAT}. Upgrade mobility-core, or choose an older version of the model."
             )
-        return info
+        find_damage = checksums.find_damage_in_format_1 if number == 1 else checksums.find_damage
+        self._refuse(find_damage(self.folder))
+        return dict(read_json(self.folder / INFO_FILE))
 
     @cached_property
     def saved(self) -> SavedModel:
-        _ = self.info  # checks the format before anything else is read
+        _ = self.info  # checks the format and the files before anything else is read
         return SavedModel(self.folder.absolute() / MODEL_FOLDER)
 
     @cached_property
@@ -81,3 +102,11 @@ class Bundle:
     @property
     def title(self) -> str:
         return self.label or self.saved.name
+
+    def _refuse(self, damage: str | None) -> None:
+        if damage:
+            raise DamagedBundleError(self.label or str(self.folder), damage)
+
+
+def _read_format(info_file: Path) -> int:
+    return int(read_json(info_file)["format"])

@@ -7,6 +7,7 @@ import pytest
 
 import mobility_core as mc
 from mobility_core.scoring.bundle import INFO_FILE, Bundle
+from mobility_core.scoring.checksums import CHECKSUMS_FILE, write_checksums
 from mobility_core.scoring.reading import Records, cleaned
 
 CLOCKS = {
@@ -62,4 +63,6 @@ def test_a_bundle_of_the_first_release_reads_short_clocks_as_hours_and_minutes()
     info = json.loads(info_file.read_text())
     del info["settings"]["input"]["clock_format"]
     info_file.write_text(json.dumps(info))
+    (info_file.parent / CHECKSUMS_FILE).unlink()
+    write_checksums(info_file.parent)
     assert read_as(Bundle(info_file.parent), "2024-05-05 05:30", "hhmm") == "2024-05-05 05:30"
