@@ -123,19 +123,17 @@ def read_output(file):
 @pytest.mark.parametrize("ending", [".csv", ".parquet", ".geojson"])
 def test_each_source_trace_can_stand_beside_its_translation(bundles, tmp_path, ending):
     out = tmp_path / f"out{ending}"
-    records = Records(
-        [pd.concat([EVENTS, events(*(("roamer", hour, km, "NL") for hour, km in enumerate((0, 30, 10))))])]
-    )
-    translate({None: bundles.stay, "NL": bundles.nl}, records, out, "DE", with_source=True)
+    roaming = events(("roamer", 0, 0, "CH"), ("roamer", 1, 30, "CH"), ("roamer", 2, 10, "CH"))
+    translate({None: bundles.stay, "NL": bundles.nl}, Records([EVENTS, roaming]), out, "DE", with_source=True)
     rows = read_output(out).set_index("user_id")
     roamer = rows.loc["roamer"]
     assert roamer["window_step"].tolist() == [0, 1, 2]
     assert roamer["source_location"].tolist() == [0, 3, 1]
-    assert roamer["location"].tolist() == [0, 1, 2]
+    assert roamer["location"].tolist() == [0, 0, 0]
     assert roamer["source_lat"].tolist() == pytest.approx([north(0), north(30), north(10)])
     assert roamer["source_name"].tolist() == [bundles.nl.location_names[location] for location in (0, 3, 1)]
     assert pd.to_datetime(roamer["time"]).tolist() == [START + pd.Timedelta(hours=hour) for hour in range(3)]
-    assert rows.loc["swiss", "source_location"].tolist() == [1, 1, 1]
+    assert rows.loc["dutch", ["source_location", "location"]].to_numpy().tolist() == [[0, 0], [0, 1], [0, 2]]
     assert rows.loc["brief", ["window_step", "source_location", "source_name"]].isna().all()
 
 
