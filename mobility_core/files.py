@@ -1,12 +1,16 @@
-"""Writing outputs so that they appear whole or not at all."""
+"""Outputs that appear whole or not at all, and working folders that do not outlast a killed run for long.
+
+Both are hidden folders. Each has a lock beside it, which its owner holds for as long as it lives.
+"""
 
 import ctypes
-import glob
 import json
 import os
+import re
 import secrets
 import shutil
 import sys
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -14,12 +18,13 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from mobility_core.hashing import digest
-
 # Of the system calls that swap two paths: renameat2 in Linux's fcntl.h and fs.h, and renamex_np in macOS's stdio.h.
 _AT_FDCWD = -100
 _RENAME_EXCHANGE = 2
 _RENAME_SWAP = 2
+
+_HIDDEN_FOLDER = re.compile(r"\.mobility-[a-z]+-[0-9a-f]{16}")  # as `_hidden_folder` names them
+_OWNER_ONLY = 0o700
 
 _DRAFT = "draft"  # in a writer's hidden folder, the folder that holds the new version
 _REPLACED = "replaced"  # and the old version, while it is out of its place
@@ -37,21 +42,36 @@ def remove(path: Path) -> None:
 def atomic_write(target: Path) -> Iterator[Path]:
     """Give a path to write a file or a folder to, which replaces `target` in one step if the block succeeds.
 
-    Each writer works in a hidden folder of its own beside the target, and holds a lock for as long as it lives. So
-    several may write at once, and the last to finish wins. The next writer clears up after one that was killed.
+    Each writer works in a hidden folder of its own beside the target. So several may write at once, and the last to
+    finish wins.
     """
-    target.parent.mkdir(parents=True, exist_ok=True)
-    prefix = f".partial-{digest(ascii(target.name))}-"
-    _clear_abandoned(target, prefix)
-    hidden = target.with_name(prefix + secrets.token_hex(4))
-    with _owning(hidden, target):
+    with _hidden_folder("partial", target.parent) as hidden:
         draft = hidden / _DRAFT / target.name
-        draft.parent.mkdir(parents=True)
+        draft.parent.mkdir()
         yield draft
         if draft.is_dir() and target.is_dir():
             _replace_folder(draft, target, hidden / _REPLACED)
         else:
             draft.replace(target)
+
+
+@contextmanager
+def scratch_folder(purpose: str, parent: Path | None = None) -> Iterator[Path]:
+    """An empty private folder that lasts until the block ends, in `parent` or else in the system's temporary folder.
+
+    `purpose` is a word in small letters for its name.
+    """
+    with _hidden_folder(purpose, parent or Path(tempfile.gettempdir())) as folder:
+        folder.chmod(_OWNER_ONLY)
+        yield folder.absolute()
+
+
+def remove_abandoned(parent: Path) -> None:
+    """Delete the drafts and scratch folders in `parent` whose owners were killed. Making one there does so too."""
+    for hidden in parent.glob(".mobility-*/"):
+        if _HIDDEN_FOLDER.fullmatch(hidden.name):
+            with suppress(Timeout, OSError), _owning(hidden):  # its owner may be alive, or another user
+                pass
 
 
 def write_text(target: Path, text: str) -> None:
@@ -68,28 +88,39 @@ def read_json(path: Path) -> Any:
 
 
 @contextmanager
-def _owning(hidden: Path, target: Path) -> Iterator[None]:
-    """Hold the lock of a hidden folder, and delete both at the end. Raises `Timeout` if a live writer has it."""
+def _hidden_folder(purpose: str, parent: Path) -> Iterator[Path]:
+    """The lock is taken before the folder is made, so a folder whose lock is free has no owner."""
+    parent.mkdir(parents=True, exist_ok=True)
+    remove_abandoned(parent)
+    hidden = parent / f".mobility-{purpose}-{secrets.token_hex(8)}"
+    with _owning(hidden):
+        hidden.mkdir()
+        yield hidden
+
+
+@contextmanager
+def _owning(hidden: Path) -> Iterator[None]:
+    """Hold the lock of a hidden folder, and delete both at the end. Raises `Timeout` if a live owner has it."""
     lock_file = hidden.with_name(f"{hidden.name}.lock")
-    lock = FileLock(lock_file, blocking=False)
+    lock = FileLock(lock_file, blocking=False, thread_local=False)
     lock.acquire()
     try:
         yield
     finally:
         try:
-            if (hidden / _REPLACED).exists() and not target.exists():  # stopped between two renames
-                (hidden / _REPLACED).rename(target)
+            _restore_replaced(hidden)
             remove(hidden)
         finally:
             lock.release()
         lock_file.unlink(missing_ok=True)
 
 
-def _clear_abandoned(target: Path, prefix: str) -> None:
-    """A writer takes its lock before it makes its folder, so a folder whose lock is free has no writer."""
-    for hidden in target.parent.glob(f"{glob.escape(prefix)}*/"):
-        with suppress(Timeout, PermissionError), _owning(hidden, target):  # it may be another user's
-            pass
+def _restore_replaced(hidden: Path) -> None:
+    """Put the old version back, if a writer was stopped between the two renames of `_replace_folder`."""
+    for draft in hidden.glob(f"{_DRAFT}/*"):
+        target = hidden.with_name(draft.name)
+        if (hidden / _REPLACED).exists() and not target.exists():
+            (hidden / _REPLACED).rename(target)
 
 
 def _replace_folder(draft: Path, target: Path, aside: Path) -> None:

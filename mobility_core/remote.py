@@ -1,7 +1,6 @@
 """Inputs and outputs at `s3://` and other fsspec addresses. All the work is done on local copies."""
 
 import re
-import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from glob import has_magic
@@ -9,6 +8,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from mobility_core.errors import MobilityError, SettingsError
+from mobility_core.files import scratch_folder
 
 _ADDRESS = re.compile(r"[a-z][a-z0-9+.-]+(://|::)", re.IGNORECASE)
 
@@ -37,7 +37,7 @@ def local_inputs(names: Sequence[str | Path], scratch: Path | None = None) -> It
     if not any(map(is_address, names)):
         yield [_existing(name) for name in names]
         return
-    with _temporary_folder(scratch) as folder:
+    with scratch_folder("remote", scratch) as folder:
         paths = []
         for number, name in enumerate(names):
             paths += _download(str(name), folder / str(number)) if is_address(name) else [_existing(name)]
@@ -67,7 +67,7 @@ def local_output(name: str | Path, scratch: Path | None = None) -> Iterator[Path
         storage, remote_path = _open_storage(address)
         if storage.isdir(remote_path):  # this also tries the connection, before any work is done
             raise SettingsError(f"The output {without_password(address)} is a folder. Name a file.")
-    with _temporary_folder(scratch) as folder:
+    with scratch_folder("remote", scratch) as folder:
         path = folder / PurePosixPath(remote_path).name
         yield path
         with _reaching(address):
@@ -131,11 +131,3 @@ def _reaching(address: str) -> Iterator[None]:
             f"{without_password(address)} cannot be used ({cause}). Check the address, the credentials and, for a "
             "server other than Amazon's, AWS_ENDPOINT_URL."
         ) from None
-
-
-@contextmanager
-def _temporary_folder(scratch: Path | None) -> Iterator[Path]:
-    if scratch:
-        scratch.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".remote-", dir=scratch) as folder:
-        yield Path(folder).absolute()

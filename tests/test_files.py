@@ -7,7 +7,7 @@ import threading
 import pytest
 
 from mobility_core import files
-from mobility_core.files import atomic_write
+from mobility_core.files import atomic_write, scratch_folder
 
 WRITER = """
 import sys
@@ -61,6 +61,14 @@ def test_the_next_writer_clears_up_after_a_killed_one(tmp_path):
     assert names(tmp_path) != []
     files.write_text(tmp_path / "out", "ours")
     assert names(tmp_path) == ["out"]
+
+
+def test_so_does_the_next_writer_of_another_file_or_scratch_folder_there(tmp_path):
+    with start_writer(tmp_path / "yesterday.csv") as killed:
+        killed.kill()
+    with scratch_folder("test", tmp_path) as folder:
+        assert names(tmp_path) == [folder.name, f"{folder.name}.lock"]
+    assert names(tmp_path) == []
 
 
 def test_a_failed_block_leaves_the_earlier_version(tmp_path):

@@ -17,6 +17,7 @@ from pydantic import Field
 
 from flows.orchestration import inbox
 from flows.orchestration.faults import TransientError, hide_traceback, is_transient
+from flows.workspace.leftovers import remove_leftovers
 from flows.workspace.orphans import end_with_parent
 from flows.workspace.paths import Workspace
 from flows.workspace.tasks import translation_pairs
@@ -57,6 +58,7 @@ def score(
             return _final_state([], arrivals.still_changing)
         from flows.orchestration.inbox_answers import delivery_writers  # only now, as most runs find nothing new
 
+        remove_leftovers(workspace)
         try:
             answers = _answers(workspace, horizon, forecast, next_place)
         except MobilityError as error:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
 from flows.registry.versions import CHAMPION, Registry, open_registry
+from flows.workspace.leftovers import remove_leftovers
 from flows.workspace.params import Params, read_changed
 from flows.workspace.paths import Workspace
 from flows.workspace.tasks import Task, translation_pairs
@@ -68,6 +69,7 @@ def run(request: Request, answer: Answer) -> None:
     workspace = request.workspace
     check_output(request.out, others=[*request.events, *request.cells])
     input = _input_settings(request)
+    remove_leftovers(workspace)
     scratch = workspace.scratch
     with (
         local_output(request.out, scratch) as out,

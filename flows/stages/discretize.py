@@ -1,13 +1,11 @@
 """Turn clean events into sequences, and report what each rule leaves."""
 
 import logging
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 from flows.workspace.paths import Workspace
 from mobility_core.errors import DataError
-from mobility_core.files import remove, write_json
+from mobility_core.files import remove, scratch_folder, write_json
 from mobility_core.privacy import suppress
 from mobility_core.records.expectations import gate_sequences
 from mobility_core.records.store import EventStore
@@ -20,13 +18,15 @@ log = logging.getLogger(__name__)
 
 def run(workspace: Workspace) -> None:
     settings = workspace.params.settings
-    draft = workspace.work / "discretize"
-    remove(draft)
-    with _training_events(workspace) as events:
+    with scratch_folder("discretize", workspace.work) as work:
+        work.chmod(workspace.work.stat().st_mode)  # a cluster's workers write there too
+        events = work / "events"
+        draft = work / "outputs"
+        _write_training_events(workspace, events)
         locations = discretize(events, draft, settings, workspace.records).domain.size
-    page = workspace.reports / "sequences.html"
-    gate_sequences(draft / "sequences", locations, settings.discretize.step_minutes, page)
-    _move_outputs(draft, workspace.data)
+        page = workspace.reports / "sequences.html"
+        gate_sequences(draft / "sequences", locations, settings.discretize.step_minutes, page)
+        _move_outputs(draft, workspace.data)
 
     dataset = Dataset(workspace.data)
     _report(dataset, settings.privacy.min_count, workspace.reports / "discretize.json")
@@ -36,18 +36,11 @@ def run(workspace: Workspace) -> None:
         log.warning(error)
 
 
-@contextmanager
-def _training_events(workspace: Workspace) -> Iterator[Path]:
-    """A folder of the store's clean events in the days that models learn from."""
+def _write_training_events(workspace: Workspace, folder: Path) -> None:
+    """The store's clean events in the days that models learn from."""
     store = EventStore(workspace.records)
     interval = training_interval(store.summary("days"), store.input.zone, workspace.params.training.days)
-    events = workspace.work / "training-events"
-    remove(events)
-    try:
-        store.write_events(events, interval)
-        yield events
-    finally:
-        remove(events)
+    store.write_events(folder, interval)
 
 
 def _move_outputs(draft: Path, data: Path) -> None:

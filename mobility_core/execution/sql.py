@@ -2,7 +2,6 @@
 
 import glob
 import os
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,6 +10,7 @@ from typing import TYPE_CHECKING
 import duckdb
 
 from mobility_core.execution.threads import requested_threads
+from mobility_core.files import scratch_folder
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -23,12 +23,11 @@ _DEFAULT_MEMORY_LIMIT = "2GB"  # of each connection
 @contextmanager
 def connect(scratch: Path) -> Iterator[Connection]:
     """An offline connection in UTC, which spills under `scratch` past `MOBILITY_MEMORY`."""
-    scratch.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".spill-", dir=scratch) as spill:
+    with scratch_folder("spill", scratch) as spill:
         config: dict[str, str | bool | int | float | list[str]] = {
             "autoinstall_known_extensions": False,
             "memory_limit": os.environ.get("MOBILITY_MEMORY", _DEFAULT_MEMORY_LIMIT),
-            "temp_directory": spill,
+            "temp_directory": str(spill),
         }
         threads = requested_threads()
         if threads is not None:  # otherwise DuckDB uses every core

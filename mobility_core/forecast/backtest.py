@@ -1,6 +1,5 @@
 """Crowd forecasts checked on later days, against two forecasts that need no model."""
 
-import tempfile
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -10,6 +9,7 @@ import numpy as np
 
 from mobility_core.arrays import Floats, Ints
 from mobility_core.errors import DataError
+from mobility_core.files import scratch_folder
 from mobility_core.forecast.expected import Period, expect
 from mobility_core.forecast.presence import Presence
 from mobility_core.models.base import Run
@@ -49,8 +49,8 @@ def backtest(
         model.fit(traces.where(traces.split != TEST), run)
 
     work.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".backtest-", dir=work) as folder:
-        saved = fit_and_save(name, dataset, settings, Path(folder) / name, fit)
+    with scratch_folder("backtest", work) as folder:
+        saved = fit_and_save(name, dataset, settings, folder / name, fit)
         model, presence = saved.model, Presence.learn(traces, domain)
 
     ahead = np.arange(1, HORIZON + 1)

@@ -1,6 +1,5 @@
 """How some files would be read, told from a sample that goes through the real reader."""
 
-import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -10,6 +9,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from mobility_core.errors import DataError
+from mobility_core.files import scratch_folder
 from mobility_core.privacy import Privacy, suppress
 from mobility_core.records.countries import are_unnamed_numbers
 from mobility_core.records.gate.causes import dates_are_at_fault, no_events, no_group_column, too_many_unusable
@@ -74,8 +74,7 @@ def preview_records(
     saw_all_rows = saw_all_files and all(sample.is_whole for sample in samples)
     sampled = replace(listed, events=[sample.file for sample in samples])
 
-    with tempfile.TemporaryDirectory(prefix=".preview-", dir=scratch) as folder:
-        out = Path(folder).absolute()
+    with scratch_folder("preview", scratch) as out:
         files, parser = parse_snapshots([sampled], Parser(input, clean.years, None, out, input.date_order))
         files, date_order = _settle(files, samples, parser, saw_all_rows)
         # Any order lets dated cell tables be read while the true one is not known.

@@ -5,14 +5,13 @@ all the chunks, places and sorts their events, and rejects what only a user's ot
 keeps the chunks in its `store`. `read_records` makes both passes at once, and keeps only the result.
 """
 
-import tempfile
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
 import pandas as pd
 
-from mobility_core.files import remove, write_json
+from mobility_core.files import remove, scratch_folder, write_json
 from mobility_core.records.accounts import account_for
 from mobility_core.records.cell_history import write_cell_table
 from mobility_core.records.cleaning import Cleaner, CleanShard
@@ -42,9 +41,9 @@ def read_records(
     """
     out = out.absolute()
     out.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".parsed-", dir=out) as scratch:
-        Path(scratch).chmod(out.stat().st_mode)  # a cluster's workers write there too
-        records = parse_records(snapshots, input, clean, Path(scratch), known_cells=known_cells)
+    with scratch_folder("parsed", out) as scratch:
+        scratch.chmod(out.stat().st_mode)  # a cluster's workers write there too
+        records = parse_records(snapshots, input, clean, scratch, known_cells=known_cells)
         return clean_records(records, out, clean, shards)
 
 

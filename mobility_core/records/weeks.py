@@ -6,7 +6,6 @@ of the cells that those files name, the settings and the code. Only a week with 
 
 import json
 import math
-import tempfile
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
@@ -21,7 +20,7 @@ import pyarrow.parquet as pq
 from mobility_core.arrays import Array, Ints
 from mobility_core.execution.shards import shard_files, shard_name
 from mobility_core.execution.sql import connect, literal, parquet
-from mobility_core.files import atomic_write, read_json, remove, write_json
+from mobility_core.files import atomic_write, read_json, remove, scratch_folder, write_json
 from mobility_core.hashing import digest
 from mobility_core.records import times, values
 from mobility_core.records.chunks import open_chunk
@@ -142,8 +141,7 @@ def _clean_weeks(
     interval = around_weeks(min(keys), max(keys)).widened(reach) if keys else ALL_TIME
     files = [records.stored_files[index] for index in needed_files]
     cleaner = Cleaner.of(files, records.cells, records.input, clean, interval=interval, placeholders=placeholders)
-    with tempfile.TemporaryDirectory(prefix=".work-", dir=quarantine) as folder:
-        scratch = Path(folder)
+    with scratch_folder("work", quarantine) as scratch:
         scratch.chmod(quarantine.stat().st_mode)  # a cluster's workers write there too
         counts = add_shards(cleaner.map(partial(_account_for_shard, list(keys), scratch)))
         with connect(scratch) as db:

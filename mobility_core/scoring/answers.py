@@ -1,6 +1,5 @@
 """Answers for every user of some records, written a batch of users at a time."""
 
-import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterable
 from functools import partial
@@ -11,6 +10,7 @@ import pandas as pd
 
 from mobility_core.execution.shards import map_shards
 from mobility_core.execution.sql import connect, literal, parquet
+from mobility_core.files import scratch_folder
 from mobility_core.scoring.bundle import Bundle
 from mobility_core.scoring.drift import Intake, count_labels
 from mobility_core.scoring.outcome import Outcome
@@ -50,8 +50,7 @@ def answer_all(bundle: Bundle, clean: CleanRecords, answerer: Answerer, out: Pat
     """
     users: Counter[str] = Counter()
     intake = Intake()
-    with tempfile.TemporaryDirectory(prefix="answers-", dir=clean.work) as name:
-        folder = Path(name)
+    with scratch_folder("answers", clean.work) as folder:
         for outcome in map_shards(partial(_answer_shard, bundle, clean, answerer, folder), clean.shards):
             users += outcome.users
             intake += outcome.intake

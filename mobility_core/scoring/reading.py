@@ -1,6 +1,5 @@
 """The clean events that an answer uses: those up to its moment, at the present positions of their cells."""
 
-import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -9,6 +8,7 @@ from pathlib import Path
 
 from mobility_core.errors import SettingsError
 from mobility_core.execution.shards import shard_files
+from mobility_core.files import scratch_folder
 from mobility_core.records import times
 from mobility_core.records.cell_history import overlaid
 from mobility_core.records.cleaning import Cleaner, CleanShard
@@ -61,10 +61,8 @@ def cleaned(bundle: Bundle, records: Records | CleanRecords) -> Iterator[CleanRe
     if isinstance(records, CleanRecords):
         yield records
         return
-    if records.scratch:
-        records.scratch.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".scoring-", dir=records.scratch) as folder:
-        yield _clean(bundle, records, Path(folder).absolute())
+    with scratch_folder("scoring", records.scratch) as folder:
+        yield _clean(bundle, records, folder)
 
 
 def input_settings(bundle: Bundle, given: Input | None, store: EventStore | None = None) -> Input:

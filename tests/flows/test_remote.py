@@ -100,7 +100,7 @@ def test_answers_are_those_for_local_files(s3, built, workspace, tmp_path):
     run(workspace, "mobility", "forecast", events, "--out", "s3://cdr/a.csv", "--flows", "s3://cdr/flows.csv")
     assert s3.cat("cdr/a.csv").startswith(b"time,location,")
     assert s3.cat("cdr/flows.csv").startswith(b"time,origin,")
-    assert not list(workspace.glob("data/work/.remote-*"))
+    assert not list(workspace.glob("data/work/.*"))
 
 
 def test_the_library_reads_an_address(s3):
