@@ -64,6 +64,15 @@ class Workspace:
         return self.records / "deliveries"
 
     @property
+    def inbox(self) -> Path:
+        return self.data / "inbox"
+
+    @property
+    def rescued(self) -> Path:
+        """What an erasure left of earlier snapshots that were only in DVC's cache or remote."""
+        return self.data / "rescued"
+
+    @property
     def links(self) -> Path:
         return self.data / "links"
 

@@ -14,6 +14,7 @@ from mobility_core.files import read_json, write_text
 from mobility_core.hashing import digest
 from mobility_core.records import parse_cache
 from mobility_core.records.feed_end import feed_end
+from mobility_core.records.forgotten import NOBODY, Forgotten
 from mobility_core.records.parsed_files import StoredFile, rows_by_hour
 from mobility_core.records.settings import Clean, Input
 from mobility_core.records.snapshots import ParsedRecords, Snapshot, parse_records, total_tally
@@ -62,7 +63,7 @@ class Deliveries:
         """In the order of the deliveries' names, whatever the order in which they came."""
         return [file for each in sorted(self.all(), key=lambda each: each.name) for file in each.files]
 
-    def remember(self, delivery: Path, input: Input, clean: Clean) -> Remembered:
+    def remember(self, delivery: Path, input: Input, clean: Clean, forgotten: Forgotten = NOBODY) -> Remembered:
         """Parse a file or a folder, unless it is known. It is remembered even after it is deleted.
 
         New contents under an old name are the feed's next rows if they end later than the last did, and are added.
@@ -71,7 +72,7 @@ class Deliveries:
         cache = self._cache
         cache.mkdir(parents=True, exist_ok=True)
         contents = digest(delivery)
-        records = parse_records([Snapshot("input", [delivery])], input, clean, cache, cache=cache)
+        records = parse_records([Snapshot("input", [delivery])], input, clean, cache, cache=cache, forgotten=forgotten)
         _require_a_usable_row(records)
         new = Remembered(delivery.name, contents, files=[file for file in records.stored_files if file.hours])
         if not new.files:
@@ -81,14 +82,14 @@ class Deliveries:
         previous = next((each for each in reversed(remembered) if each.name == new.name), None)
         if previous and new.replaces(previous):
             remembered.remove(previous)
-        self._save([*remembered, new])
+        self.keep_only([*remembered, new])
         return new
 
     def withdraw(self, name: str) -> None:
         """Forget all that came under a name."""
-        self._save([each for each in self.all() if each.name != name])
+        self.keep_only([each for each in self.all() if each.name != name])
 
-    def _save(self, remembered: Sequence[Remembered]) -> None:
+    def keep_only(self, remembered: Sequence[Remembered]) -> None:
         """Remember just these, and delete the chunks of all others."""
         saved = [each._asdict() | {"files": [file.to_json() for file in each.files]} for each in remembered]
         write_text(self.folder / _INDEX_FILE, json.dumps(saved))

@@ -59,7 +59,7 @@ class RowParser:
 
     def parse(self, rows: Rows, stems: Sequence[Path]) -> ParseTally:
         """Write a chunk for each of the `ends`, at the paths `stems`."""
-        time_columns, times = self._times(rows.table)
+        time_columns, times = self.read_times(rows.table)
         own, *others = [self._party(rows.table, end) for end in self.ends]
         own, mcc_tally = self._without_networks_mcc(own, rows.table)
         parties = [own, *others]
@@ -83,7 +83,7 @@ class RowParser:
             malformed = []  # a malformed line counts once
         return ParseTally.of(tallies)
 
-    def _times(self, table: pa.Table) -> tuple[list[pa.ChunkedArray], EventTimes]:
+    def read_times(self, table: pa.Table) -> tuple[list[pa.ChunkedArray], EventTimes]:
         """The columns that hold the times, and the times. Mere dates are joined with a time of day beside them."""
         columns = [table[name] for name in self.columns["time"]]
         times = self.time_reader.read(columns)
@@ -94,6 +94,11 @@ class RowParser:
             if (joined.micros != NO_TIME).any():
                 return [dates, clock], joined
         return columns, times
+
+    def is_plausible(self, times: EventTimes) -> Bools:
+        """The rows that have a time within the `years`."""
+        first_year, last_year = self.years
+        return (times.micros >= _new_year(first_year)) & (times.micros < _new_year(last_year + 1))
 
     def _without_networks_mcc(self, party: Party, table: pa.Table) -> tuple[Party, ParseTally]:
         """An `mcc` that only repeats the start of the cell's id says nothing about the SIM."""
@@ -121,14 +126,12 @@ class RowParser:
     def _faults(self, party: Party, times: EventTimes) -> dict[str, Bools]:
         """The rows that have each fault, in the order in which the reasons apply."""
         user_ids = party.users.values.field("id")
-        first_year, last_year = self.years
-        is_plausible = (times.micros >= _new_year(first_year)) & (times.micros < _new_year(last_year + 1))
         return {
             "missing_user": values.mask(user_ids.is_null())[party.users.codes],
             "rounded_user": values.matches(user_ids, values.ROUNDED)[party.users.codes],
             "bad_time": (times.micros == NO_TIME) & ~times.is_rounded,
             "rounded_time": times.is_rounded,
-            "implausible_time": ~is_plausible,
+            "implausible_time": ~self.is_plausible(times),
             "bad_position" if party.position else "missing_cell": ~party.is_placed,
         }
 

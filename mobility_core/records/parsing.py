@@ -15,12 +15,14 @@ from mobility_core.execution.threads import in_threads
 from mobility_core.records import parse_cache
 from mobility_core.records.countries import mcc_is_the_cells
 from mobility_core.records.event_rows import RowParser, columns_as_used
+from mobility_core.records.forgotten import NOBODY, Forgotten
+from mobility_core.records.forgotten_rows import edits_to_forget
 from mobility_core.records.formats.contents import Chunk
 from mobility_core.records.layouts import event_layout
 from mobility_core.records.parse_cache import Parsed
 from mobility_core.records.settings import DateOrder, Input
 from mobility_core.records.sources import File, OpenedTable, hide_user, open_table, path_columns, reading, users_in_path
-from mobility_core.records.tallies import NETWORKS_MCC, SIMS_MCC, ParseTally
+from mobility_core.records.tallies import FORGOTTEN, NETWORKS_MCC, SIMS_MCC, ParseTally
 from mobility_core.records.times.ambiguity import NumberStyle, refuse_doubtful_clocks, refuse_lookalikes, settle_style
 from mobility_core.records.times.columns import TimeReader
 
@@ -45,6 +47,8 @@ class Parser:
     scratch: Path
     """For frames, and for files when there is no cache."""
     order: DateOrder | None
+    forgotten: Forgotten = NOBODY
+    """Their rows are passed over."""
     used_folders: set[Path] = field(default_factory=set)
     """Of all that was parsed. A first reading that was then redone is needed again, to tell that it must be."""
 
@@ -173,6 +177,7 @@ def _cache_entry(parser: Parser, job: FileToParse) -> Path | None:
         "month_first": parser.order == "month_first",
         "style": job.style,
         "mcc_is_networks": job.mcc_is_networks,
+        "forgotten": parser.forgotten.version,
         "code": parse_cache.code_version(),
     }
     return parse_cache.entry_for(parser.cache, key)
@@ -201,6 +206,10 @@ def _chunk_parsers(parser: Parser, job: FileToParse, draft: _Draft) -> Iterator[
     def parse_chunk(load: Chunk, stems: Sequence[Path]) -> None:
         rows = load()
         with reading(job.file):
+            if parser.forgotten:
+                edits = edits_to_forget(parser.forgotten, draft.table.header, draft.table.columns, rows)
+                rows = edits.apply(rows)
+                draft.tallies.append(ParseTally(left_out=Counter({FORGOTTEN: edits.count})))
             draft.tallies.append(row_parser.parse(rows, stems))
 
     for load in draft.table.chunks:

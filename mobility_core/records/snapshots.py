@@ -15,6 +15,7 @@ from mobility_core.records.cell_history import SecondsSpan, SnapshotCells, merge
 from mobility_core.records.cell_keys import shared_cell_parts
 from mobility_core.records.cells import CellFile
 from mobility_core.records.countries import are_unnamed_numbers, settle_codes
+from mobility_core.records.forgotten import NOBODY, Forgotten
 from mobility_core.records.layouts import Layout, cell_layout, event_layout
 from mobility_core.records.parse_cache import Parsed
 from mobility_core.records.parsed_files import StoredFile
@@ -38,6 +39,7 @@ class Snapshot:
     name: str
     events: Sequence[Source]
     cells: Sequence[Source] = ()
+    erased_period: SecondsSpan | None = None  # that its events spanned, if they are gone. It still dates the cells
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,7 @@ class ListedSnapshot:
     events: Sequence[File]
     cells: Sequence[File]
     expects_events: bool  # it was given events, even if only as an empty folder
+    erased_period: SecondsSpan | None = None
 
 
 class ParsedFile(NamedTuple):
@@ -97,11 +100,12 @@ def parse_records(
     cache: Path | None = None,
     known_cells: pd.DataFrame | None = None,
     earlier_files: Sequence[StoredFile] = (),
+    forgotten: Forgotten = NOBODY,
 ) -> ParsedRecords:
     """The first pass. Chunks go to `cache`, where a later call finds them, or else to `scratch`. They hold user ids."""
-    listed = [list_snapshot(snapshot, input) for snapshot in snapshots]
+    listed = [list_snapshot(snapshot, input, forgotten) for snapshot in snapshots]
     has_earlier_cells = bool(earlier_files) or (known_cells is not None and not known_cells.empty)
-    parser = Parser(input, clean.years, cache, scratch, input.date_order)
+    parser = Parser(input, clean.years, cache, scratch, input.date_order, forgotten)
     files, parser = parse_snapshots(listed, parser, settle_cell_parts=not has_earlier_cells)
     files, date_order = settle_date_order(files, parser)
     input = parser.input.model_copy(update={"date_order": date_order})
@@ -109,11 +113,11 @@ def parse_records(
     return replace(records, cache_entries=parser.used_folders)
 
 
-def list_snapshot(snapshot: Snapshot, input: Input) -> ListedSnapshot:
+def list_snapshot(snapshot: Snapshot, input: Input, forgotten: Forgotten = NOBODY) -> ListedSnapshot:
     """Each file is named under its snapshot, with no user id from its path, and in text that can be stored."""
 
     def named(file: File) -> File:
-        return replace(file, name=f"{snapshot.name}/{file.name}".encode(errors="replace").decode())
+        return replace(file, name=f"{snapshot.name}/{forgotten.hidden_in(file.name)}".encode(errors="replace").decode())
 
     layout = event_layout(input)
     return ListedSnapshot(
@@ -121,6 +125,7 @@ def list_snapshot(snapshot: Snapshot, input: Input) -> ListedSnapshot:
         events=[hide_user(named(file), layout) for file in list_files(snapshot.events)],
         cells=[named(file) for file in list_files(snapshot.cells)],
         expects_events=len(snapshot.events) > 0,
+        erased_period=snapshot.erased_period,
     )
 
 
@@ -219,14 +224,15 @@ def _read_cell_tables(
     for snapshot in snapshots:
         if snapshot.cells:
             rows, cell_files = read_cells_once(snapshot.cells, layout, input, parser)
-            own_events = total_tally([file for file in files if file.snapshot is snapshot])
-            tables.append(SnapshotCells(rows, events=_period(own_events)))
+            own_files = [file for file in files if file.snapshot is snapshot]
+            tables.append(SnapshotCells(rows, events=period_of(own_files) or snapshot.erased_period))
             accounts += cell_files
     return merge_cells(tables, known), accounts
 
 
-def _period(events: ParseTally) -> SecondsSpan | None:
-    """The seconds since 1970 at which some events start and stop, without stray rows."""
+def period_of(files: Sequence[ParsedFile]) -> SecondsSpan | None:
+    """The seconds since 1970 at which the files' events start and stop, without stray rows."""
+    events = total_tally(files)
     if not events.hours:
         return None
     busiest = max(events.hours.values())

@@ -11,6 +11,7 @@
 Whoever needs clean events takes those of a period from the chunks, with the present cell table.
 """
 
+import logging
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -28,14 +29,18 @@ from mobility_core.records import parse_cache
 from mobility_core.records.accounts import account_for
 from mobility_core.records.cell_history import merge_cells, write_cell_table
 from mobility_core.records.cleaning import Cleaner, CleanShard
+from mobility_core.records.forgotten import NOBODY, Forgotten
 from mobility_core.records.intervals import ALL_TIME, Interval
 from mobility_core.records.parsed_files import StoredFile
 from mobility_core.records.settings import Clean, Input
-from mobility_core.records.snapshots import ParsedRecords, Snapshot, parse_records
+from mobility_core.records.snapshots import ParsedRecords, Snapshot, parse_records, total_tally
 from mobility_core.records.speed import reach_in_time
 from mobility_core.records.summaries import write_summaries
+from mobility_core.records.tallies import FORGOTTEN
 from mobility_core.records.validation import Validation
 from mobility_core.records.weeks import account_by_week
+
+log = logging.getLogger(__name__)
 
 INDEX_FILE = "index.json"
 CELLS_FILE = "cells.parquet"
@@ -76,11 +81,19 @@ class EventStore:
         """One of the summary tables of the last update."""
         return pd.read_parquet(self.folder / "summaries" / f"{name}.parquet")
 
-    @contextmanager
-    def updating(self, snapshots: Sequence[Snapshot], input: Input, clean: Clean) -> Iterator[Validation]:
-        """Take in what is new, and give the account of all the snapshots. Readers see it if the block succeeds."""
+    def parse(self, snapshots: Sequence[Snapshot], input: Input, clean: Clean, forgotten: Forgotten) -> ParsedRecords:
+        """The first pass, for the files that have not had it. Readers see nothing of it."""
         self._cache.mkdir(parents=True, exist_ok=True)
-        records = parse_records(snapshots, input, clean, self._cache, cache=self._cache)
+        return parse_records(snapshots, input, clean, self._cache, cache=self._cache, forgotten=forgotten)
+
+    @contextmanager
+    def updating(
+        self, snapshots: Sequence[Snapshot], input: Input, clean: Clean, forgotten: Forgotten = NOBODY
+    ) -> Iterator[Validation]:
+        """Take in what is new, and give the account of all the snapshots. Readers see it if the block succeeds."""
+        records = self.parse(snapshots, input, clean, forgotten)
+        if total_tally(records.files).left_out[FORGOTTEN]:
+            log.warning("A snapshot has rows of forgotten users. They are not read, and `mobility forget` erases them.")
         placeholders = Cleaner.of(records.stored_files, records.cells, records.input, clean).placeholders
         validation = account_for(records, account_by_week(records, clean, placeholders, self.folder))
         write_summaries(validation.summaries, self.folder / "summaries")
@@ -100,6 +113,14 @@ class EventStore:
         )
         out.mkdir(parents=True)
         list(cleaner.map(partial(_write_events, out.absolute(), interval)))
+
+    def keep_only(self, files: Sequence[StoredFile]) -> None:
+        """Let readers see just these files, and delete all else that holds records. The next update makes it again."""
+        if self.is_filled:
+            write_json(self.folder / INDEX_FILE, self._index | {"files": [file.to_json() for file in files]})
+        parse_cache.prune(self._cache, used={file.folder for file in files})
+        for name in ("weeks", "rejected", "summaries", "events"):
+            remove(self.folder / name)
 
     @property
     def _cache(self) -> Path:

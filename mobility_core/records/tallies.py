@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+FORGOTTEN = "forgotten"
 JOINED_CLOCK = "joined clock"
 NETWORKS_MCC = "network's mcc"
 SIMS_MCC = "SIM's mcc"
@@ -29,6 +30,8 @@ class ParseTally:
     """Rows by the number of parts in their cell id."""
     lone_users: Counter[str] = field(default_factory=Counter)
     """The ids that a file may be named after: those that its path gives, and those in chunks that have only one."""
+    left_out: Counter[str] = field(default_factory=Counter)
+    """Rows that were passed over, wholly or in part, as `FORGOTTEN`."""
 
     @classmethod
     def of(cls, tallies: Iterable["ParseTally"]) -> "ParseTally":

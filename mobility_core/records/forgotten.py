@@ -1,0 +1,131 @@
+"""The users who were forgotten, as a list that recognises their ids and holds none of them."""
+
+import hashlib
+import re
+import secrets
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from mobility_core.arrays import Bools, Ints
+from mobility_core.errors import DataError
+from mobility_core.hashing import digest
+from mobility_core.records import values
+
+DISTINCTIVE_CHARACTERS = 9
+"""A shorter id may equal a cell, a date or a duration by chance. It counts only in a column that holds users."""
+STAND_IN = "forgotten"
+"""What takes an id's place in a name or a line of text."""
+
+_SALT_BYTES = 16
+_HASH_BYTES = 16
+_LINE = re.compile(rf"(?P<salt>[0-9a-f]{{{2 * _SALT_BYTES}}}) (?P<hash>[0-9a-f]{{{2 * _HASH_BYTES}}})")
+# An id may have punctuation of its own, so a text is cut into words in several ways, from coarse to fine.
+_WORD_BREAKS = (r"""[\s,;|"'=:/\\()<>\[\]{}]+""", r"[^0-9A-Za-z_+-]+", r"[^0-9A-Za-z+-]+", r"[^0-9A-Za-z]+")
+
+
+@dataclass(frozen=True)
+class Forgotten:
+    """A salted hash of each user's key, which `values.user_numbers` makes of the id.
+
+    Two clones may each have begun a list, so a joined one can have several salts.
+    """
+
+    hashes_by_salt: Mapping[bytes, frozenset[bytes]] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return sum(map(len, self.hashes_by_salt.values()))
+
+    @classmethod
+    def from_lines(cls, lines: Iterable[str]) -> Self:
+        """From those of one or several `to_text`."""
+        hashes: dict[bytes, set[bytes]] = {}
+        for line in filter(None, map(str.strip, lines)):
+            entry = _LINE.fullmatch(line)
+            if not entry:
+                raise DataError("The list of forgotten users is damaged.")
+            hashes.setdefault(bytes.fromhex(entry["salt"]), set()).add(bytes.fromhex(entry["hash"]))
+        return cls({salt: frozenset(each) for salt, each in hashes.items()})
+
+    def to_text(self) -> str:
+        lines = [f"{salt.hex()} {each.hex()}\n" for salt, hashes in self.hashes_by_salt.items() for each in hashes]
+        return "".join(sorted(lines))
+
+    @cached_property
+    def version(self) -> str:
+        """Changes when the list does."""
+        return digest(self.to_text())
+
+    def with_ids(self, ids: Sequence[str]) -> Self:
+        """The list with these users too. The ids are spelled as the reader gives them."""
+        keys = values.user_numbers(pa.array(ids, pa.string()))
+        new_keys = keys[~self.has_keys(keys)]
+        if not len(new_keys):
+            return self
+        salt = min(self.hashes_by_salt, default=None) or secrets.token_bytes(_SALT_BYTES)
+        hashes = self.hashes_by_salt.get(salt, frozenset()).union(_salted(new_keys, salt))
+        return type(self)({**self.hashes_by_salt, salt: hashes})
+
+    def has_keys(self, keys: Ints) -> Bools:
+        if not self:
+            return np.zeros(len(keys), bool)
+        distinct, index = np.unique(keys, return_inverse=True)
+        is_listed = np.zeros(len(distinct), bool)
+        for salt, hashes in self.hashes_by_salt.items():
+            is_listed |= np.fromiter((each in hashes for each in _salted(distinct, salt)), bool, len(distinct))
+        return is_listed[index]
+
+    def has_users(self, columns: Sequence[pa.ChunkedArray]) -> Bools:
+        """The rows whose id, read from these columns as the reader does, is a forgotten user's."""
+        codes, ids = values.ids(columns)
+        return self._has_ids(ids)[codes]
+
+    def is_mentioned_in(self, column: pa.ChunkedArray) -> Bools:
+        """The values that are a distinctive id of a forgotten user, or have one among their words."""
+        codes, texts = values.labels([column])
+        candidates = np.flatnonzero(_is_distinctive(texts))
+        texts_to_search = texts.take(candidates)
+        is_mention = np.zeros(len(texts), bool)
+        is_mention[candidates] = self._has_ids(texts_to_search)
+        for word_break in _WORD_BREAKS:
+            words = pc.split_pattern_regex(texts_to_search, word_break)
+            owner = pc.list_parent_indices(words).to_numpy()
+            is_part = pc.list_value_length(words).to_numpy()[owner] > 1
+            is_candidate = is_part & _is_distinctive(words.flatten())
+            is_id = self.has_users([pa.chunked_array([words.flatten().filter(is_candidate)])])
+            is_mention[candidates[owner[is_candidate][is_id]]] = True
+        return is_mention[codes]
+
+    def hidden_in(self, text: str) -> str:
+        """A name or a line, with `STAND_IN` for each distinctive id of a forgotten user."""
+        if not self:
+            return text
+        printable = text.encode(errors="replace").decode()
+        for word_break in _WORD_BREAKS:
+            words = [word for word in re.split(word_break, printable) if len(word) >= DISTINCTIVE_CHARACTERS]
+            is_id = self.has_users([pa.chunked_array([words], pa.string())])
+            for index in np.flatnonzero(is_id):
+                text = text.replace(words[index], STAND_IN)
+        return text
+
+    def _has_ids(self, ids: pa.Array) -> Bools:
+        return self.has_keys(values.user_numbers(ids)) & values.mask(ids.is_valid())
+
+
+NOBODY = Forgotten()
+
+
+def _is_distinctive(texts: pa.Array) -> Bools:
+    return values.mask(pc.greater_equal(pc.utf8_length(texts), DISTINCTIVE_CHARACTERS))
+
+
+def _salted(keys: Ints, salt: bytes) -> list[bytes]:
+    return [
+        hashlib.blake2b(key.to_bytes(8, "little", signed=True), digest_size=_HASH_BYTES, salt=salt).digest()
+        for key in keys.tolist()
+    ]
