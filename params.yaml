@@ -37,10 +37,10 @@ discretize:
 window: 6                      # gap-free steps before the answer of an example
 
 split:
-  by: user                     # or time: the latest steps test, and those before them validate
+  by: party                    # keeps companions together; or user, or time to test on the latest steps
   validation: 0.1              # share for early stopping and promotion
   test: 0.2                    # share for the reported figures
-  seed: 0                      # of the split by user
+  seed: 0                      # of the split by party or by user
 
 training:
   days: null                   # learn from the latest so many days only; null: from all

@@ -13,7 +13,8 @@ import pandas as pd
 
 from mobility_core.arrays import hash_integers
 from mobility_core.evaluation.errors import calibration, calibration_error
-from mobility_core.evaluation.next_location import evaluate, measure
+from mobility_core.evaluation.example_scores import measure
+from mobility_core.evaluation.next_location import evaluate
 from mobility_core.evaluation.translation import evaluate_translation
 from mobility_core.evaluation.withheld import withheld_starts
 from mobility_core.files import atomic_write, read_json, write_json
@@ -59,7 +60,7 @@ class DataSource:
     events: str
     cells: str | None
     settings: dict[str, Any]
-    split_by: str = "user"
+    split_by: str = "party"
 
 
 VERONA = {
@@ -215,7 +216,7 @@ def next_location(case: Case) -> list[Row]:
 def calibration_floor(bins: pd.DataFrame) -> pd.Series:
     """By model, the calibration error that perfectly calibrated probabilities would show by chance."""
     bins = bins.query("examples > 0").set_index("model")
-    probability = bins["confidence"] / bins["examples"]
+    probability = bins["probability"]
     variance_of_hits = bins["examples"] * probability * (1 - probability)
     mean_absolute_deviation = np.sqrt(2 / np.pi * variance_of_hits)  # as of a normal distribution
     return mean_absolute_deviation.groupby("model").sum() / bins["examples"].groupby("model").sum()
@@ -277,12 +278,12 @@ def _validating_on_users(traces: Traces) -> Traces:
 def _next_step_figures(model: Predictor[Any], traces: Traces, split: int) -> Row:
     last = traces.examples(model.domain.window, split)
     scores = measure(model, Queries.of(traces, last), traces.location[last + 1], model.domain.points)
-    hits = scores.metrics["accuracy"]
+    bins = calibration("journey", scores["stated_probability"], scores["accuracy"], traces.user[traces.trip(last)])
     return {
         "examples": len(last),
-        "accuracy": hits.mean(),
-        "accuracy_top3": scores.metrics["accuracy_top3"].mean(),
-        "calibration_error": calibration_error(calibration("journey", scores.confidence, hits)),
+        "accuracy": scores["accuracy"].mean(),
+        "accuracy_top3": scores["accuracy_top3"].mean(),
+        "calibration_error": calibration_error(bins),
     }
 
 

@@ -20,12 +20,13 @@ import numpy as np
 import pandas as pd
 
 import mobility_core as mc
-from benchmarks.accuracy import DEMO, SOURCES, Case, Row, calibration_floor, print_means
-from mobility_core.evaluation.errors import calibration, calibration_error
+from benchmarks.accuracy import DEMO, MIN_COUNT, SOURCES, Case, Row, calibration_floor, print_means
+from mobility_core.evaluation.errors import calibration, calibration_error, published_calibration
 from mobility_core.execution.shards import shard_files
 from mobility_core.packing import write_bundle
 from mobility_core.scoring.bundle import Bundle
 from mobility_core.traces.events import locate, read_events
+from mobility_core.traces.parties import first_sightings, parties
 from mobility_core.traces.split import TEST
 from mobility_core.traces.steps import choose_steps
 
@@ -69,7 +70,8 @@ class Trial:
             steps = choose_steps(located, dataset.domain.clock)
             trips = raw.trips.iloc[steps.trip]
             part = pd.DataFrame({"user_id": trips["user_id"], "step": steps.step, "location": steps.location})
-            parts.append(part[dataset.splitter(trips["user"].to_numpy(), steps.step) == TEST])
+            party = parties(first_sightings(raw, within_km), dataset.domain.clock)[steps.trip]
+            parts.append(part[dataset.splitter(trips["user"].to_numpy(), party, steps.step) == TEST])
         return pd.concat(parts, ignore_index=True)
 
     @cached_property
@@ -90,7 +92,7 @@ class Trial:
         answers = pd.concat(self._answers(truth, condition) for truth in self.targets)
         confidence = answers["probability"].to_numpy(float)
         is_right = (answers["location"] == answers["true_location"]).to_numpy(bool)
-        bins = calibration("journey", confidence, is_right)
+        bins = calibration("journey", confidence, is_right, user=pd.factorize(answers["user_id"])[0])
         return {
             "data": self.case.name,
             "model": f"{condition.input_hours} h until :{condition.minute:02d}",
@@ -98,7 +100,7 @@ class Trial:
             "accuracy": is_right.mean(),
             "probability": confidence.mean(),
             "calibration_error": calibration_error(bins),
-            "by_chance": calibration_floor(bins.reset_index())["journey"],
+            "by_chance": calibration_floor(published_calibration(bins, MIN_COUNT))["journey"],
         }
 
     def _answers(self, truth: pd.DataFrame, condition: Condition) -> pd.DataFrame:

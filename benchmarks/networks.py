@@ -109,7 +109,7 @@ def paper_sizes(quick: bool) -> list[Row]:
     paths, zeros = random.integers(size, size=(112, 7)).astype(np.int32), np.zeros(112, np.int64)
     user = np.repeat(np.arange(112), 7)
     traces = Traces.from_rows(user, user, user % 2, np.tile(np.arange(7), 112), paths.ravel(), user >= 96)
-    pairs = Pairs((0, 1), zeros, zeros, zeros, zeros, paths, paths, paths)
+    pairs = Pairs((0, 1), zeros, zeros, zeros, zeros, zeros, paths, paths, paths)
     settings = {"preset": None if quick else "paper", "batch_size": 32, "max_epochs": 1}
     lessons = {"lstm": traces, "encdec": Corpus(pairs[:96], pairs[96:], lambda: paths)}
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from benchmarks.accuracy import DEMO, SOURCES, Case, Row, print_means
 from benchmarks.rival_next_place import NextPlaceTrees
-from mobility_core.evaluation.bootstrap import MetricSums
+from mobility_core.evaluation.bootstrap import MetricSums, People
 from mobility_core.evaluation.hits import hits
 from mobility_core.evaluation.next_place import baseline_hits, next_place_examples
 from mobility_core.evaluation.place_counts import count_places
@@ -24,7 +24,7 @@ TREES = "trees"
 
 
 def next_place(case: Case) -> list[Row]:
-    """Every test step that has a next place. Gains are over the trees, with 95% intervals from resampling users."""
+    """Every test step that has a next place. Gains are over the trees, with 95% intervals from resampling parties."""
     traces = case.all_traces()
     domain = case.dataset.domain
     examples = next_place_examples(traces, np.flatnonzero(traces.split == TEST), TEST)
@@ -44,7 +44,7 @@ def next_place(case: Case) -> list[Row]:
     values[TREES] = hits(((batch, trees.scores(queries[batch])) for batch in batches), answers)
     values["journey"] = hits(predict(journey, queries, next_place=True), answers)
 
-    sums = MetricSums.of(traces.user[traces.trip(queries.last)], {}, values)
+    sums = MetricSums.of(People.at(traces, queries.last), {}, values)
     return [
         {
             "data": case.name,

@@ -45,7 +45,7 @@ def write_walks(folder: Path, quick: bool) -> Dataset:
 
     user = np.repeat(np.arange(users), STEPS)
     step = (480_000 + random.integers(24, size=(users, 1)) + np.arange(STEPS)).ravel()
-    split = np.array(SPLITS)[Splitter(Split(), (0, 0))(user, step)]
+    split = np.array(SPLITS)[Splitter(Split(), (0, 0)).draw(user)]
     rows = {"user": user, "trip": 0, "time": clock.start(step), "location": paths.ravel().astype(np.int32)}
     (folder / "sequences").mkdir()
     pd.DataFrame(rows | {"group": np.array(PAIR)[user % 2], "split": split}).to_parquet(
@@ -53,6 +53,7 @@ def write_walks(folder: Path, quick: bool) -> Dataset:
     )
     pd.DataFrame({"lat": lat, "lon": lon}).to_parquet(folder / "locations.parquet")
     summary = {"settings": {}, "clock": asdict(clock), "cuts": [0, 0], "examples": dict.fromkeys(SPLITS, 1)}
+    summary |= {"steps": [int(step.min()), int(step.max())], "training_checksum": "0"}
     write_json(folder / "dataset.json", summary | {"groups": dict.fromkeys(sorted(PAIR), users // 2)})
     return Dataset(folder)
 

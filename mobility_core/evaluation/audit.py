@@ -41,7 +41,7 @@ def audit(
 ) -> dict[str, Any]:
     """`label`, `pair`, and `rows` of `split, model, fed, leaks`, the accuracies, and the shares seen in training.
 
-    `split` is the data set's, `by user` or `by time`, or else `random pairs`. The models are fitted afresh in a
+    `split` is the data set's, such as `by party`, or else `random pairs`. The models are fitted afresh in a
     folder under `work` and deleted, so none can be registered.
     """
     leaky_split = _split_at_random(links.read(pair), dataset.settings.split)

@@ -1,6 +1,6 @@
-"""Means by stratum, with 95% intervals from a bootstrap that resamples users and not single examples."""
+"""Means by stratum, with 95% intervals from a bootstrap that resamples parties and not single examples."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, Self
@@ -11,15 +11,29 @@ from scipy import sparse
 
 from mobility_core.arrays import Array, Floats, Ints
 from mobility_core.evaluation.strata import OVERALL, Strata, Stratum, from_codes
-from mobility_core.privacy import suppress
+from mobility_core.privacy import publish
+from mobility_core.traces.traces import Traces
 
-BLOCKS = 2048  # users are resampled in this many hashed blocks, so the sums have one size however many users there are
+BLOCKS = 2048  # parties are resampled in this many hashed blocks, so the sums have one size however many there are
 RESAMPLES = 1000
 DECIMALS = 6  # of every figure of an evaluation
 
 _INTERVAL_PERCENTILES = (2.5, 97.5)
 
 MetricValues = Mapping[str, Mapping[str, Array]]  # model -> metric -> (examples,) values
+
+
+class People(NamedTuple):
+    """Who stands behind each example."""
+
+    user: Ints
+    party: Ints  # companions' examples are alike, so they are drawn together
+    partner: Ints | None = None  # for a translation, who travelled the target
+
+    @classmethod
+    def at(cls, traces: Traces, rows: Ints) -> Self:
+        trip = traces.trip(rows)
+        return cls(user=traces.user[trip], party=traces.party[trip])
 
 
 class ModelMetric(NamedTuple):
@@ -46,24 +60,24 @@ class _Means(NamedTuple):
 
 @dataclass(frozen=True)
 class MetricSums:
-    """Each model's metrics, summed by stratum and block of users. Those of the shards add up to those of the whole."""
+    """Each model's metrics, summed by stratum and block of parties. Those of the shards add up to the whole's."""
 
     strata: list[Stratum]
     metrics: list[ModelMetric]
     examples: Ints  # (strata, BLOCKS)
     totals: Floats  # (strata, BLOCKS, metrics)
     users: Ints  # (strata,)
+    partners: list[Ints] | None  # the distinct ones of each stratum, since one may be met in several shards
 
     @classmethod
-    def of(cls, user: Ints, dimensions: Mapping[str, Strata], values: MetricValues) -> Self:
-        """From each example's user, its stratum in each dimension, and its value of each model's metrics."""
+    def of(cls, people: People, dimensions: Mapping[str, Strata], values: MetricValues) -> Self:
+        """From each example's people, its stratum in each dimension, and its value of each model's metrics."""
         metrics = [ModelMetric(model, metric) for model in values for metric in values[model]]
         matrix = np.stack([values[model][metric] for model, metric in metrics], axis=1, dtype=np.float64)
-        block = user % BLOCKS
-        user_number, _ = pd.factorize(user)
-        undivided = from_codes(np.zeros(len(user), int), [OVERALL.label])
+        block = people.party % BLOCKS
+        undivided = from_codes(np.zeros(len(block), int), [OVERALL.label])
 
-        strata, examples, totals, users = [], [], [], []
+        strata, examples, totals, users, partners = [], [], [], [], []
         for dimension, stratified in {OVERALL.dimension: undivided, **dimensions}.items():
             size = len(stratified.categories)
             stratum = stratified.codes.astype(np.int64)
@@ -71,22 +85,29 @@ class MetricSums:
             strata += [Stratum(dimension, str(label)) for label in stratified.categories]
             examples.append(np.bincount(cell, minlength=size * BLOCKS).reshape(size, BLOCKS))
             totals.append(_sum_rows(matrix, cell, size * BLOCKS).reshape(size, BLOCKS, len(metrics)))
-            users.append(_count_users(user_number, stratum, size))
+            users.append(count_users(people.user, stratum, size))
+            if people.partner is not None:
+                partners += [np.unique(people.partner[stratum == code]) for code in range(size)]
         return cls(
             strata=strata,
             metrics=metrics,
             examples=np.concatenate(examples),
             totals=np.concatenate(totals),
             users=np.concatenate(users),
+            partners=partners or None,
         )
 
     def __add__(self, other: "MetricSums") -> "MetricSums":
+        partners = None
+        if self.partners and other.partners:
+            partners = [np.union1d(own, theirs) for own, theirs in zip(self.partners, other.partners, strict=True)]
         return MetricSums(
             strata=self.strata,
             metrics=self.metrics,
             examples=self.examples + other.examples,
             totals=self.totals + other.totals,
             users=self.users + other.users,
+            partners=partners,
         )
 
     def count_examples(self, stratum: Stratum = OVERALL) -> int:
@@ -110,16 +131,20 @@ class MetricSums:
         figures["examples"] = self.count_examples()
         return figures
 
-    def table(self, min_count: int) -> pd.DataFrame:
-        """A row for each stratum, model and metric. Strata of fewer than `min_count` users are withheld."""
+    def table(self, min_count: int, without: Collection[str] = ()) -> pd.DataFrame:
+        """A row for each stratum, model and metric, as it may be published. `without` names models to leave out."""
+        columns = [column for column in self.metrics if column.model not in without]
         rows = []
-        for stratum, users in zip(self.strata, self.users, strict=True):
-            sizes = {"examples": self.count_examples(stratum), "users": users}
-            for model, metric in self.metrics:
+        for number, stratum in enumerate(self.strata):
+            sizes = {"examples": self.count_examples(stratum), "users": self.users[number]}
+            if self.partners:
+                sizes["partners"] = len(self.partners[number])
+            for model, metric in columns:
                 key = {"dimension": stratum.dimension, "stratum": stratum.label, "model": model, "metric": metric}
                 rows.append(key | self.mean(model, metric, stratum)._asdict() | sizes)
-        table = suppress(pd.DataFrame(rows), "users", min_count, also=["value", "low", "high", "examples"])
-        return table.astype({"value": float, "low": float, "high": float, "examples": "Int64", "users": "Int64"})
+        table = pd.DataFrame(rows).astype(dict.fromkeys(Estimate._fields, float))
+        people = ["users", "partners"] if self.partners else ["users"]
+        return publish(table, min_count, people, counts=["examples"], figures=Estimate._fields)
 
     def _means_of(self, model: str, metric: str, stratum: Stratum) -> tuple[float, Floats]:
         """The observed mean, and the (RESAMPLES,) means of the resamples."""
@@ -159,8 +184,9 @@ def _sum_rows(matrix: Floats, cell: Ints, cells: int) -> Floats:
     return sums
 
 
-def _count_users(user_number: Ints, stratum: Ints, strata: int) -> Ints:
+def count_users(user: Ints, stratum: Ints, strata: int) -> Ints:
     """(strata,) the distinct users among each stratum's examples."""
+    user_number, _ = pd.factorize(user)
     distinct_pairs = pd.unique(user_number * strata + stratum)
     return np.bincount(distinct_pairs % strata, minlength=strata)
 

@@ -1,18 +1,12 @@
 """Accuracy by how much of a user has been seen, on all next steps and not only on those after a whole window."""
 
-from collections.abc import Mapping
-
 import numpy as np
 import pandas as pd
 
-from mobility_core.evaluation.bootstrap import MetricSums, published
-from mobility_core.evaluation.hits import hits
-from mobility_core.evaluation.sample import RowSample
-from mobility_core.evaluation.strata import Stratum, from_codes
-from mobility_core.models.ranking import predict
-from mobility_core.models.store import SavedModel
-from mobility_core.traces.split import TEST
-from mobility_core.traces.traces import Queries, Traces
+from mobility_core.arrays import Ints
+from mobility_core.evaluation.bootstrap import published
+from mobility_core.evaluation.strata import Strata, Stratum, from_codes
+from mobility_core.traces.traces import Traces
 
 DIMENSION = "history"
 _LONGEST = (1, 3, 6, 24, 72)  # the most seen steps in each stratum but the last
@@ -26,16 +20,10 @@ _METRIC_OF_LABEL = {
 }
 
 
-def sum_by_history(models: Mapping[str, SavedModel], traces: Traces, sample: RowSample) -> MetricSums:
+def history_strata(traces: Traces, last: Ints) -> dict[str, Strata]:
     """A history's length is the steps in which the user was seen before the answer, over all their trips."""
-    last = sample.keep(traces, traces.examples(window=1, split=TEST))
-    queries = Queries.of(traces, last)
-    answers = traces.location[last + 1]
-    values = {name: hits(predict(saved.model, queries), answers) for name, saved in models.items()}
-
     seen_steps = last + 1 - traces.first_row_of_user(last)
-    lengths = from_codes(np.searchsorted(_LONGEST, seen_steps), list(_METRIC_OF_LABEL))
-    return MetricSums.of(traces.user[traces.trip(last)], {DIMENSION: lengths}, values)
+    return {DIMENSION: from_codes(np.searchsorted(_LONGEST, seen_steps), list(_METRIC_OF_LABEL))}
 
 
 def history_figures(table: pd.DataFrame, model: str) -> dict[str, float | None]:

@@ -1,4 +1,8 @@
-"""Next-location models compared on the same test examples."""
+"""Next-location models compared on the same test examples.
+
+The papers' examples are the steps that follow a whole window. Serving asks about every next step, so there are figures
+on both.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -10,22 +14,21 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from mobility_core.arrays import Array, Floats, Ints, distinct, hash_integers
+from mobility_core.arrays import Ints
 from mobility_core.evaluation import errors, strata
-from mobility_core.evaluation.bootstrap import MetricSums, MetricValues
-from mobility_core.evaluation.history_length import history_figures, sum_by_history
+from mobility_core.evaluation.bootstrap import MetricSums, MetricValues, People, published
+from mobility_core.evaluation.example_scores import measure, select
+from mobility_core.evaluation.history_length import history_figures, history_strata
 from mobility_core.evaluation.hits import TOP
 from mobility_core.evaluation.next_place import next_place_figures, sum_next_places
 from mobility_core.evaluation.novelty import TrainingWindows, training_windows
 from mobility_core.evaluation.place_counts import PlaceCounts, count_places
-from mobility_core.evaluation.result import Evaluation
-from mobility_core.evaluation.sample import RowSample
+from mobility_core.evaluation.result import Evaluation, merge_served, served_forms
+from mobility_core.evaluation.sample import ALL_STEPS_ROWS, NEXT_PLACE_ROWS, RowSample
 from mobility_core.evaluation.selection import best_baseline
 from mobility_core.evaluation.strata import MOVES, Strata
 from mobility_core.evaluation.validation_accuracy import validate_next_location
 from mobility_core.execution.shards import map_shards
-from mobility_core.models.base import Predictor
-from mobility_core.models.ranking import predict, rank_of, top
 from mobility_core.models.store import SavedModel
 from mobility_core.places import geometry
 from mobility_core.traces.dataset import Dataset, read_traces
@@ -33,32 +36,30 @@ from mobility_core.traces.split import TEST
 from mobility_core.traces.traces import Queries, Traces
 
 _ERROR_METRICS = {1: "error_km", TOP: "error_km_top3"}  # by the number of answers that count
-_SUM_DECIMALS = 3  # in the tables of sums
-
-
-class ExampleScores(NamedTuple):
-    """How one model did on each example."""
-
-    metrics: dict[str, Array]  # metric -> (examples,)
-    confidence: Floats  # (examples,) the probability of the first answer
+_ALL_STEPS_NAMES = {  # in the summary, of the metrics that are also taken on all next steps
+    "accuracy": "accuracy_all_steps",
+    "accuracy_top3": "accuracy_all_steps_top3",
+    "stated_probability": "stated_probability_all_steps",
+}
 
 
 @dataclass(frozen=True)
 class _TestSums:
     """All that is kept of a shard's test examples. Those of the shards add up to those of the whole."""
 
-    metrics: MetricSums
-    by_history: MetricSums  # of a sample of all next steps
-    next_places: MetricSums  # of a sample of the steps that have a next place
-    tables: dict[str, pd.DataFrame]  # `calibration`, and `misses` if there are both a network and a baseline
+    after_windows: MetricSums
+    all_steps: MetricSums
+    next_places: MetricSums
+    calibration: pd.DataFrame  # on all next steps
+    misses: pd.DataFrame  # after whole windows. It is empty unless there are both a network and a baseline
 
     def __add__(self, other: "_TestSums") -> "_TestSums":
-        tables = {name: table + other.tables[name] for name, table in self.tables.items()}
         return _TestSums(
-            metrics=self.metrics + other.metrics,
-            by_history=self.by_history + other.by_history,
+            after_windows=self.after_windows + other.after_windows,
+            all_steps=self.all_steps + other.all_steps,
             next_places=self.next_places + other.next_places,
-            tables=tables,
+            calibration=self.calibration + other.calibration,
+            misses=self.misses + other.misses,
         )
 
 
@@ -66,96 +67,97 @@ class _Shared(NamedTuple):
     """What is worked out from all the shards before any one is evaluated."""
 
     baseline: str | None
-    trained_on: TrainingWindows
+    training_windows: TrainingWindows
     place_counts: PlaceCounts
-    sample: RowSample
+    step_sample: RowSample
+    next_place_sample: RowSample
 
 
 def evaluate(dataset: Dataset, models: Mapping[str, SavedModel], min_count: int) -> Evaluation:
-    """`gain` is a model's accuracy less that of the baseline that did best on the validation examples."""
+    """A gain is a model's accuracy less that of the baseline that did best on the validation examples."""
     dataset.require_examples()
-    validation_accuracy = validate_next_location(dataset, models).accuracy
+    served = served_forms(models)
+    validation_accuracy = validate_next_location(dataset, {**models, **served}).accuracy
     baseline = best_baseline(validation_accuracy, {name: saved.entry for name, saved in models.items()})
-    with training_windows(dataset) as trained_on:
-        shared = _Shared(baseline, trained_on, count_places(dataset), RowSample.of(dataset))
-        sums = reduce(add, map_shards(partial(_evaluate_shard, dataset, models, shared), dataset.shards))
+    sums = _sum_shards(dataset, models, baseline)
 
     tables = {
-        "strata": sums.metrics.table(min_count),
-        "history": sums.by_history.table(min_count),
+        "strata": sums.after_windows.table(min_count, without=served),
+        "history": sums.all_steps.table(min_count, without=served),
         "next_place": sums.next_places.table(min_count),
+        "calibration": errors.published_calibration(sums.calibration, min_count),
     }
-    for name, table in sums.tables.items():
-        tables[name] = table.round(_SUM_DECIMALS).reset_index()
+    if not sums.misses.empty:
+        tables["misses"] = errors.published_misses(sums.misses, min_count)
 
     summary = {}
+    for name in (*models, *served):
+        summary[name] = _main_figures(sums, name, baseline)
+        summary[name]["accuracy_validation"] = validation_accuracy[name]
     for name in models:
-        figures = sums.metrics.summary(name)
-        figures |= sums.metrics.mean(name, "accuracy", MOVES).named("accuracy_moves")
-        figures["calibration_error"] = errors.calibration_error(sums.tables["calibration"].loc[[name]])
-        figures["accuracy_validation"] = validation_accuracy[name]
-        if baseline:
-            figures |= sums.metrics.gain(name, baseline, "accuracy").named("gain")
-        figures |= history_figures(tables["history"], name)
-        figures |= next_place_figures(tables["next_place"], name)
-        summary[name] = figures
-    return Evaluation(summary, tables)
+        summary[name] |= published(tables["strata"], name, "accuracy", MOVES).named("accuracy_moves")
+        summary[name]["calibration_error"] = errors.calibration_error(sums.calibration.loc[[name]])
+        summary[name] |= history_figures(tables["history"], name)
+        summary[name] |= next_place_figures(tables["next_place"], name)
+    return Evaluation(merge_served(summary, models), tables)
 
 
-def measure(model: Predictor[Any], queries: Queries, answers: Ints, points: Floats) -> ExampleScores:
-    """Score a model against the (queries,) true locations. `points` are the (locations, 3) positions."""
-    # Examples with the same probabilities and the same answer score alike, so only the first of each is worked out.
-    alike = distinct(hash_integers(model.keys(queries)) + answers.astype(np.uint64))
-    scores = _score(model, queries[alike.first], answers[alike.first], points)
-    metrics = {name: values[alike.inverse] for name, values in scores.metrics.items()}
-    return ExampleScores(metrics, scores.confidence[alike.inverse])
+def _main_figures(sums: _TestSums, model: str, baseline: str | None) -> dict[str, Any]:
+    """Those of all the test examples, which are never withheld."""
+    figures: dict[str, Any] = {}
+    for metric, name in _ALL_STEPS_NAMES.items():
+        figures |= sums.all_steps.mean(model, metric).named(name)
+    figures["examples_all_steps"] = sums.all_steps.count_examples()
+    figures |= sums.after_windows.summary(model)
+    if baseline:
+        figures |= sums.all_steps.gain(model, baseline, "accuracy").named("gain_all_steps")
+        figures |= sums.after_windows.gain(model, baseline, "accuracy").named("gain")
+    return figures
 
 
-def _score(model: Predictor[Any], queries: Queries, answers: Ints, points: Floats) -> ExampleScores:
-    top_locations = np.empty((len(queries), min(TOP, len(points))), np.int32)
-    confidence = np.empty(len(queries))
-    rank = np.empty(len(queries), np.int32)
-    for batch, probabilities in predict(model, queries):
-        ranked = top(probabilities, TOP)
-        top_locations[batch] = ranked.locations
-        confidence[batch] = ranked.probabilities.max(axis=1)
-        rank[batch] = rank_of(probabilities, answers[batch])
-    km_by_rank = geometry.distance_km(points[top_locations], points[answers, None])
-    metrics = {
-        "accuracy": rank == 1,
-        "accuracy_top3": rank <= TOP,
-        "mrr": 1 / rank,
-        "error_km": km_by_rank[:, 0],  # of the first answer
-        "error_km_top3": km_by_rank.min(axis=1),
-    }
-    return ExampleScores(metrics, confidence)
+def _sum_shards(dataset: Dataset, models: Mapping[str, SavedModel], baseline: str | None) -> _TestSums:
+    test_share = dataset.settings.split.test
+    with training_windows(dataset) as windows:
+        shared = _Shared(
+            baseline=baseline,
+            training_windows=windows,
+            place_counts=count_places(dataset),
+            step_sample=RowSample.of(dataset, test_share, ALL_STEPS_ROWS),
+            next_place_sample=RowSample.of(dataset, test_share, NEXT_PLACE_ROWS),
+        )
+        return reduce(add, map_shards(partial(_sum_shard, dataset, models, shared), dataset.shards))
 
 
-def _evaluate_shard(dataset: Dataset, models: Mapping[str, SavedModel], shared: _Shared, shard: Path) -> _TestSums:
+def _sum_shard(dataset: Dataset, models: Mapping[str, SavedModel], shared: _Shared, shard: Path) -> _TestSums:
     domain = dataset.domain
     traces = read_traces(shard, domain)
-    last = traces.examples(domain.window, TEST)
-    queries = Queries.of(traces, last)
-    answers = traces.location[last + 1]
-    dimensions = _stratify(dataset, traces, last, shared.trained_on)
+    window_ends = traces.examples(domain.window, TEST)
+    any_steps = shared.step_sample.keep(traces, traces.examples(window=1, split=TEST))
 
-    values = {}
-    calibrations = []
-    for name, saved in models.items():
-        scores = measure(saved.model, queries, answers, domain.points)
-        values[name] = scores.metrics
-        calibrations.append(errors.calibration(name, scores.confidence, scores.metrics["accuracy"]))
-    tables = {"calibration": pd.concat(calibrations)}
+    last = np.union1d(window_ends, any_steps)  # so that a row of both kinds is asked once
+    after_windows = {}
+    all_steps = {}
+    for name, saved in {**models, **served_forms(models)}.items():
+        scores = measure(saved.model, Queries.of(traces, last), traces.location[last + 1], domain.points)
+        after_windows[name] = select(scores, np.searchsorted(last, window_ends))
+        main_scores = {metric: scores[metric] for metric in _ALL_STEPS_NAMES}
+        all_steps[name] = select(main_scores, np.searchsorted(last, any_steps))
 
+    window_people = People.at(traces, window_ends)
+    step_people = People.at(traces, any_steps)
+    window_strata = _stratify(dataset, traces, window_ends, shared.training_windows)
+    calibrations = [
+        errors.calibration(name, all_steps[name]["stated_probability"], all_steps[name]["accuracy"], step_people.user)
+        for name in models
+    ]
     networks = [name for name, saved in models.items() if saved.entry.network]
-    if shared.baseline and networks:
-        tables["misses"] = _misses(values, networks, shared.baseline, dataset.settings.discretize.resolution_km)
-    user = traces.user[traces.trip(last)]
+    resolution_km = dataset.settings.discretize.resolution_km
     return _TestSums(
-        metrics=MetricSums.of(user, dimensions, values),
-        by_history=sum_by_history(models, traces, shared.sample),
-        next_places=sum_next_places(models, shared.place_counts, traces, shared.sample),
-        tables=tables,
+        after_windows=MetricSums.of(window_people, window_strata, after_windows),
+        all_steps=MetricSums.of(step_people, history_strata(traces, any_steps), all_steps),
+        next_places=sum_next_places(models, shared.place_counts, traces, shared.next_place_sample),
+        calibration=pd.concat(calibrations),
+        misses=_misses(after_windows, window_people.user, networks, shared.baseline, resolution_km),
     )
 
 
@@ -175,12 +177,16 @@ def _stratify(dataset: Dataset, traces: Traces, last: Ints, trained_on: Training
     }
 
 
-def _misses(values: MetricValues, networks: list[str], baseline: str, resolution_km: float) -> pd.DataFrame:
+def _misses(
+    values: MetricValues, user: Ints, networks: list[str], baseline: str | None, resolution_km: float
+) -> pd.DataFrame:
     """Each network against the baseline, by the first answer and by the top three."""
+    if not baseline or not networks:
+        return pd.DataFrame()
     tables = []
     for network in networks:
-        for answers, metric in _ERROR_METRICS.items():
+        for top, metric in _ERROR_METRICS.items():
             network_km = values[network][metric]
             baseline_km = values[baseline][metric]
-            tables.append(errors.shared_misses(network, baseline, answers, network_km, baseline_km, resolution_km))
+            tables.append(errors.shared_misses(network, baseline, top, network_km, baseline_km, user, resolution_km))
     return pd.concat(tables)

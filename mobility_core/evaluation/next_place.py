@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from mobility_core.arrays import NOT_FOUND, Array, Ints
-from mobility_core.evaluation.bootstrap import MetricSums, published
+from mobility_core.evaluation.bootstrap import MetricSums, People, published
 from mobility_core.evaluation.hits import hits
 from mobility_core.evaluation.place_counts import PlaceCounts
 from mobility_core.evaluation.sample import RowSample
@@ -42,7 +42,7 @@ def sum_next_places(
     values = baseline_hits(counts, examples)
     for name, saved in models.items():
         values[name] = hits(predict(saved.model, queries, next_place=True), answers)
-    return MetricSums.of(traces.user[traces.trip(queries.last)], {}, values)
+    return MetricSums.of(People.at(traces, queries.last), {}, values)
 
 
 def baseline_hits(counts: PlaceCounts, examples: NextPlaceExamples) -> dict[str, dict[str, Array]]:

@@ -1,4 +1,4 @@
-"""A sample of the test rows, so that the evaluation's further questions cost little however much data there is."""
+"""A sample of a split's rows, so that an evaluation's cost has a bound however much data there is."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -10,7 +10,8 @@ from mobility_core.arrays import Ints, hash_rows
 from mobility_core.traces.dataset import Dataset
 from mobility_core.traces.traces import Traces
 
-_SAMPLE_ROWS = 40_000  # about the most test rows that are kept
+ALL_STEPS_ROWS = 400_000  # about the most rows of a split that the figures on all next steps are taken from
+NEXT_PLACE_ROWS = 40_000  # the same for the next place
 _SCALE = 1_000_000  # the share that is kept is a whole number of these parts
 
 
@@ -21,10 +22,9 @@ class RowSample:
     share: float
 
     @classmethod
-    def of(cls, dataset: Dataset) -> Self:
+    def of(cls, dataset: Dataset, share_in_split: float, most_rows: int) -> Self:
         rows = sum(pq.read_metadata(shard).num_rows for shard in dataset.shards)
-        test_rows = rows * dataset.settings.split.test
-        return cls(share=min(1, _SAMPLE_ROWS / test_rows))
+        return cls(share=min(1, most_rows / (rows * share_in_split)))
 
     def keep(self, traces: Traces, rows: Ints) -> Ints:
         user_and_step = np.column_stack([traces.user[traces.trip(rows)], traces.step[rows]])

@@ -10,9 +10,10 @@ import numpy as np
 
 from mobility_core.arrays import Bools, Floats, Ints
 from mobility_core.evaluation import strata
-from mobility_core.evaluation.bootstrap import MetricSums
-from mobility_core.evaluation.result import Evaluation
+from mobility_core.evaluation.bootstrap import MetricSums, People
+from mobility_core.evaluation.result import Evaluation, merge_served, served_forms
 from mobility_core.evaluation.selection import best_baseline
+from mobility_core.evaluation.trained_on import TrainedOn
 from mobility_core.evaluation.validation_accuracy import ShardHits, ValidationAccuracy
 from mobility_core.execution.shards import map_shards
 from mobility_core.models.store import SavedModel
@@ -23,7 +24,7 @@ from mobility_core.traces.domain import Domain
 from mobility_core.traces.links import Links
 from mobility_core.traces.pairs import Pairs
 from mobility_core.traces.settings import Pair
-from mobility_core.traces.split import TEST, TRAIN, VALIDATION
+from mobility_core.traces.split import TEST, VALIDATION
 from mobility_core.traces.traces import Sources
 
 
@@ -32,29 +33,35 @@ def evaluate_translation(
 ) -> Evaluation:
     """`gain` and `gain_random_partner` are over the baseline that did best on the validation pairs.
 
-    The strata describe the target. Intervals come from resampling the sources' users.
+    The strata describe the target. Intervals come from resampling the sources' parties.
     """
-    validation_accuracy = validate_translation(dataset, links, pair, models).accuracy
+    served = served_forms(models)
+    all_forms = {**models, **served}
+    validation_accuracy = validate_translation(dataset, links, pair, all_forms).accuracy
     baseline = best_baseline(validation_accuracy, {name: saved.entry for name, saved in models.items()})
-    evaluate_shard = partial(_evaluate_shard, dataset.domain, links, pair, models)
+    evaluate_shard = partial(_evaluate_shard, dataset.domain, links, pair, all_forms)
     sums = reduce(add, map_shards(evaluate_shard, links.shards(pair)))
 
     summary = {}
-    for name in models:
+    for name in all_forms:
         figures = sums.summary(name)
         figures["accuracy_validation"] = validation_accuracy.get(name)
         if baseline:
             figures |= sums.gain(name, baseline, "accuracy").named("gain")
             figures |= sums.gain(name, baseline, "accuracy_random_partner").named("gain_random_partner")
         summary[name] = figures
-    return Evaluation(summary, {"strata": sums.table(min_count)})
+    return Evaluation(merge_served(summary, models), {"strata": sums.table(min_count, without=served)})
 
 
 def validate_translation(
-    dataset: Dataset, links: Links, pair: Pair, models: Mapping[str, SavedModel]
+    dataset: Dataset, links: Links, pair: Pair, models: Mapping[str, SavedModel], lists: Path | None = None
 ) -> ValidationAccuracy:
-    """Models of any age, on the validation pairs of which none has trained on either window."""
-    count_hits = partial(_count_hits, dataset.domain, links, pair, models)
+    """Models of any age, on the validation pairs of which none has trained on either window.
+
+    `lists` is the folder that tells which users older models trained on: see `trained_on.py`.
+    """
+    trained_on = TrainedOn.of(dataset, models.values(), lists)
+    count_hits = partial(_count_hits, dataset.domain, links, pair, models, trained_on)
     return ValidationAccuracy.of(models, map_shards(count_hits, links.shards(pair)))
 
 
@@ -72,8 +79,12 @@ def accuracies(paths: Ints, pairs: Pairs) -> dict[str, Floats]:
 
 def summarize_translations(model: str, paths: Ints, pairs: Pairs) -> dict[str, Any]:
     """The `accuracies` of one model's translations over all the pairs, with their intervals."""
-    sums = MetricSums.of(pairs.user, dimensions={}, values={model: accuracies(paths, pairs)})
+    sums = MetricSums.of(_people(pairs), dimensions={}, values={model: accuracies(paths, pairs)})
     return sums.summary(model)
+
+
+def _people(pairs: Pairs) -> People:
+    return People(user=pairs.user, party=pairs.party, partner=pairs.partner)
 
 
 def _after_start(windows: Ints) -> Ints:
@@ -110,12 +121,13 @@ def _translate(saved: SavedModel, domain: Domain, pairs: Pairs) -> Ints:
     return paths
 
 
-def _count_hits(domain: Domain, links: Links, pair: Pair, models: Mapping[str, SavedModel], shard: Path) -> ShardHits:
+def _count_hits(
+    domain: Domain, links: Links, pair: Pair, models: Mapping[str, SavedModel], trained_on: TrainedOn, shard: Path
+) -> ShardHits:
     pairs = links.read(pair, VALIDATION, shard)
-    for saved in models.values():
-        source_is_new = saved.splitter(pairs.user, pairs.step) != TRAIN
-        target_is_new = saved.splitter(pairs.partner, pairs.step) != TRAIN
-        pairs = pairs[source_is_new & target_is_new]
+    source_is_new = trained_on.is_new(pairs.user, pairs.step)
+    target_is_new = trained_on.is_new(pairs.partner, pairs.step)
+    pairs = pairs[source_is_new & target_is_new]
     hits = {}
     for name, saved in models.items():
         is_right = _translate(saved, domain, pairs) == _after_start(pairs.target)
@@ -134,4 +146,4 @@ def _evaluate_shard(
         "hour": strata.hour_of_day(domain.clock.hour(pairs.step)),
     }
     values = {name: accuracies(_translate(saved, domain, pairs), pairs) for name, saved in models.items()}
-    return MetricSums.of(pairs.user, dimensions, values)
+    return MetricSums.of(_people(pairs), dimensions, values)

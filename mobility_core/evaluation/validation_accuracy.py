@@ -8,13 +8,15 @@ from typing import NamedTuple, Self
 
 from mobility_core.arrays import Ints
 from mobility_core.evaluation.bootstrap import rounded
+from mobility_core.evaluation.sample import ALL_STEPS_ROWS, RowSample
+from mobility_core.evaluation.trained_on import TrainedOn
 from mobility_core.execution.shards import map_shards
 from mobility_core.models.ranking import best
 from mobility_core.models.store import SavedModel
 from mobility_core.traces.crosswalk import Crosswalk
 from mobility_core.traces.dataset import Dataset, read_traces
 from mobility_core.traces.domain import Domain
-from mobility_core.traces.split import TRAIN, VALIDATION
+from mobility_core.traces.split import VALIDATION
 from mobility_core.traces.traces import Queries, Traces
 
 
@@ -45,9 +47,17 @@ class ValidationAccuracy:
         return cls(accuracy=accuracy, examples=examples)
 
 
-def validate_next_location(dataset: Dataset, models: Mapping[str, SavedModel]) -> ValidationAccuracy:
-    """The models must all have steps of the data set's length, but may have other locations."""
-    return ValidationAccuracy.of(models, map_shards(partial(_count_hits, dataset.domain, models), dataset.shards))
+def validate_next_location(
+    dataset: Dataset, models: Mapping[str, SavedModel], lists: Path | None = None
+) -> ValidationAccuracy:
+    """On all next steps. The models must have steps of the data set's length, but may have other locations.
+
+    `lists` is the folder that tells which users older models trained on: see `trained_on.py`.
+    """
+    trained_on = TrainedOn.of(dataset, models.values(), lists)
+    sample = RowSample.of(dataset, dataset.settings.split.validation, ALL_STEPS_ROWS)
+    count_hits = partial(_count_hits, dataset.domain, models, trained_on, sample)
+    return ValidationAccuracy.of(models, map_shards(count_hits, dataset.shards))
 
 
 def read_traces_for(models: Iterable[SavedModel], shard: Path, domain: Domain) -> Traces:
@@ -55,12 +65,12 @@ def read_traces_for(models: Iterable[SavedModel], shard: Path, domain: Domain) -
     return read_traces(shard, domain, within=any(saved.model.reads_within for saved in models))
 
 
-def _count_hits(domain: Domain, models: Mapping[str, SavedModel], shard: Path) -> ShardHits:
+def _count_hits(
+    domain: Domain, models: Mapping[str, SavedModel], trained_on: TrainedOn, sample: RowSample, shard: Path
+) -> ShardHits:
     traces = read_traces_for(models.values(), shard, domain)
-    last = traces.examples(domain.window, VALIDATION)
-    for saved in models.values():
-        split_in_training = saved.splitter(traces.user[traces.trip(last)], traces.step[last + 1])
-        last = last[split_in_training != TRAIN]
+    last = sample.keep(traces, traces.examples(window=1, split=VALIDATION))
+    last = last[trained_on.is_new(traces.user[traces.trip(last)], traces.step[last + 1])]
     answers = traces.location[last + 1]
     hits = {}
     for name, saved in models.items():

@@ -18,7 +18,7 @@ from mobility_core.models.base import Predictor, Run
 from mobility_core.models.catalog import entry
 from mobility_core.models.paired import Corpus, fit_translator, read_corpus
 from mobility_core.models.store import fit_and_save
-from mobility_core.privacy import suppress
+from mobility_core.privacy import publish
 from mobility_core.traces.dataset import Dataset
 from mobility_core.traces.links import Links
 from mobility_core.traces.pairs import Pairs
@@ -66,7 +66,7 @@ def withheld_starts(
                 saved = fit_and_save(name, dataset, settings, Path(folder) / name, fit_to_traces)
             paths, _ = saved.model.translate(test.sources)
             rows.append({"model": name, **summarize_translations(name, paths, test)})
-    published = _published(rows, users=len(np.unique(test.user)), min_count=min_count)
+    published = _published(rows, test, min_count)
     return {"pair": list(pair), "starts": len(starts), "withheld_starts": len(withheld), "rows": published}
 
 
@@ -94,10 +94,11 @@ def _fit_without_steps_at(dataset: Dataset, group: str, locations: Ints, model: 
     model.fit(traces.where(~is_hidden), run)
 
 
-def _published(rows: list[dict[str, Any]], users: int, min_count: int) -> list[dict[str, Any]]:
-    """The rows with their number of `users`. If those are too few, every figure is None."""
+def _published(rows: list[dict[str, Any]], test: Pairs, min_count: int) -> list[dict[str, Any]]:
+    """The rows with their numbers of `users` and `partners`. If either are too few, every figure is None."""
     table = pd.DataFrame(rows)
-    figures = [column for column in table.columns if column != "model"]
-    table = suppress(table.assign(users=users), "users", min_count, also=figures)
+    figures = [column for column in table.columns if column not in ("model", "examples")]
+    table = table.assign(users=len(np.unique(test.user)), partners=len(np.unique(test.partner)))
+    table = publish(table, min_count, ["users", "partners"], counts=["examples"], figures=figures)
     published: list[dict[str, Any]] = json.loads(table.to_json(orient="records"))
     return published

@@ -38,7 +38,10 @@ class SavedModel:
 
     @cached_property
     def info(self) -> dict[str, Any]:
-        """`name`, `pair`, `settings`, the `split` and `cuts` of the data, and a `digest` of all that was learned."""
+        """`name`, `pair`, `settings` and a `digest` of all that was learned. Of the data, its `split` and `cuts`.
+
+        From format 2 on, also the data's first and last `steps`, and its `training_checksum`.
+        """
         return dict(read_json(self.folder / _INFO_FILE))
 
     @property
@@ -137,6 +140,8 @@ def fit_and_save(
             "settings": model.settings.model_dump(mode="json"),
             "split": dataset.splitter.settings.model_dump(),
             "cuts": dataset.splitter.cuts,
+            "steps": dataset.summary["steps"],
+            "training_checksum": dataset.summary["training_checksum"],
         }
         _save(target, model, info, run)
 

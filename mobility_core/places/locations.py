@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.spatial import KDTree
 
-from mobility_core.arrays import Floats, Ints
+from mobility_core.arrays import Floats, Ints, hash_rows
 from mobility_core.errors import SettingsError
 from mobility_core.execution.sql import Connection, frame
 from mobility_core.places import geometry
@@ -15,6 +15,7 @@ from mobility_core.places import geometry
 _SQUARES_PER_RESOLUTION = 10  # a square of fixes is this many times narrower than the resolution
 _NANODEGREES_PER_DEGREE = 10**9  # offsets are summed as integers, so a mean does not depend on the order of its terms
 _MEAN_DECIMALS = 8  # of a degree, which is about a millimetre
+_ANTENNA_DEGREES = 1e-5  # about a metre: the precision to which two antennas are told apart
 _MAX_CENTRES = 2_000_000  # before the rare ones are dropped. It stops a hopeless search early
 
 
@@ -25,8 +26,7 @@ def count_positions(db: Connection, positions: pd.DataFrame, resolution_km: floa
     the middle of the square, and the offsets are those of all its events from there, summed, in nanodegrees.
     """
     db.register("positions", positions)
-    side_degrees = resolution_km / _SQUARES_PER_RESOLUTION / geometry.KM_PER_DEGREE
-    side = f"{side_degrees!s}::DOUBLE"
+    side = f"{_square_side_degrees(resolution_km)!s}::DOUBLE"
     query = f"""
         SELECT is_fix,
                CASE WHEN is_fix THEN round(lat / {side}) * {side} ELSE lat END AS grid_lat,
@@ -37,6 +37,13 @@ def count_positions(db: Connection, positions: pd.DataFrame, resolution_km: floa
         FROM positions WHERE events > 0 GROUP BY is_fix, grid_lat, grid_lon
     """
     return frame(db, query)
+
+
+def pooled_position_keys(positions: pd.DataFrame, resolution_km: float) -> Ints:
+    """An integer for each row of `lat, lon, is_fix`, which is the same for one antenna, or for one square of fixes."""
+    unit = np.where(positions["is_fix"], _square_side_degrees(resolution_km), _ANTENNA_DEGREES)
+    grid_points = np.round(positions[["lat", "lon"]].to_numpy() / unit[:, None])
+    return hash_rows(grid_points.astype(np.int64)).view(np.int64)
 
 
 def choose_centres(counts: pd.DataFrame, resolution_km: float) -> pd.DataFrame:
@@ -60,6 +67,10 @@ def too_many_locations(limit: int, resolution_km: float) -> SettingsError:
         f"The data has over {limit:,} locations at discretize.resolution_km = {resolution_km}. "
         "Raise that, or discretize.min_events."
     )
+
+
+def _square_side_degrees(resolution_km: float) -> float:
+    return resolution_km / _SQUARES_PER_RESOLUTION / geometry.KM_PER_DEGREE
 
 
 def _pooled_positions(counts: pd.DataFrame) -> pd.DataFrame:

@@ -64,6 +64,8 @@ class Dataset:
         if not all(examples.values()):
             counts = ", ".join(f"{count:,} for {split}" for split, count in examples.items())
             remedy = blame(self.funnel, self.settings)
+            if self.settings.split.by == "party" and any(examples.values()):
+                remedy += " If most users are first seen at one place in one step, set split.by to user or time."
             raise DataError(f"Too few examples are left to train on: {counts}. Each split needs some. {remedy}")
 
     @cached_property
@@ -79,6 +81,7 @@ class Dataset:
             groups=tuple(self.summary["groups"]),
             clock=Clock(**self.summary["clock"]),
             window=self.settings.window,
+            min_users=max(self.settings.discretize.min_users, 1),
         )
 
     def match_pairs(self, typed: Iterable[Sequence[str]]) -> tuple[Pair, ...]:
@@ -87,14 +90,14 @@ class Dataset:
 
     @property
     def splitter(self) -> Splitter:
-        return Splitter(self.settings.split, tuple(self.summary["cuts"]))
+        return Splitter(self.settings.split, tuple(self.summary["cuts"]), self.summary.get("party_bounds"))
 
     @property
     def shards(self) -> list[Path]:
         return shard_files(self.folder / SEQUENCES)
 
     def sequences(self) -> pd.DataFrame:
-        """`user, trip, time, location, group, split`, all in memory."""
+        """`user, trip, time, location, group, split, party`, all in memory."""
         table = pd.concat(pd.read_parquet(shard) for shard in self.shards)
         return table.sort_values(["user", "time"], ignore_index=True)
 
@@ -121,6 +124,7 @@ def read_traces(shard: Path, domain: Domain, within: bool = True, early: bool = 
         location=table["location"].to_numpy(),
         split=_codes(table["split"], SPLITS),
         within=_read_within(shard, domain) if within else None,
+        party=table["party"].to_numpy() if "party" in table.column_names else None,  # release 0.1.0 stored none
     )
     return replace(traces, early=_read_early_views(shard, domain)) if early else traces
 

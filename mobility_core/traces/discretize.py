@@ -22,6 +22,7 @@ from mobility_core.files import read_json, write_json
 from mobility_core.places import geometry
 from mobility_core.places.locations import antenna_events, choose_centres, too_many_locations
 from mobility_core.places.naming import busiest_antenna_names, name_locations
+from mobility_core.privacy import has_enough_people
 from mobility_core.records.countries import groups_meant
 from mobility_core.settings import Settings
 from mobility_core.traces.clock import Clock
@@ -32,6 +33,8 @@ from mobility_core.traces.settings import MAX_LOCATIONS, Discretize
 from mobility_core.traces.split import SPLITS, Splitter
 
 log = logging.getLogger(__name__)
+
+_CHECKSUM_VALUES = 2**64
 
 
 def discretize(events: Path, out: Path, settings: Settings, records: Path | None = None) -> Dataset:
@@ -68,6 +71,7 @@ def discretize(events: Path, out: Path, settings: Settings, records: Path | None
         if users_by_step.empty:
             raise _nothing_left(remaining, settings)
         splitter = Splitter.of(settings.split, users_by_step.index.to_numpy(), np.asarray(users_by_step))
+        splitter = splitter.filled_by(np.unique(np.concatenate([result.parties for result in chosen])))
 
         written = list(map_shards(partial(write_sequences, work, out, clock, splitter, settings.window), shards))
         remaining += [result.remaining for result in written]
@@ -75,12 +79,15 @@ def discretize(events: Path, out: Path, settings: Settings, records: Path | None
     antenna_names = busiest_antenna_names(antenna_events(position_counts), _cells(records), centres)
     _write_locations(centres.assign(name=antenna_names), out / LOCATIONS_FILE)
     users_by_group = _sum_by_index(result.users_by_group for result in written)
+    training_checksum = sum(result.training_checksum for result in written) % _CHECKSUM_VALUES
     summary = {
         "settings": settings.model_dump(mode="json", exclude={"translation", "privacy"}),
         "clock": asdict(clock),
         "steps": [int(users_by_step.index.min()), int(users_by_step.index.max())],
         "cuts": splitter.cuts,
-        "groups": {str(group): int(users_by_group[group]) for group in sorted(users_by_group.index)},
+        "party_bounds": splitter.party_bounds,
+        "training_checksum": f"{training_checksum:016x}",
+        "groups": _common_groups(users_by_group, settings.privacy.min_count),
         "examples": {split: sum(result.examples_by_split[split] for result in written) for split in SPLITS},
         "funnel": add_up(remaining).to_dict("records"),
     }
@@ -142,6 +149,12 @@ def _write_locations(centres: pd.DataFrame, file: Path) -> None:
     lon = locations["lon"].to_numpy()
     locations["name"] = name_locations(lat, lon, locations["name"].tolist())
     locations.rename_axis("location").reset_index().to_parquet(file)
+
+
+def _common_groups(users_by_group: "pd.Series[int]", min_count: int) -> dict[str, int]:
+    """The users of each group that may be named. To the models, the others are users of no known group."""
+    is_common = has_enough_people(users_by_group.to_frame("users"), min_count)
+    return {str(group): int(users_by_group[group]) for group in sorted(users_by_group.index[is_common])}
 
 
 def _sum_by_index(counts: Iterable["pd.Series[int]"]) -> "pd.Series[int]":

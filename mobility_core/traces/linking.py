@@ -116,6 +116,7 @@ def _send_windows(
     windows = structured_array(
         len(last),
         user=traces.user[trip],
+        party=traces.party[trip],
         group=traces.group[trip],
         start=traces.location[first],
         step=traces.step[first],
@@ -153,6 +154,7 @@ def _match_bucket(bucket: Partition, *, groups: tuple[int, int], shards: int, wo
     pairs = structured_array(
         len(matched),
         user=matched["user"],
+        party=matched["party"],
         partner=windows["user"][closest],
         step=matched["step"],
         split=matched["split"],
@@ -184,7 +186,7 @@ def _write_pairs(shard: Partition, *, groups: tuple[int, int], folder: Path) -> 
 def _require_groups(dataset: Dataset, groups: list[str]) -> None:
     missing = ", ".join(repr(group) for group in groups if group not in dataset.domain.groups)
     if missing:
-        raise DataError(f"translation.pairs names {missing}, which no visitor has. {_list_groups(dataset)}")
+        raise DataError(f"translation.pairs names {missing}, which no visitor has, or too few. {_list_groups(dataset)}")
 
 
 def _too_few_pairs(
@@ -207,7 +209,7 @@ def _list_groups(dataset: Dataset) -> str:
     """A sentence that names the groups that the data has."""
     users = dataset.summary["groups"]
     if not users:
-        return "The data has no groups: name their column in input.columns.group."
+        return "The data has no group of privacy.min_count users or more. Name the column in input.columns.group."
     largest = sorted(users, key=users.get, reverse=True)[:_LISTED_GROUPS]
     unlisted = len(users) - len(largest)
     more = f", and {unlisted:,} more" if unlisted else ""

@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 from mobility_core.arrays import Bools, Ints
 from mobility_core.traces.traces import Sources
 
-_SCALAR_COLUMNS = ("user", "partner", "step", "split")
+_SCALAR_COLUMNS = ("user", "party", "partner", "step", "split")
 _WINDOW_COLUMNS = ("source", "target", "random")
 PAIR_COLUMNS = _SCALAR_COLUMNS + _WINDOW_COLUMNS
 
@@ -23,6 +23,7 @@ class Pairs:
 
     groups: tuple[int, int]  # from and to, as indices into Domain.groups
     user: Ints  # (n,) who travelled the source
+    party: Ints  # (n,) of that user
     partner: Ints  # (n,) who travelled the target
     step: Ints  # (n,) of the start
     split: Ints  # (n,) TRAIN, VALIDATION or TEST

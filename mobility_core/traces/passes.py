@@ -23,9 +23,10 @@ from mobility_core.traces.dataset import SEQUENCES, WITHIN_STEPS
 from mobility_core.traces.early import EARLY_COLUMNS
 from mobility_core.traces.events import Events, LocatedEvents, locate, read_events, users_at
 from mobility_core.traces.funnel import Remaining, RemainingByRule
+from mobility_core.traces.parties import first_sightings, parties
 from mobility_core.traces.scratch import ShardScratch
 from mobility_core.traces.settings import Visitors
-from mobility_core.traces.split import SPLITS, Splitter
+from mobility_core.traces.split import SPLITS, Splitter, training_checksum
 from mobility_core.traces.steps import Steps, choose_steps
 from mobility_core.traces.traces import NOWHERE, Traces
 from mobility_core.traces.within import WITHIN_COLUMNS
@@ -61,6 +62,7 @@ def select_trips(work: Path, settings: Settings, shard: Path) -> SelectedTrips:
 
     scratch = ShardScratch(work, shard)
     scratch.save_frame("trips", trips[["user", "trip", "group"]])
+    scratch.save_frame("first_sightings", first_sightings(raw, settings.discretize.resolution_km))
     scratch.save_frame("positions", raw.positions)
     scratch.save_columns("events", events._asdict())
 
@@ -96,6 +98,7 @@ class ChosenSteps(NamedTuple):
 
     remaining: RemainingByRule
     users_by_step: "pd.Series[int]"
+    parties: Ints  # the distinct ones
 
 
 def make_steps(work: Path, visitors: Visitors, clock: Clock, centres: pd.DataFrame, shard: Path) -> ChosenSteps:
@@ -125,8 +128,11 @@ def make_steps(work: Path, visitors: Visitors, clock: Clock, centres: pd.DataFra
         early = {name: column[moves] for name, column in early.items()}
     remaining["visitors.drop_stationary"] = Remaining(_count_users(user_of_trip, steps.trip), int(steps.events.sum()))
 
-    scratch.save_columns("steps", steps._asdict() | early)
-    return ChosenSteps(remaining=remaining, users_by_step=pd.Series(steps.step).value_counts())
+    party = parties(scratch.load_frame("first_sightings"), clock)[steps.trip]
+    scratch.save_columns("steps", steps._asdict() | early | {"party": party})
+    return ChosenSteps(
+        remaining=remaining, users_by_step=pd.Series(steps.step).value_counts(), parties=pd.unique(party)
+    )
 
 
 class WrittenSequences(NamedTuple):
@@ -135,6 +141,7 @@ class WrittenSequences(NamedTuple):
     remaining: RemainingByRule
     examples_by_split: dict[str, int]
     users_by_group: "pd.Series[int]"
+    training_checksum: int
 
 
 def write_sequences(
@@ -147,7 +154,8 @@ def write_sequences(
     user_of_trip = trips["user"].to_numpy()
     user = user_of_trip[steps.trip]
     trip_of_user = trips["trip"].to_numpy()[steps.trip]
-    split = splitter(user, steps.step)
+    party = scratch.load_columns("steps", ["party"])["party"]
+    split = splitter(user, party, steps.step)
 
     sequences = {
         "user": user,
@@ -156,6 +164,7 @@ def write_sequences(
         "location": steps.location,
         "group": pa.array(trips["group"], pa.string()).dictionary_encode().take(steps.trip),
         "split": pa.DictionaryArray.from_arrays(split, SPLITS),
+        "party": party,
     }
     _write_parquet(sequences, out / SEQUENCES / shard.name)
     _write_parquet(scratch.load_columns("steps", WITHIN_COLUMNS + EARLY_COLUMNS), out / WITHIN_STEPS / shard.name)
@@ -172,6 +181,7 @@ def write_sequences(
         remaining={"window": used},
         examples_by_split={name: len(last_rows) for name, last_rows in examples.items()},
         users_by_group=written_trips.groupby("group")["user"].nunique(),
+        training_checksum=training_checksum(traces),
     )
 
 

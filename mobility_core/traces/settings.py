@@ -41,7 +41,7 @@ class Discretize(Section):
 class Split(Section):
     """The shares of the data that are held out for validation and for testing."""
 
-    by: Literal["user", "time"] = "user"
+    by: Literal["party", "user", "time"] = "party"
     validation: float = Field(0.1, gt=0, lt=1)
     test: float = Field(0.2, gt=0, lt=1)
     seed: int = Field(0, ge=0, lt=2**32)

@@ -1,12 +1,13 @@
 """Which steps train, validate and test."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
-from mobility_core.arrays import Floats, Ints, hash_integers
+from mobility_core.arrays import Floats, Ints, hash_integers, hash_rows
 from mobility_core.traces.settings import Split
+from mobility_core.traces.traces import Traces
 
 SPLITS = ("train", "validation", "test")
 TRAIN, VALIDATION, TEST = range(3)
@@ -21,6 +22,7 @@ class Splitter:
 
     settings: Split
     cuts: tuple[int, int]  # for a split by time: the first step of validation and the first step of test
+    party_bounds: tuple[float, float] | None = None  # in place of the settings' shares: see `filled_by`
 
     @classmethod
     def of(cls, settings: Split, steps: Ints, counts: Ints) -> Self:
@@ -31,13 +33,36 @@ class Splitter:
         validation_start, test_start = steps_and_one_more[first_at_bound].tolist()
         return cls(settings, cuts=(validation_start, test_start))
 
-    def __call__(self, user: Ints, step: Ints) -> Ints:
-        """The split of each step. By user, it follows from the id and the seed alone, whatever else the data holds."""
+    def filled_by(self, parties: Ints) -> Self:
+        """If chance leaves a split with none of a few distinct parties, divide them by the order of their draws."""
+        has_every_split = len(np.unique(self.draw(parties))) == len(SPLITS)
+        if self.settings.by != "party" or has_every_split or len(parties) < len(SPLITS):
+            return self
+        draws = np.sort(_uniform_draw(parties, self.settings.seed))
+        spare = len(parties) - len(SPLITS)  # after each split has got one
+        test = 1 + int(spare * self.settings.test)
+        validation = 1 + int(spare * self.settings.validation)
+        return replace(self, party_bounds=(float(draws[-test - validation]), float(draws[-test])))
+
+    def __call__(self, user: Ints, party: Ints, step: Ints) -> Ints:
+        """The split of each step."""
         if self.settings.by == "time":
-            split = np.searchsorted(self.cuts, step, side="right")
-        else:
-            split = np.searchsorted(_bounds(self.settings), _uniform_draw(user, self.settings.seed), side="right")
+            return np.searchsorted(self.cuts, step, side="right").astype(np.int8)
+        return self.draw(party if self.settings.by == "party" else user)
+
+    def draw(self, keys: Ints) -> Ints:
+        """The split of each user or party. It follows from the key and the seed alone, whatever else the data holds."""
+        bounds = self.party_bounds or _bounds(self.settings)
+        split = np.searchsorted(bounds, _uniform_draw(keys, self.settings.seed), side="right")
         return split.astype(np.int8)
+
+
+def training_checksum(traces: Traces) -> int:
+    """Stands for which users train, and in which steps. It is a sum, so those of the shards add up to the whole's."""
+    is_training = traces.split == TRAIN
+    user = np.repeat(traces.user, traces.lengths)
+    hashes = hash_rows(np.column_stack([user[is_training], traces.step[is_training]]))
+    return int(hashes.sum())
 
 
 def _bounds(settings: Split) -> Floats:
@@ -45,7 +70,7 @@ def _bounds(settings: Split) -> Floats:
     return np.array([1 - settings.test - settings.validation, 1 - settings.test])
 
 
-def _uniform_draw(user: Ints, seed: int) -> Floats:
-    """A number from 0 to 1 for each user, which looks random and is always the same for that user and seed."""
+def _uniform_draw(keys: Ints, seed: int) -> Floats:
+    """A number from 0 to 1 for each key, which looks random and is always the same for that key and seed."""
     salt = hash_integers(np.array([seed]))
-    return hash_integers(user.astype(np.uint64) ^ salt) / _HASH_VALUES
+    return hash_integers(keys.astype(np.uint64) ^ salt) / _HASH_VALUES

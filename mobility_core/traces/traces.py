@@ -19,6 +19,7 @@ class Traces:
     """The seen steps of many trips, end to end, a row each. A user's trips are adjacent and in order of time."""
 
     user: Ints  # (trips,)
+    party: Ints  # (trips,) the same for users who may be travelling together: see `parties.py`
     group: Ints  # (trips,) an index into Domain.groups, or NOWHERE
     offsets: Ints  # (trips + 1,) trip t holds the rows offsets[t]:offsets[t + 1]
     step: Ints  # (rows,) rising within a trip, with gaps where the user was not seen
@@ -29,12 +30,22 @@ class Traces:
 
     @classmethod
     def from_rows(
-        cls, user: Ints, trip: Ints, group: Ints, step: Ints, location: Ints, split: Ints, within: Within | None = None
+        cls,
+        user: Ints,
+        trip: Ints,
+        group: Ints,
+        step: Ints,
+        location: Ints,
+        split: Ints,
+        within: Within | None = None,
+        party: Ints | None = None,
     ) -> Self:
-        """From columns that are sorted by user, trip and step."""
+        """From columns that are sorted by user, trip and step. With no `party`, every user travels alone."""
+        party = user if party is None else party
         first_rows = run_starts(user, trip)
         return cls(
             user=user[first_rows].astype(np.int64),
+            party=party[first_rows].astype(np.int64),
             group=group[first_rows].astype(np.int32),
             offsets=np.append(first_rows, len(user)),
             step=step.astype(np.int32),
@@ -47,6 +58,7 @@ class Traces:
     def join(cls, shards: Sequence["Traces"]) -> Self:
         """Shards as one, in order of user, so that the result does not depend on how they were sharded."""
         user = np.concatenate([shard.user for shard in shards])
+        party = np.concatenate([shard.party for shard in shards])
         group = np.concatenate([shard.group for shard in shards])
         lengths = np.concatenate([shard.lengths for shard in shards])
         by_user = np.argsort(user, kind="stable")
@@ -69,6 +81,7 @@ class Traces:
         early_views = [shard.early for shard in shards if shard.early is not None]
         return cls(
             user=user[by_user],
+            party=party[by_user],
             group=group[by_user],
             offsets=offsets,
             step=interleave([shard.step for shard in shards]),
@@ -115,6 +128,7 @@ class Traces:
     def _subset(self, trips: Ints | Bools, lengths: Ints, rows: Ints | Bools) -> "Traces":
         return Traces(
             user=self.user[trips],
+            party=self.party[trips],
             group=self.group[trips],
             offsets=_offsets(lengths),
             step=self.step[rows],

@@ -50,7 +50,7 @@ def test_a_sample_keeps_a_row_whatever_else_there_is():
     assert (alone + 500).tolist() == kept[kept >= 500].tolist()
 
 
-@pytest.mark.parametrize(("min_count", "expected"), [(16, 1), (1000, None)])
+@pytest.mark.parametrize(("min_count", "expected"), [(0, 1), (1000, None)])
 def test_every_evaluation_has_the_next_place_and_the_lengths_of_history(min_count, expected):
     data = mc.prepare(walkers(200), window=3, privacy={"min_count": min_count})
     result = mc.evaluate([mc.train("gmm", data)])

@@ -55,7 +55,9 @@ def test_the_page_shows_each_stratum_under_its_own_label(tmp_path):
 def test_negative_bins_are_drawn_without_an_apostrophe(tmp_path):
     network_km = np.array([30.0, 3.0])
     baseline_km = np.array([3.0, 4.0])
-    misses = pd.concat(shared_misses("lstm", "gmm", top, network_km, baseline_km, resolution_km=2) for top in (1, 3))
+    misses = pd.concat(
+        shared_misses("lstm", "gmm", top, network_km, baseline_km, np.arange(len(network_km)), 2) for top in (1, 3)
+    )
     with figure_style():
         _, paired = misses_cards(task_with({"misses": misses.reset_index()}, tmp_path), min_count=0)
     drawn = [label.get_text().replace("\n", " ") for label in paired.figure.axes[-1].get_xticklabels()]

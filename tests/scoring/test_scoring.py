@@ -137,13 +137,15 @@ def test_a_model_that_stores_traces_is_not_packed(data, tmp_path):
         mc.train("vgmm", data).save(tmp_path / "bundle")
 
 
-def test_an_older_model_is_judged_on_what_it_never_trained_on_and_by_the_newer_locations(data, gmm):
+def test_an_older_model_is_judged_on_what_it_never_trained_on_and_by_the_newer_locations():
+    data = mc.prepare(walkers(300), window=2, split={"by": "user"})
+    gmm = mc.train("gmm", data)
     shifted = walkers(300)[::-1].assign(lat=lambda frame: frame["lat"] + 0.003)
-    older = mc.train("gmm", mc.prepare(shifted[: 8 * 250], window=2, split={"seed": 5}))
+    older = mc.train("gmm", mc.prepare(shifted[: 8 * 250], window=2, split={"by": "user", "seed": 5}))
     assert older.saved.domain.lat.tolist() != gmm.saved.domain.lat.tolist()
     contest = validate_next_location(data.dataset, {"new": gmm.saved, "old": older.saved})
     assert contest.accuracy == {"new": 1, "old": 1}
-    assert 0 < contest.examples < 0.6 * data.dataset.summary["examples"]["validation"]
+    assert 0 < contest.examples < 0.6 * validate_next_location(data.dataset, {"new": gmm.saved}).examples
 
 
 def test_csv_text_cannot_run_as_a_formula(tmp_path):

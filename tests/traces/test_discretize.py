@@ -157,13 +157,60 @@ def test_excluded_groups_go_and_users_without_a_group_stay(run):
 
 
 def test_a_user_keeps_their_split_as_data_is_added(run):
-    few, many = (run(walkers(users)).sequences().groupby("user")["split"].unique() for users in (100, 1000))
+    few, many = (
+        run(walkers(users), split={"by": "user"}).sequences().groupby("user")["split"].unique() for users in (100, 1000)
+    )
     assert many.map(len).eq(1).all()
     assert few.str[0].equals(many.str[0][few.index])
     shares = many.str[0].value_counts(normalize=True)
     assert shares[["train", "validation", "test"]].tolist() == pytest.approx([0.7, 0.1, 0.2], abs=0.04)
-    other = run(walkers(100), split={"seed": 1}).sequences().groupby("user")["split"].first()
+    other = run(walkers(100), split={"by": "user", "seed": 1}).sequences().groupby("user")["split"].first()
     assert (other != few.str[0]).sum() > 25
+
+
+def test_a_party_is_those_first_seen_at_one_antenna_in_one_step(run):
+    rows = {
+        "ann": [(0.1, 0), (5, 20)],
+        "bob": [(0.9, 0), (6, 30), (400, 20)],  # comes back on a second trip
+        "an hour later": [(1.1, 0), (5, 20)],
+        "at the next antenna": [(0.1, 0.5), (5, 20)],  # which is in the same location
+    }
+    data = run(events(*((user, *event) for user in rows for event in rows[user])))
+    assert sorted(data.sequences().groupby("party").size()) == [2, 2, 5]
+
+
+def test_gps_fixes_a_few_metres_apart_make_one_party(run):
+    data = run(events(("ann", 0, 0.01), ("bob", 0.5, 0.02), ("far", 0, 1)), antennas=False)
+    assert sorted(data.sequences().groupby("party").size()) == [1, 2]
+
+
+def test_companions_share_a_split_that_lasts_as_data_is_added(run):
+    def couples(count):
+        return events(*((f"{n}{who}", n // 5 + 0.5, 10 * (n % 5)) for n in range(count) for who in "ab"))
+
+    few, many = (run(couples(count)).sequences() for count in (100, 1000))
+    assert many.groupby("party")["split"].agg(["size", "nunique"]).eq([2, 1]).all(axis=None)
+    assert len(few.merge(many, on=["user", "party", "split"])) == 200
+    shares = many["split"].value_counts(normalize=True)
+    assert shares[["train", "validation", "test"]].tolist() == pytest.approx([0.7, 0.1, 0.2], abs=0.04)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_three_parties_are_enough_for_every_split(run, seed):
+    steps = run(walkers(30, places=3), split={"seed": seed}).sequences()
+    assert sorted(steps.groupby("party")["split"].unique().str.join(",")) == ["test", "train", "validation"]
+
+
+def test_data_of_one_party_is_refused_with_the_remedy(run):
+    with pytest.raises(DataError, match=r"set split\.by to user or time"):
+        run(walkers(50, places=1)).require_examples()
+
+
+def test_a_label_that_few_hold_is_no_group_of_the_models(run):
+    rows = [(f"u{user}", 0, 0, "NL") for user in range(16)] + [("prince", 0, 0, "Monaco")]
+    data = run(events(*rows))
+    assert data.domain.groups == ("NL",)
+    assert "Monaco" not in (data.folder / "dataset.json").read_text()
 
 
 def test_a_split_by_time_tests_on_the_latest_steps(run):
@@ -207,14 +254,14 @@ def test_row_order_files_and_shards_change_nothing(run, seed):
     frame = frame.drop_duplicates(["user_id", "timestamp", "lat"])
     if seed % 2:
         frame["lat"] += random.normal(size=len(frame)) * (north(0.3) - 45)
-    options = {"antennas": not seed % 2, "split": {"by": "time" if seed > 1 else "user"}, "window": 2}
+    options = {"antennas": not seed % 2, "split": {"by": "time" if seed > 1 else "party"}, "window": 2}
     plain = run(frame, shards=1, **options)
     shuffled = frame.sample(frac=1, random_state=seed)
     other = run([shuffled[:1000], shuffled[700:]], shards=7 + 20 * seed, **options)
     pd.testing.assert_frame_equal(plain.locations, other.locations, check_exact=True)
     pd.testing.assert_frame_equal(plain.sequences(), other.sequences())
     assert plain.summary == other.summary
-    for field in ("user", "group", "offsets", "step", "location", "split"):
+    for field in ("user", "party", "group", "offsets", "step", "location", "split"):
         assert np.array_equal(getattr(plain.training_traces(), field), getattr(other.training_traces(), field))
     assert np.array_equal(astuple(plain.training_traces().within), astuple(other.training_traces().within))
     early, other_early = plain.training_traces().early, other.training_traces().early

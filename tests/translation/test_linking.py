@@ -39,7 +39,7 @@ def test_linking_agrees_with_comparing_every_pair(world):
     pairs = links.read(PAIR)
     meetings = {group: {} for group in PAIR}  # each user's window, by its first step, first location and split
     for user, group, first, path in wanderers(300):
-        split = dataset.splitter(np.array([user]), np.array([0]))[0]
+        split = dataset.splitter.draw(np.array([user]))[0]
         for at in range(len(path) - 3):
             meetings[group].setdefault((FIRST_STEP + first + at, path[at], split), {})[user] = path[at : at + 4]
     assert len(pairs) == sum(len(windows) for key, windows in meetings["NL"].items() if key in meetings["DE"])

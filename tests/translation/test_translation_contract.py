@@ -100,7 +100,7 @@ def test_the_answer_cannot_change_a_translation(model, pairs):
 def test_test_users_cannot_change_a_model(world, tmp_path, name):
     dataset, links = world
     trips = [
-        (user, group, first, path[::-1] if dataset.splitter(np.array([user]), np.array([0])) == TEST else path)
+        (user, group, first, path[::-1] if dataset.splitter.draw(np.array([user])) == TEST else path)
         for user, group, first, path in wanderers(300)
     ]
     other = linked(tmp_path, trips, size=70, horizon=3, shards=2)

@@ -66,7 +66,7 @@ def test_the_shard_count_changes_no_figure(tmp_path):
 def test_an_older_model_meets_only_pairs_that_it_never_trained_on(world, tmp_path):
     old = baselines(*linked(tmp_path, wanderers(300), size=6, horizon=2, split={"seed": 1}))["cp"]
     pairs = world[1].read(PAIR, VALIDATION)
-    source_unseen, target_unseen = (old.splitter(user, pairs.step) != TRAIN for user in (pairs.user, pairs.partner))
+    source_unseen, target_unseen = (old.splitter.draw(user) != TRAIN for user in (pairs.user, pairs.partner))
     fair = pairs[source_unseen & target_unseen]
     contest = validate_translation(*world, PAIR, {"old": old})
     assert 0 < contest.examples == len(fair) < min(source_unseen.sum(), target_unseen.sum())

@@ -26,6 +26,7 @@ FIRST_STEP = 473_688  # midnight of 15 January 2024, in UTC
 def write_dataset(folder, trips, size, shards=1, split=None, cuts=(0, 0)):
     """A trip is (user, group, steps after FIRST_STEP, locations with None for a gap). Locations are as in `line`."""
     domain, cuts = line(size), [FIRST_STEP + cut for cut in cuts]
+    split = {"by": "user"} | (split or {})
     rows = [
         (user, group, FIRST_STEP + first + step, location)
         for user, group, first, path in sorted(trips, key=lambda trip: trip[:3])
@@ -33,9 +34,10 @@ def write_dataset(folder, trips, size, shards=1, split=None, cuts=(0, 0)):
         if location is not None
     ]
     table = pd.DataFrame(rows, columns=["user", "group", "step", "location"]).assign(trip=0)
+    user = table["user"].to_numpy()
     step = table.pop("step").to_numpy()
     table["time"] = domain.clock.start(step)
-    table["split"] = np.array(SPLITS)[Splitter(Split.parse(split), cuts)(table["user"].to_numpy(), step)]
+    table["split"] = np.array(SPLITS)[Splitter(Split.parse(split), cuts)(user, user, step)]
     within = pd.DataFrame(dict(zip(WITHIN_COLUMNS, (table["location"], table["location"], 50, 50, 1), strict=True)))
     for name, columns in (("sequences", table), (WITHIN_STEPS, within)):
         (folder / name).mkdir(parents=True)
@@ -44,8 +46,9 @@ def write_dataset(folder, trips, size, shards=1, split=None, cuts=(0, 0)):
     places = {"location": range(size), "lat": domain.lat, "lon": domain.lon, "events": 100, "users": 100}
     names = [f"place {location}" for location in range(size)]
     pd.DataFrame(places).assign(name=names).to_parquet(folder / "locations.parquet")
-    summary = {"settings": {"window": 2, "split": split or {}}, "clock": asdict(domain.clock), "cuts": cuts}
+    summary = {"settings": {"window": 2, "split": split}, "clock": asdict(domain.clock), "cuts": cuts}
     summary |= {"steps": [int(step.min()), int(step.max())], "examples": dict.fromkeys(SPLITS, 1)}
+    summary["training_checksum"] = str(pd.util.hash_pandas_object(table[["user", "time", "split"]]).sum())
     summary["funnel"] = [{"rule": rule, "users": table["user"].nunique(), "events": len(table)} for rule in RULES]
     write_json(folder / "dataset.json", summary | {"groups": table.groupby("group")["user"].nunique().to_dict()})
     return Dataset(folder)
@@ -59,7 +62,7 @@ def linked(folder, trips, size, horizon, pairs=(PAIR,), **options):
 def users_of(split):
     """Users whom the default settings put in that split."""
     users = np.arange(500)
-    return users[Splitter(Split(), (0, 0))(users, users) == split].tolist()
+    return users[Splitter(Split(), (0, 0)).draw(users) == split].tolist()
 
 
 def with_every_split(trips):
@@ -85,7 +88,7 @@ def wanderers(users, places=6, steps=10, seed=0):
 def pairs_of(source, target, random=None):
     source, target = np.array(source, np.int32), np.array(target, np.int32)
     number = np.arange(len(source))
-    return Pairs((1, 0), number, number, number, 0 * number, source, target, np.array(random or target, np.int32))
+    return Pairs((1, 0), *[number] * 4, 0 * number, source, target, np.array(random or target, np.int32))
 
 
 def fitted(name, size, train, validation=None, settings=None):
