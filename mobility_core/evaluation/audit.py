@@ -1,6 +1,5 @@
 """A study of how far two leaks would lift `encdec`: splitting the pairs at random, and feeding it the answers."""
 
-import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,6 +10,7 @@ from mobility_core.arrays import Ints, hash_rows
 from mobility_core.errors import DataError
 from mobility_core.evaluation.bootstrap import rounded
 from mobility_core.evaluation.translation import summarize_translations
+from mobility_core.files import scratch_folder
 from mobility_core.models.paired import Corpus, fit_translator, read_corpus
 from mobility_core.traces.dataset import Dataset
 from mobility_core.traces.links import Links
@@ -80,10 +80,9 @@ def _fit_models(
     dataset: Dataset, corpus: Corpus, pair: Pair, model_settings: Mapping[str, Mapping[str, Any] | None], work: Path
 ) -> dict[str, Any]:
     """The fitted models in memory. Their files are already deleted."""
-    work.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".audit-", dir=work) as folder:
+    with scratch_folder("audit", work) as folder:
         return {
-            name: fit_translator(name, dataset, corpus, pair, settings, Path(folder) / name).model
+            name: fit_translator(name, dataset, corpus, pair, settings, folder / name).model
             for name, settings in model_settings.items()
         }
 

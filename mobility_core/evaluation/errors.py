@@ -38,9 +38,7 @@ def published_calibration(sums: pd.DataFrame, min_count: int) -> pd.DataFrame:
         probability=sums["confidence"] / sums["examples"], accuracy=sums["hits"] / sums["examples"]
     )
     table = table.round(_CALIBRATION_DECIMALS).reset_index()
-    table = publish(table, min_count, counts=["examples"], figures=["probability", "accuracy"])
-    examples = table["examples"].astype(float)
-    return table.assign(confidence=table["probability"] * examples, hits=table["accuracy"] * examples)
+    return publish(table, min_count, counts=["examples"], figures=["probability", "accuracy"])
 
 
 def calibration_error(bins: pd.DataFrame) -> float:

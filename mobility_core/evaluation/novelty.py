@@ -1,6 +1,5 @@
 """Which windows occur in training. The set of them stays on disk, as it grows with the data."""
 
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ import numpy as np
 
 from mobility_core.arrays import NOT_FOUND, Bools, Hashes, Ints, find_sorted, hash_rows
 from mobility_core.execution.shards import map_shards
+from mobility_core.files import scratch_folder
 from mobility_core.traces.dataset import Dataset, read_traces
 from mobility_core.traces.domain import Domain
 from mobility_core.traces.split import TRAIN
@@ -59,8 +59,8 @@ class _HashedShard(NamedTuple):
 def training_windows(dataset: Dataset) -> Iterator[TrainingWindows]:
     """The files lie in the data set's folder, where every worker can read them, until the block ends."""
     buckets = 1 + dataset.summary["examples"]["train"] // _WINDOWS_A_BUCKET
-    with tempfile.TemporaryDirectory(prefix=".windows-", dir=dataset.folder) as folder:
-        windows = TrainingWindows(Path(folder), buckets)
+    with scratch_folder("windows", dataset.folder) as folder:
+        windows = TrainingWindows(folder, buckets)
         shards = list(map_shards(partial(_hash_shard, windows, dataset.domain), dataset.shards))
         list(map_shards(partial(_write_bucket, windows, shards), range(buckets)))
         yield windows

@@ -1,7 +1,6 @@
 """A study of translation from start locations where, as far as the models know, the two groups never met."""
 
 import json
-import tempfile
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
@@ -14,6 +13,7 @@ import pandas as pd
 from mobility_core.arrays import Bools, Ints
 from mobility_core.errors import DataError
 from mobility_core.evaluation.translation import summarize_translations
+from mobility_core.files import scratch_folder
 from mobility_core.models.base import Predictor, Run
 from mobility_core.models.catalog import entry
 from mobility_core.models.paired import Corpus, fit_translator, read_corpus
@@ -57,13 +57,12 @@ def withheld_starts(
     fit_to_traces = partial(_fit_without_steps_at, dataset, source_group, withheld)
     translators = {name: settings for name, settings in model_settings.items() if entry(name).translates}
     rows = []
-    work.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".withheld-", dir=work) as folder:
+    with scratch_folder("withheld", work) as folder:
         for name, settings in translators.items():
             if entry(name).per_pair:
-                saved = fit_translator(name, dataset, corpus, pair, settings, Path(folder) / name)
+                saved = fit_translator(name, dataset, corpus, pair, settings, folder / name)
             else:
-                saved = fit_and_save(name, dataset, settings, Path(folder) / name, fit_to_traces)
+                saved = fit_and_save(name, dataset, settings, folder / name, fit_to_traces)
             paths, _ = saved.model.translate(test.sources)
             rows.append({"model": name, **summarize_translations(name, paths, test)})
     published = _published(rows, test, min_count)

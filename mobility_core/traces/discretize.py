@@ -7,7 +7,6 @@
 """
 
 import logging
-import tempfile
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from functools import partial
@@ -18,7 +17,7 @@ import pandas as pd
 
 from mobility_core.errors import DataError
 from mobility_core.execution.shards import map_shards, shard_files
-from mobility_core.files import read_json, write_json
+from mobility_core.files import read_json, scratch_folder, write_json
 from mobility_core.places import geometry
 from mobility_core.places.locations import antenna_events, choose_centres, too_many_locations
 from mobility_core.places.naming import busiest_antenna_names, name_locations
@@ -49,8 +48,7 @@ def discretize(events: Path, out: Path, settings: Settings, records: Path | None
     (out / SEQUENCES).mkdir(parents=True)
     (out / WITHIN_STEPS).mkdir()
 
-    with tempfile.TemporaryDirectory(prefix=".work-", dir=out) as folder:
-        work = Path(folder)
+    with scratch_folder("work", out) as work:
         work.chmod(out.stat().st_mode)  # a cluster's workers may be another user
 
         selected = list(map_shards(partial(select_trips, work, settings), shards))

@@ -7,7 +7,6 @@ Windows that start together lie in different shards, since shards hold users. So
 3. Each shard writes its pairs.
 """
 
-import tempfile
 from collections import Counter
 from functools import partial
 from pathlib import Path
@@ -18,7 +17,7 @@ import numpy as np
 from mobility_core.arrays import Array, Ints, hash_rows
 from mobility_core.errors import DataError
 from mobility_core.execution.shards import map_shards, shard_name
-from mobility_core.files import atomic_write, write_json
+from mobility_core.files import atomic_write, scratch_folder, write_json
 from mobility_core.traces.dataset import Dataset, read_traces
 from mobility_core.traces.domain import Domain
 from mobility_core.traces.exchange import FileSlice, Partition, partitions, send, structured_array
@@ -54,8 +53,7 @@ def link(dataset: Dataset, translation: Translation, out: Path) -> Links:
     _require_groups(dataset, groups)
     with atomic_write(out.absolute()) as draft:
         draft.mkdir()
-        with tempfile.TemporaryDirectory(prefix=".work-", dir=draft) as folder:
-            work = Path(folder)
+        with scratch_folder("work", draft) as work:
             windows = _bucket_windows(dataset, groups, translation.horizon, work)
             rows = [_link_pair(dataset, pair, translation.horizon, windows, work, draft) for pair in pairs]
         write_json(draft / SUMMARY_FILE, {"horizon": translation.horizon, "pairs": rows})

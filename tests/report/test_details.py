@@ -59,6 +59,6 @@ def test_negative_bins_are_drawn_without_an_apostrophe(tmp_path):
         shared_misses("lstm", "gmm", top, network_km, baseline_km, np.arange(len(network_km)), 2) for top in (1, 3)
     )
     with figure_style():
-        _, paired = misses_cards(task_with({"misses": misses.reset_index()}, tmp_path), min_count=0)
+        _, paired = misses_cards(task_with({"misses": misses.reset_index()}, tmp_path))
     drawn = [label.get_text().replace("\n", " ") for label in paired.figure.axes[-1].get_xticklabels()]
     assert drawn == ["≤−100", "−100 to −20", "−20 to −5", "−5 to 5", "5 to 20", "20 to 100", ">100"]

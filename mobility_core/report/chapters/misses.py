@@ -2,7 +2,6 @@
 
 import pandas as pd
 
-from mobility_core.privacy import suppress
 from mobility_core.report import charts
 from mobility_core.report.formats import with_minus_signs
 from mobility_core.report.inputs import TaskResults
@@ -11,26 +10,25 @@ from mobility_core.report.parts import Card
 _PANEL_TITLES = {1: "First answer", 3: "Nearest of the top 3"}  # by the number of answers that count
 
 
-def misses_cards(task: TaskResults, min_count: int) -> list[Card]:
+def misses_cards(task: TaskResults) -> list[Card]:
     """Two cards for each network, or none if the task lacks either a network or a baseline."""
     if "misses" not in task.tables:
         return []
     cards = []
     for (network, baseline), misses in task.tables["misses"].groupby(["model", "rival"], sort=False):
-        cards += _cards_of_network(task, str(network), str(baseline), misses, min_count)
+        cards += _cards_of_network(task, str(network), str(baseline), misses)
     return cards
 
 
-def _cards_of_network(
-    task: TaskResults, network: str, baseline: str, misses: pd.DataFrame, min_count: int
-) -> list[Card]:
+def _cards_of_network(task: TaskResults, network: str, baseline: str, misses: pd.DataFrame) -> list[Card]:
     """`misses` holds the network's rows from `evaluation.errors.shared_misses`, where `rival` is the baseline."""
-    is_difference = misses["series"] == "difference"
-    missed_in_top = misses[is_difference].groupby("top")["examples"].sum()
-    sample = f"Both miss {missed_in_top.loc[1]:,} test examples, and {missed_in_top.loc[3]:,} in the top 3"
-    published = suppress(misses.astype({"examples": "Int64"}), "examples", min_count)
+    missed_in_top = misses[misses["series"] == "all"].set_index("top")["examples"]
+    counts = missed_in_top.astype(object).map(lambda count: "a few" if pd.isna(count) else f"{count:,}")
+    sample = f"Both miss {counts.loc[1]} test examples, and {counts.loc[3]} in the top 3"
 
-    distances = published[~is_difference].replace({"series": {"model": network, "rival": baseline}})
+    distances = misses[misses["series"].isin(["model", "rival"])].replace(
+        {"series": {"model": network, "rival": baseline}}
+    )
     distances_card = Card(
         name=f"{task.slug}-misses-{network}",
         title=f"When {network} and {baseline} both miss",
@@ -40,7 +38,7 @@ def _cards_of_network(
         figure=charts.error_histograms(_panels(distances), task.styles, "Distance from the true location, km"),
     )
 
-    differences = published[is_difference]
+    differences = misses[misses["series"] == "difference"]
     x_label = f"Error of {baseline} minus error of {network}, km"
     differences_card = Card(
         name=f"{task.slug}-misses-{network}-paired",

@@ -3,9 +3,7 @@
 from dataclasses import replace
 
 from mobility_core.evaluation import history_length
-from mobility_core.evaluation.bootstrap import DECIMALS
 from mobility_core.evaluation.strata import MOVES
-from mobility_core.privacy import suppress
 from mobility_core.report import charts
 from mobility_core.report.chapters.comparison import (
     Breakdown,
@@ -89,7 +87,7 @@ def next_location_chapter(inputs: ReportInputs) -> Chapter:
     cards.append(_history_card(task))
     cards.append(next_place_card(task))
     cards.append(_calibration_card(task, inputs.min_count))
-    cards += misses_cards(task, inputs.min_count)
+    cards += misses_cards(task)
     cards += learning_cards(task)
     return Chapter(name=task.slug, title=task.title, paragraphs=[introduction], cards=cards)
 
@@ -119,17 +117,13 @@ def _history_card(task: TaskResults) -> Card:
 
 
 def _calibration_card(task: TaskResults, min_count: int) -> Card:
-    sums = task.tables["calibration"]
-    data = sums[["model", "bin", "examples"]].astype({"examples": "Int64"})
-    data["probability"] = (sums["confidence"] / sums["examples"]).round(DECIMALS)
-    data["accuracy"] = (sums["hits"] / sums["examples"]).round(DECIMALS)
-    data = suppress(data, "examples", min_count, also=["probability", "accuracy"])
+    data = task.tables["calibration"]
     return Card(
         name=f"{task.slug}-calibration",
         title="Calibration",
         note="On the dotted line, a probability means what it says. Below it a model is too sure of itself. "
-        f"A point stands for {min_count} examples or more.",
-        sample=task.sample,
+        f"A point stands for {min_count} visitors or more.",
+        sample=sample_of(task.tables["history"], "test steps"),
         data=data,
         figure=charts.calibration(data, task.styles) if data["accuracy"].notna().any() else None,
     )
