@@ -11,11 +11,11 @@ from packaging.requirements import Requirement
 
 import mobility_core
 from flows.workspace.paths import TEMPLATE
-from mobility_core.scoring.bundle import Bundle
+from mobility_core.scoring.bundle import PATH_IN_MLFLOW_MODEL, Bundle
 from mobility_core.scoring.moment import LATEST
 
 ENTRY_POINT = TEMPLATE / "mlflow" / "model.py"
-BUNDLE_PATH = Path("artifacts", "bundle")  # within the logged model
+BUNDLE_PATH = PATH_IN_MLFLOW_MODEL
 
 _NOT_FOR_SCORING = {"alembic", "dvc", "great-expectations", "prefect", "typer"}
 
@@ -37,7 +37,9 @@ def log_pyfunc(bundle: Bundle, run_id: str) -> Any:
 def _signature(bundle: Bundle) -> Any:
     """Options only: the columns of raw records are the reader's business."""
     options = [ParamSpec("as_of", "string", default=LATEST)]
-    if not bundle.info["pair"]:
+    if bundle.info["pair"]:
+        options.append(ParamSpec("with_source", "boolean", default=False))
+    else:
         options += [
             ParamSpec("top", "long", default=3),
             ParamSpec("horizon", "long", default=1),

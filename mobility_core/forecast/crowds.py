@@ -17,6 +17,7 @@ from mobility_core.execution.shards import map_shards
 from mobility_core.execution.sql import connect, parquet
 from mobility_core.forecast.expected import Expected, Period, expect
 from mobility_core.forecast.presence import Presence
+from mobility_core.places.gis_files import ZoneSource
 from mobility_core.places.zones import Zones
 from mobility_core.privacy import suppress
 from mobility_core.scoring.bundle import Bundle
@@ -57,7 +58,7 @@ def forecast(
     out: Path,
     horizon: int = 1,
     by_group: bool = False,
-    zones: Path | None = None,
+    zones: ZoneSource | None = None,
     flows: Path | None = None,
     *,
     zone_name: str | None = None,
@@ -90,16 +91,16 @@ def forecast(
     return Outcome.of(bundle, clean, totals.users, totals.intake)
 
 
-def _check_files(out: Path, flows: Path | None, zones: Path | None) -> None:
+def _check_files(out: Path, flows: Path | None, zones: ZoneSource | None) -> None:
     check_target(out)
     if flows:
         check_target(flows)
-    files = [file.resolve() for file in (out, flows, zones) if file]
+    files = [file.resolve() for file in (out, flows, zones) if isinstance(file, Path)]
     if len(set(files)) < len(files):
         raise SettingsError("The forecast, the flows and the zones must be different files. Give each its own name.")
 
 
-def _places(bundle: Bundle, zones: Path | None, zone_name: str | None) -> Zones:
+def _places(bundle: Bundle, zones: ZoneSource | None, zone_name: str | None) -> Zones:
     domain = bundle.saved.domain
     if zones:
         return Zones.read(zones, domain.lat, domain.lon, zone_name)
@@ -217,7 +218,7 @@ def _write(table: pd.DataFrame, period: Period, clock: Clock, out: Path, min_cou
     if table.empty:
         logging.getLogger(__name__).warning(
             "%s has no rows: no figure reaches privacy.min_count (%d). Count by larger zones, or give more records.",
-            out,
+            out.name,
             min_count,
         )
     rows = table.drop(columns="target").astype({"devices": float}).round({"devices": _DECIMALS})

@@ -13,7 +13,7 @@ import zipfile
 import zlib
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import pandas as pd
 
@@ -38,6 +38,15 @@ class Layer:
     key: pd.Series | None  # a GeoPackage's primary key, under the name of its column
     crs: str | None  # None where the file does not say
     is_geojson: bool
+
+
+ZoneSource: TypeAlias = Path | Layer
+"""A boundary file, or the features of a GeoDataFrame."""
+
+
+def source_name(source: ZoneSource) -> str:
+    """What messages call it."""
+    return source.name if isinstance(source, Layer) else str(source)
 
 
 class _Copy(NamedTuple):

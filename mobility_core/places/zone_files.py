@@ -1,7 +1,6 @@
 """A user's file of zones, as one label and one shape for each zone."""
 
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -10,7 +9,7 @@ import shapely
 from mobility_core.arrays import Bools
 from mobility_core.errors import DataError, SettingsError
 from mobility_core.places.crs import WGS_84, is_map_crs
-from mobility_core.places.gis_files import FORMATS, Layer, read_layers
+from mobility_core.places.gis_files import FORMATS, Layer, ZoneSource, read_layers, source_name
 from mobility_core.places.polygons import Shape, joined_in_wgs84, polygons_in
 from mobility_core.places.zone_labels import ZONE_NAME_OPTION, find_property, label_features
 
@@ -18,14 +17,13 @@ _LARGEST_LATITUDE = 90.001
 """World maps overshoot the poles by a rounding error."""
 
 
-def read_zones(file: Path, zone_name: str | None = None) -> dict[str, Shape]:
+def read_zones(source: ZoneSource, zone_name: str | None = None) -> dict[str, Shape]:
     """Each zone's shape in WGS 84 by its label, in the order of the file. Features with no geometry are left out.
 
     `zone_name` is the property that labels the zones. In a file of several layers it may be `layer.property`.
     """
-    if not file.is_file():
-        raise SettingsError(f"The zones {file} are not a file. Name a {FORMATS} file of polygons.")
-    layers = _polygon_layers(read_layers(file, name=str(file)), file)
+    file = source_name(source)
+    layers = _polygon_layers(_layers(source), file)
     layer, zone_name = _choose_layer(layers, zone_name, file)
     layer = _drawn_features(layer, file)
     crs = _crs(layer, file)
@@ -41,7 +39,15 @@ def read_zones(file: Path, zone_name: str | None = None) -> dict[str, Shape]:
     return zones
 
 
-def _polygon_layers(layers: list[Layer], file: Path) -> list[Layer]:
+def _layers(source: ZoneSource) -> list[Layer]:
+    if isinstance(source, Layer):
+        return [source]
+    if not source.is_file():
+        raise SettingsError(f"The zones {source} are not a file. Name a {FORMATS} file of polygons.")
+    return read_layers(source, name=str(source))
+
+
+def _polygon_layers(layers: list[Layer], file: str) -> list[Layer]:
     """Where no layer has a polygon, the first one with any shape, so that its features can be blamed."""
     with_polygons = [layer for layer in layers if any(polygons_in(shape) for shape in layer.shapes)]
     with_shapes = [layer for layer in layers if _is_drawn(layer).any()]
@@ -50,7 +56,7 @@ def _polygon_layers(layers: list[Layer], file: Path) -> list[Layer]:
     return with_polygons or with_shapes[:1]
 
 
-def _choose_layer(layers: list[Layer], zone_name: str | None, file: Path) -> tuple[Layer, str | None]:
+def _choose_layer(layers: list[Layer], zone_name: str | None, file: str) -> tuple[Layer, str | None]:
     """The layer that is meant, and `zone_name` without the layer's name."""
     if zone_name is not None:
         for layer in layers:
@@ -70,7 +76,7 @@ def _is_drawn(layer: Layer) -> Bools:
     return np.asarray(shapely.is_geometry(layer.shapes) & ~shapely.is_empty(layer.shapes))
 
 
-def _drawn_features(layer: Layer, file: Path) -> Layer:
+def _drawn_features(layer: Layer, file: str) -> Layer:
     is_drawn = _is_drawn(layer)
     for index in np.flatnonzero(is_drawn):
         if not polygons_in(layer.shapes[index]):
@@ -78,7 +84,7 @@ def _drawn_features(layer: Layer, file: Path) -> Layer:
     return replace(layer, shapes=layer.shapes[is_drawn], properties=layer.properties[is_drawn])
 
 
-def _crs(layer: Layer, file: Path) -> str | None:
+def _crs(layer: Layer, file: str) -> str | None:
     """The system to convert from, or None for WGS 84, which is also assumed where a file names no usable one."""
     if layer.crs and layer.crs != WGS_84 and is_map_crs(layer.crs):
         return layer.crs

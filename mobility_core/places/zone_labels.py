@@ -2,7 +2,6 @@
 
 import re
 import unicodedata
-from pathlib import Path
 
 import pandas as pd
 
@@ -30,7 +29,7 @@ _LEAST_DISTINCT_SHARE = 0.5
 _LISTED_PROPERTIES = 40
 
 
-def label_features(layer: Layer, crs: str | None, zone_name: str | None, file: Path) -> list[str]:
+def label_features(layer: Layer, crs: str | None, zone_name: str | None, file: str) -> list[str]:
     """Label by the property `zone_name`, or else by the one that holds names. Namesakes get different labels.
 
     `crs` is the system of the shapes, or None for WGS 84.
@@ -75,7 +74,7 @@ def _feature_numbers(properties: pd.DataFrame) -> pd.Series:
     return pd.Series(properties.index + 1, index=properties.index).astype("str")
 
 
-def _default_labels(properties: pd.DataFrame, is_geojson: bool, file: Path) -> pd.Series:
+def _default_labels(properties: pd.DataFrame, is_geojson: bool, file: str) -> pd.Series:
     """A feature that lacks the first of the labelling properties takes the next, and at last its number."""
     labels = _feature_numbers(properties)
     for title in reversed(_labelling_properties(properties, is_geojson, file)):
@@ -83,7 +82,7 @@ def _default_labels(properties: pd.DataFrame, is_geojson: bool, file: Path) -> p
     return labels
 
 
-def _labelling_properties(properties: pd.DataFrame, is_geojson: bool, file: Path) -> list[str]:
+def _labelling_properties(properties: pd.DataFrame, is_geojson: bool, file: str) -> list[str]:
     """Only in GeoJSON does `id` come before a name under another title: other formats number their rows with it."""
 
     def present(*titles: str) -> list[str]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Self
 
 import numpy as np
@@ -10,6 +9,7 @@ import pandas as pd
 
 from mobility_core.arrays import Array, Floats, Ints
 from mobility_core.errors import DataError
+from mobility_core.places.gis_files import ZoneSource, source_name
 from mobility_core.places.zone_labels import OTHERS
 
 
@@ -30,17 +30,18 @@ class Zones:
         return cls(kind="location", table=table, area=each, members=pd.DataFrame({"area": each, "zone": each}))
 
     @classmethod
-    def read(cls, file: Path, lat: Floats, lon: Floats, zone_name: str | None = None) -> Self:
+    def read(cls, source: ZoneSource, lat: Floats, lon: Floats, zone_name: str | None = None) -> Self:
         """The zones of a boundary file. The last is `(others)`, which has no shape, for the locations in no zone."""
         from mobility_core.places.zone_files import read_zones
 
-        zones = read_zones(file, zone_name)
+        zones = read_zones(source, zone_name)
         shapes = np.array(list(zones.values()), object)
         placed = _place(lat, lon, shapes)
         if placed.empty:
             raise DataError(
-                f"No zone of {file} holds a location of the model, whose first is at longitude {lon[0]:.3f} and "
-                f"latitude {lat[0]:.3f}. Check the file's coordinate system. GeoJSON has [longitude, latitude]."
+                f"No zone of {source_name(source)} holds a location of the model, whose first is at longitude "
+                f"{lon[0]:.3f} and latitude {lat[0]:.3f}. Check the zones' coordinate system. GeoJSON has "
+                "[longitude, latitude]."
             )
         outside = np.setdiff1d(np.arange(len(lat)), placed["location"])
         placed = pd.concat([placed, pd.DataFrame({"location": outside, "zone": len(zones)})])

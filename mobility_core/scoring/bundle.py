@@ -18,6 +18,7 @@ FORMAT = 2  # of the bundles that are written, and the newest that can be read
 INFO_FILE = "bundle.json"
 CELLS_FILE = "cells.parquet"
 MODEL_FOLDER = "model"
+PATH_IN_MLFLOW_MODEL = Path("artifacts", "bundle")
 
 
 class DamagedBundleError(DataError):
@@ -106,6 +107,12 @@ class Bundle:
     def _refuse(self, damage: str | None) -> None:
         if damage:
             raise DamagedBundleError(self.label or str(self.folder), damage)
+
+
+def bundle_folder(folder: Path) -> Path:
+    """The bundle within an MLflow model's folder, or else the folder itself."""
+    in_mlflow_model = folder / PATH_IN_MLFLOW_MODEL
+    return in_mlflow_model if in_mlflow_model.is_dir() else folder
 
 
 def _read_format(info_file: Path) -> int:

@@ -19,5 +19,6 @@ def test_the_bundles_of_every_format_answer_as_they_did(number, tmp_path):
     for file in expected:
         answered = answers(mc.load(file.with_suffix("")))
         stored = pd.read_parquet(file)
-        pd.testing.assert_frame_equal(answered[stored.columns], stored, atol=1e-3)  # a later release may add columns
+        alike = answered[stored.columns].astype(stored.dtypes)  # a later release may add columns, and mend their types
+        pd.testing.assert_frame_equal(alike, stored, atol=1e-3)
         assert answered["name"].nunique() == answered["location"].nunique()

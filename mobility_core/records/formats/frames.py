@@ -1,4 +1,4 @@
-"""DataFrames."""
+"""Frames of pandas, and of Arrow."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -6,14 +6,30 @@ from functools import partial
 import pandas as pd
 import pyarrow as pa
 
+from mobility_core.places.geo_frames import with_index_as_columns
 from mobility_core.records.formats.contents import Chunk, Contents, Rows
 
 
 def open_frame(frame: pd.DataFrame) -> Contents:
     """The named levels of the index count as columns."""
-    levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
-    frame = frame.reset_index(levels).rename(columns=str)
+    frame = with_index_as_columns(frame)
     return Contents(header=list(frame.columns), chunks=partial(_chunks, frame))
+
+
+def arrow_as_frame(table: pa.Table) -> pd.DataFrame:
+    """A frame whose columns keep their Arrow types, but for dictionaries, which become categories."""
+    schema = pa.schema([field.with_type(_for_pandas(field.type)) for field in table.schema])
+    frame: pd.DataFrame = table.cast(schema).to_pandas(
+        types_mapper=lambda kind: None if pa.types.is_dictionary(kind) else pd.ArrowDtype(kind), ignore_metadata=True
+    )
+    return frame
+
+
+def _for_pandas(kind: pa.DataType) -> pa.DataType:
+    """Polars hands over its text and bytes as views, on which pandas cannot compute."""
+    if pa.types.is_dictionary(kind):
+        return pa.dictionary(pa.int32(), _for_pandas(kind.value_type))
+    return {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}.get(kind, kind)
 
 
 def _chunks(frame: pd.DataFrame, names: Sequence[str], chunk_rows: int) -> Iterator[Chunk]:
@@ -22,13 +38,14 @@ def _chunks(frame: pd.DataFrame, names: Sequence[str], chunk_rows: int) -> Itera
 
 
 def _load(frame: pd.DataFrame, names: Sequence[str]) -> Rows:
-    return Rows(pa.table({name: _column(frame[name]) for name in names}), malformed=[])
+    return Rows(pa.table({name: arrow_column(frame[name]) for name in names}), malformed=[])
 
 
-def _column(values: pd.Series) -> pa.Array:
+def arrow_column(values: pd.Series) -> pa.ChunkedArray:
     if pd.api.types.infer_dtype(values) == "datetime":  # objects, each with its own offset or none
         values = values.astype("string")
     try:
-        return pa.array(values, from_pandas=True)
+        array = pa.array(values, from_pandas=True)
     except (pa.ArrowException, OverflowError):  # mixed types, shapely's points, or integers of over 64 bits
-        return pa.array(values.astype("string"))
+        array = pa.array(values.astype("string"))
+    return array if isinstance(array, pa.ChunkedArray) else pa.chunked_array([array])

@@ -8,6 +8,7 @@ import pandas as pd
 from mobility_core.arrays import Array, Floats
 from mobility_core.errors import DataError
 from mobility_core.places.crs import Positions, is_map_crs, is_projected, to_wgs84
+from mobility_core.places.geo_frames import geometry_columns
 from mobility_core.places.gis_files import Layer, read_layers
 from mobility_core.places.gis_json import FEATURE_ID
 from mobility_core.records import values
@@ -36,6 +37,12 @@ def open_geodata(path: Path, name: str, layout: Layout) -> Contents:
     return open_frame(max(usable or frames, key=len))
 
 
+def with_points_in_wgs84(frame: pd.DataFrame) -> pd.DataFrame:
+    """A frame with its columns of geometries as WKB. A GeoDataFrame knows their system, which then needs no setting."""
+    points = {name: _as_wkb(column.shapes, column.crs) for name, column in geometry_columns(frame).items()}
+    return pd.DataFrame(frame).assign(**points)
+
+
 def _is_of_points(layer: Layer) -> bool:
     """A layer with no shape at all passes, so that its rows are counted."""
     import shapely
@@ -46,15 +53,19 @@ def _is_of_points(layer: Layer) -> bool:
 
 def _as_frame(layer: Layer, layout: Layout) -> pd.DataFrame:
     """The features' own ids often only count rows, so they are offered last, where the properties do not suffice."""
-    import shapely
-
     rivals = layout.unmapped_position_columns(list(layer.properties.columns))
     frame = layer.properties.drop(columns=rivals)
-    frame[POINT_COLUMN] = shapely.to_wkb(_in_wgs84(layer.shapes, layer.crs), include_srid=True)
+    frame[POINT_COLUMN] = _as_wkb(layer.shapes, layer.crs)
     own_ids = frame[FEATURE_ID].rename("id") if FEATURE_ID in frame else layer.key
     if own_ids is not None and own_ids.name not in frame and layout.missing(list(frame.columns)):
         return frame.join(own_ids)
     return frame
+
+
+def _as_wkb(points: Array, crs: str | None) -> Array:
+    import shapely
+
+    return np.asarray(shapely.to_wkb(_in_wgs84(points, crs), include_srid=True))
 
 
 def _in_wgs84(points: Array, crs: str | None) -> Array:
