@@ -1,7 +1,6 @@
 """A model's answers for raw records, as frames."""
 
 import logging
-import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
@@ -15,6 +14,7 @@ import pyarrow.parquet as pq
 from mobility_core.api.ids import as_given
 from mobility_core.api.loading import ModelLike, load
 from mobility_core.api.tables import TableLike, ZonesLike, as_sources, as_zones
+from mobility_core.files import scratch_folder
 from mobility_core.records.settings import Input
 from mobility_core.scoring import predictions, translations
 from mobility_core.scoring.bundle import Bundle
@@ -136,10 +136,10 @@ def _question(
     with (
         as_sources(events) as event_sources,
         as_sources(cells) as cell_sources,
-        tempfile.TemporaryDirectory(prefix="mobility-") as folder,
+        scratch_folder("answers") as folder,
     ):
         records = Records(event_sources, cell_sources, input, as_of=as_of)
-        yield _Question(bundle=bundle, records=records, input=input, folder=Path(folder))
+        yield _Question(bundle=bundle, records=records, input=input, folder=folder)
 
 
 def _read(file: Path) -> pd.DataFrame:

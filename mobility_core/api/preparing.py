@@ -1,16 +1,15 @@
 """Raw records to the data that models are fitted to."""
 
-import shutil
-import tempfile
 import weakref
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from mobility_core.api.tables import TableLike, as_sources
 from mobility_core.errors import SettingsError
-from mobility_core.files import remove
+from mobility_core.files import remove, scratch_folder
 from mobility_core.records.reader import Snapshot, Validation, read_records
 from mobility_core.settings import Settings
 from mobility_core.traces.dataset import Dataset
@@ -49,15 +48,16 @@ def prepare(
 
     parsed = Settings.parse(settings)
     check_expectations(expectations)
-    work = Path(tempfile.mkdtemp(prefix="mobility-")) if folder is None else new_folder(folder)
+    scratch = ExitStack()
+    work = scratch.enter_context(scratch_folder("prepared")) if folder is None else new_folder(folder)
     try:
         with as_sources(events) as event_sources, as_sources(cells) as cell_sources:
             data = _prepare_in(work.absolute(), Snapshot("input", event_sources, cell_sources), parsed, expectations)
     except BaseException:
+        scratch.close()
         remove(work)
         raise
-    if folder is None:
-        weakref.finalize(data.dataset, shutil.rmtree, data.folder, ignore_errors=True)  # it may outlive `data`
+    weakref.finalize(data.dataset, scratch.close)  # the data set may outlive `data`
     return data
 
 

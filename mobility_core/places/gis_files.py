@@ -7,7 +7,6 @@ under a fixed name, whose first bytes show it to be one of these formats, and fr
 import json
 import re
 import shutil
-import tempfile
 import warnings
 import zipfile
 import zlib
@@ -19,6 +18,7 @@ import pandas as pd
 
 from mobility_core.arrays import Array
 from mobility_core.errors import DataError
+from mobility_core.files import scratch_folder
 from mobility_core.places.gis_json import read_gis_json
 
 FORMATS = "GeoJSON, TopoJSON, GeoPackage or Shapefile"
@@ -70,8 +70,7 @@ def read_layers(file: Path, name: str) -> list[Layer]:
     """Every layer of the file that has geometries. Messages call the file `name`, as its path may hold a user id."""
     from pyogrio.errors import DataLayerError, DataSourceError
 
-    with tempfile.TemporaryDirectory(prefix="gis-") as folder:
-        scratch = Path(folder)
+    with scratch_folder("gis") as scratch:
         try:
             members = _unzip(file, name, scratch) if _starts_with(file, _ZIP_START) else [file]
             layers = []
