@@ -28,19 +28,19 @@ def count_moves(keys: Array, user: Ints, min_users: int) -> MoveCounts:
 
     The counts follow the rule, and are then rounded to multiples of `min_users`, so that none is exact.
     """
-    unit = max(min_users, 1)
-    repeats = _Repeats.of(keys, user)
-    counts = np.bincount(repeats.move, weights=repeats.capped(unit), minlength=len(repeats.keys))
-    is_common = counts > 0
-    rounded = np.floor(counts[is_common] / unit + 0.5).astype(np.int64) * unit
-    return MoveCounts(keys=repeats.keys[is_common], counts=rounded)
+    return Repeats.of(keys, user).count(min_users)
 
 
-def move_weights(keys: Array, user: Ints, min_users: int) -> Floats:
-    """(n,) how much each of the moves counts under the rule, from 0 to 1 in float32: a weight for training."""
-    repeats = _Repeats.of(keys, user)
-    weights = (repeats.capped(max(min_users, 1)) / repeats.times).astype(np.float32)
-    return weights[find_sorted(repeats.codes, repeats.code_of_each)]
+def move_weights(keys: Array, user: Ints, min_users: int, *, rare_times: int = 0) -> Floats:
+    """(n,) how much each of the moves counts under the rule, from 0 to 1 in float32: a weight for training.
+
+    All of a user's repeats of a rare move together count `rare_times`.
+    """
+    made = _UserMoves.of(keys, user)
+    cap = made.repeats().caps(min_users)
+    capped = np.minimum(made.times, np.where(cap > 0, cap, rare_times)[made.move])
+    weights = (capped / made.times).astype(np.float32)
+    return weights[find_sorted(made.codes, made.code_of_each)]
 
 
 def made_by_enough(keys: Array, user: Ints, min_users: int) -> Bools:
@@ -48,7 +48,48 @@ def made_by_enough(keys: Array, user: Ints, min_users: int) -> Bools:
     return move_weights(keys, user, min_users) > 0
 
 
-class _Repeats(NamedTuple):
+def rounded_counts(counts: Array, min_users: int) -> Ints:
+    """To the nearest multiple of `min_users`."""
+    unit = max(min_users, 1)
+    rounded: Ints = np.floor(counts / unit + 0.5).astype(np.int64) * unit
+    return rounded
+
+
+class Repeats(NamedTuple):
+    """All that the rule needs to know, in rows which say that so many users made a move so many times each.
+
+    The rows are in order of move, and within a move the most `times` come first. The rows of separate sets of users
+    can be merged, so that much data can be counted in parts.
+    """
+
+    keys: Array
+    times: Ints
+    users: Ints
+
+    @staticmethod
+    def of(keys: Array, user: Ints) -> "Repeats":
+        """Of the (n,) moves `keys` that the (n,) users made."""
+        return _UserMoves.of(keys, user).repeats()
+
+    def caps(self, min_users: int) -> Ints:
+        """(moves,) the times of each move's `min_users`-th most frequent maker, or 0 if it has none."""
+        first = run_starts(self.keys)
+        stop = np.append(first, len(self.keys))[1:]
+        users_so_far = np.cumsum(self.users)
+        users_of_earlier_moves = users_so_far[first] - self.users[first]
+        deciding_row = np.searchsorted(users_so_far, users_of_earlier_moves + max(min_users, 1))
+        return np.where(deciding_row < stop, self.times.take(deciding_row, mode="clip"), 0)
+
+    def count(self, min_users: int) -> MoveCounts:
+        """As `count_moves` does."""
+        first = run_starts(self.keys)
+        cap = np.repeat(self.caps(min_users), np.diff(first, append=len(self.keys)))
+        counts = np.add.reduceat(np.minimum(self.times, cap) * self.users, first)
+        is_common = counts > 0
+        return MoveCounts(keys=self.keys[first[is_common]], counts=rounded_counts(counts[is_common], min_users))
+
+
+class _UserMoves(NamedTuple):
     """How often each user made each move, with a row for each such pair, in order of move."""
 
     keys: Array  # (moves,) sorted
@@ -58,18 +99,15 @@ class _Repeats(NamedTuple):
     times: Ints  # (pairs,)
 
     @classmethod
-    def of(cls, keys: Array, user: Ints) -> "_Repeats":
+    def of(cls, keys: Array, user: Ints) -> "_UserMoves":
         move_of_each, distinct_keys = pd.factorize(keys, sort=True)  # faster and leaner than np.unique
         user_of_each, users = pd.factorize(user)
         code_of_each = move_of_each * len(users) + user_of_each
         codes, times = np.unique(code_of_each, return_counts=True)
         return cls(keys=distinct_keys, code_of_each=code_of_each, codes=codes, move=codes // len(users), times=times)
 
-    def capped(self, min_users: int) -> Ints:
-        """(pairs,) `times`, cut down to those of the move's `min_users`-th most frequent maker, or to 0 without one."""
-        first = run_starts(self.move)
-        has_enough = np.diff(first, append=len(self.move)) >= min_users
-        most_first = self.times[np.lexsort((-self.times, self.move))]
-        cap = np.zeros(len(first), self.times.dtype)
-        cap[has_enough] = most_first[first[has_enough] + min_users - 1]
-        return np.minimum(self.times, cap[self.move])
+    def repeats(self) -> Repeats:
+        most = self.times.max(initial=1)
+        codes, users = np.unique(self.move * most + (most - self.times), return_counts=True)
+        move, under_most = np.divmod(codes, most)
+        return Repeats(keys=self.keys[move], times=(most - under_most).astype(np.int32), users=users.astype(np.int32))

@@ -13,6 +13,7 @@ The question
 The crowd's counts
     crowd           the tables of where people go, and the folds that keep a question's answer out of them
     counting        traces to counts
+    turns           and to counts of turns
     shares          counts to tables
 The user's history
     history         the user's rows before a question, and the places that stand out in them

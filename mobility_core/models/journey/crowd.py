@@ -24,7 +24,7 @@ NEXT_SPAN, SHORT_SPAN, LONG_SPAN = range(3)
 SPAN_ENDS = (1, 3, 12)
 
 NO_GROUP_COLUMN = 0  # of small and unknown groups, of which nothing is counted
-_MIN_GROUP_TRIPS = 50  # a group with fewer trips is small
+_MIN_GROUP_USERS = 50  # a group with fewer users is small
 _MAX_GROUP_COLUMNS = 32  # NO_GROUP_COLUMN included. Saved turn keys depend on this number
 
 
@@ -115,9 +115,10 @@ def group_columns(traces: Traces, domain: Domain) -> Ints:
 
     The extra entry at the end is the one that the group NOWHERE, which is -1, finds.
     """
-    trips = np.bincount(traces.group[traces.group != NOWHERE], minlength=len(domain.groups) + 1)
-    large_groups = min(int(np.count_nonzero(trips >= _MIN_GROUP_TRIPS)), _MAX_GROUP_COLUMNS - 1)
-    largest_first = np.argsort(-trips, kind="stable")[:large_groups]
-    columns = np.full(len(trips), NO_GROUP_COLUMN, np.int32)
+    group_of_user = traces.group[np.unique(traces.first_trip)]
+    users = np.bincount(group_of_user[group_of_user != NOWHERE], minlength=len(domain.groups) + 1)
+    large_groups = min(int(np.count_nonzero(users >= _MIN_GROUP_USERS)), _MAX_GROUP_COLUMNS - 1)
+    largest_first = np.argsort(-users, kind="stable")[:large_groups]
+    columns = np.full(len(users), NO_GROUP_COLUMN, np.int32)
     columns[largest_first] = 1 + np.arange(large_groups)
     return columns

@@ -8,9 +8,10 @@ from scipy import sparse
 from scipy.spatial import KDTree
 
 from mobility_core.arrays import Floats, Ints
-from mobility_core.models.journey.counting import MIN_TURN_USERS, CrowdCounts, FoldCounts, LocationMatrix, count_folds
-from mobility_core.models.journey.crowd import NO_GROUP_COLUMN, CrowdTables, turn_keys_per_row
+from mobility_core.models.journey.counting import CrowdCounts, LocationMatrix, count_crowd
+from mobility_core.models.journey.crowd import FOLDS, NO_GROUP_COLUMN, CrowdTables, turn_keys_per_row
 from mobility_core.models.journey.top_k import top_k
+from mobility_core.models.journey.turns import TurnCounts, count_turns
 from mobility_core.traces.domain import Domain
 from mobility_core.traces.traces import Traces
 
@@ -19,6 +20,8 @@ _PSEUDO_VISITS = 3  # pull shares and lifts towards zero
 _PSEUDO_STEPS = 20  # pull an hour's share of stays towards the location's share over all hours
 _PSEUDO_TURN_USERS = 5  # pull the shares of turns towards zero
 _MIN_TURN_SHARE = 0.01  # rarer turns are dropped
+
+_FORWARD_WEIGHT = 2  # a location that is seen soon after counts this many times as much as one seen soon before
 
 # What each share weighs in choosing the locations that are kept as `near`
 _NEXT_WEIGHT = 0.5  # of both the next step's share and the onward share
@@ -39,41 +42,43 @@ class _TurnShares(NamedTuple):
 
 def build_tables(traces: Traces, fold: Ints, group_columns: Ints, domain: Domain, candidates: int) -> list[CrowdTables]:
     """The table of everybody, and then the table without each fold. Each keeps `candidates` locations in a row."""
-    folds = count_folds(traces, fold, group_columns, domain)
-    fallback = _fallback_scores(domain, folds.total.visits_by_hour.sum(axis=1), candidates)
+    trips_by_fold = [np.flatnonzero(fold == number) for number in range(1, FOLDS + 1)]
+    turns_by_table = count_turns(traces, trips_by_fold, group_columns, domain)
+    counts_by_table = count_crowd(traces, trips_by_fold, group_columns, domain)
     tables = []
-    for table, counts in enumerate(folds.by_table()):
-        turns = _turn_shares(folds, counts.turn_users, first_row=table * domain.size, size=domain.size)
-        tables.append(_table(counts, turns, fallback, candidates))
+    for table, (turns, counts) in enumerate(zip(turns_by_table, counts_by_table, strict=True)):
+        turn_shares = _turn_shares(turns, first_row=table * domain.size, size=domain.size)
+        tables.append(_table(counts, turn_shares, domain, candidates))
     return tables
 
 
-def _table(counts: CrowdCounts, turns: _TurnShares, fallback: LocationMatrix, candidates: int) -> CrowdTables:
+def _table(counts: CrowdCounts[LocationMatrix], turns: _TurnShares, domain: Domain, candidates: int) -> CrowdTables:
     next_span = _row_shares(counts.next_span)
     short_span = _row_shares(counts.short_span)
     long_span = _row_shares(counts.long_span)
     onward = _row_shares(counts.onward)
-    later = _row_shares(counts.later)
+    later = _row_shares(_FORWARD_WEIGHT * counts.soon_after + counts.soon_after.T)
+    visits = counts.visits.sum(axis=1)
+    fallback = _fallback_scores(domain, visits, candidates)
     scores = _NEXT_WEIGHT * (next_span + onward) + _LATER_WEIGHT * later + _LONG_SPAN_WEIGHT * long_span + fallback
     near = _best_columns(scores, candidates)
     ahead = [_at_columns(shares, near) for shares in (next_span, short_span, long_span)]
 
-    visits = counts.visits_by_hour.sum(axis=1) + 1  # so that no location's share is zero
-    visit_share = visits / visits.sum()
+    popularity = (visits + 1) / (visits + 1).mean()  # so that no location's is zero
     staying = next_span.diagonal()
-    visits_by_group = counts.visits_by_group.copy()
-    visits_by_group[:, NO_GROUP_COLUMN] = 0
+    group_lift = _lift(counts.visits_by_group.toarray())
+    group_lift[:, NO_GROUP_COLUMN] = 0
     return CrowdTables(
         near=near,
         ahead=_rounded(np.stack(ahead, axis=1)),
         onward=_rounded(_at_columns(onward, near)),
         later=_rounded(_at_columns(later, near)),
-        popularity=_rounded(np.log(visit_share * len(visits))),
+        popularity=_rounded(np.log(popularity)),
         staying=_rounded(staying),
         hour_staying=_rounded(_staying_by_hour(counts, staying)),
-        hour_lift=_rounded(_lift(counts.visits_by_hour, visit_share)),
-        day_lift=_rounded(_lift(counts.visits_by_weekday, visit_share)),
-        group_lift=_rounded(_lift(visits_by_group, visit_share)),
+        hour_lift=_rounded(_lift(counts.visits_by_hour.toarray())),
+        day_lift=_rounded(_lift(counts.visits_by_weekday.toarray())),
+        group_lift=_rounded(group_lift),
         turn_from=turns.key,
         turn_to=turns.destination.astype(np.int32),
         turn_share=_rounded(turns.share),
@@ -118,9 +123,11 @@ def _fallback_scores(domain: Domain, visits: Ints, candidates: int) -> LocationM
     return sparse.csr_array((scores, (rows, columns)), shape=(size, size))
 
 
-def _staying_by_hour(counts: CrowdCounts, staying: Floats) -> Floats:
-    stays = _smooth_over_hours(counts.stays_by_hour) + _PSEUDO_STEPS * staying[:, None]
-    next_steps = _smooth_over_hours(counts.next_steps_by_hour) + _PSEUDO_STEPS
+def _staying_by_hour(counts: CrowdCounts[LocationMatrix], staying: Floats) -> Floats:
+    stays_by_hour = counts.stays_by_hour.toarray()
+    next_steps_by_hour = stays_by_hour + counts.departures_by_hour.toarray()
+    stays = _smooth_over_hours(stays_by_hour) + _PSEUDO_STEPS * staying[:, None]
+    next_steps = _smooth_over_hours(next_steps_by_hour) + _PSEUDO_STEPS
     return stays / next_steps
 
 
@@ -129,25 +136,21 @@ def _smooth_over_hours(counts: Ints) -> Ints:
     return 2 * counts + np.roll(counts, 1, axis=1) + np.roll(counts, -1, axis=1)
 
 
-def _lift(visits: Ints, visit_share: Floats) -> Floats:
+def _lift(visits: Ints) -> Floats:
     """(locations, columns) the log of the visits over those expected if each column had the overall shares."""
-    expected = visit_share[:, None] * visits.sum(axis=0)
+    expected = np.outer(visits.sum(axis=1), visits.sum(axis=0) / max(visits.sum(), 1))
     lift: Floats = np.log((visits + _PSEUDO_VISITS) / (expected + _PSEUDO_VISITS))
     return lift
 
 
-def _turn_shares(folds: FoldCounts, turn_users: Ints, first_row: int, size: int) -> _TurnShares:
+def _turn_shares(turns: TurnCounts, first_row: int, size: int) -> _TurnShares:
     """The turns of the table that starts at `first_row`, each with its share of those that have the same key."""
-    is_common = turn_users >= MIN_TURN_USERS
-    users = turn_users[is_common]
-    key = folds.turn_from[is_common] + first_row * turn_keys_per_row(size)
-    destination = folds.turn_to[is_common]
-
+    key = turns.key + first_row * turn_keys_per_row(size)
     key_number, _ = pd.factorize(key)
-    users_with_key = np.bincount(key_number, weights=users)[key_number]
-    share = users / (users_with_key + _PSEUDO_TURN_USERS)
+    users_with_key = np.bincount(key_number, weights=turns.users)[key_number]
+    share = turns.users / (users_with_key + _PSEUDO_TURN_USERS)
     is_likely = share >= _MIN_TURN_SHARE
-    return _TurnShares(key=key[is_likely], destination=destination[is_likely], share=share[is_likely])
+    return _TurnShares(key=key[is_likely], destination=turns.destination[is_likely], share=share[is_likely])
 
 
 def _rounded(values: Floats) -> Floats:
