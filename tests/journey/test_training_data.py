@@ -7,6 +7,7 @@ import pytest
 
 from mobility_core.models.journey.training_data import draw_answers
 from mobility_core.models.journey.training_links import link_across_groups
+from mobility_core.models.journey.training_weights import row_weights
 from mobility_core.places.geometry import radius_of_gyration_km
 from mobility_core.traces.traces import NOWHERE
 from tests.toys import line, traces
@@ -18,6 +19,19 @@ def test_a_pair_of_rows_weighs_by_its_steps_ahead_alone():
     answers = draw_answers(seen, last, np.ones_like(last), np.random.default_rng(0))
     weights = np.bincount(seen.location[answers.row], answers.weight) / 20_000
     assert weights == pytest.approx([0, 1, 2**-1.75, 2**-1.75], abs=0.02)
+
+
+def test_a_habit_weighs_as_one_move_however_often_it_is_repeated():
+    seen = traces([[0, 1, 2]] * 5 + [[0, 9] * 50 + [0]])
+    weights = row_weights(seen, replace(line(10), min_users=5))
+    assert weights[:15].tolist() == [1] * 15
+    assert weights[15:-1] == pytest.approx(1 / 50)
+
+
+def test_one_user_cannot_outweigh_the_others_at_a_location_by_leaving_it_in_many_ways():
+    seen = traces([[0, 1]] * 5 + [[place for other in range(2, 10) for place in (0, other)]])
+    weights = row_weights(seen, replace(line(10), min_users=5))
+    assert weights[10::2] == pytest.approx(1 / 8)
 
 
 def test_windows_are_linked_to_the_closest_radius_in_another_group():

@@ -30,6 +30,7 @@ The network
 Training data
     training_data     batches of questions with their answers
     training_moments  the moments at which they are asked, and how far back their records go
+    training_weights  how much each row counts, so that no one user's habit is learned
     training_links    the pairs of windows that teach translation
 The whole
     model           `Journey`, which fits, predicts, translates, and saves what it learned

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from mobility_core.arrays import ExpandedRanges, Floats, Ints
+from mobility_core.arrays import Bools, ExpandedRanges, Floats, Ints
 from mobility_core.models.journey.crowd import LONG_SPAN, NEXT_SPAN, SHORT_SPAN, SPAN_ENDS, Crowd
 from mobility_core.models.journey.history import History
 from mobility_core.models.journey.questions import Questions
@@ -49,6 +49,7 @@ class Candidates:
     location: Ints  # (n, k) distinct in each row
     prior_score: Floats  # (n, k)
     crowd: CrowdShares  # (n, k)
+    is_common_move: Bools  # (n, k) whether the crowd's tables lead there from where the user is
     source_share: Floats  # (n, k) of the steps of the source window
     own: VisitCounts  # (n, k) the user's visits to each candidate
     own_total: VisitCounts  # (n,) and to all locations
@@ -79,7 +80,8 @@ def select_candidates(
     lookup = _look_up(questions, history, crowd)
     slots = _assign_slots(_propose(questions, history, crowd, lookup), crowd.locations)
 
-    shares = _crowd_shares(questions, crowd, lookup, slots) if use_counts else _zero_shares(len(slots))
+    shares_in_tables = _crowd_shares(questions, crowd, lookup, slots)
+    shares = shares_in_tables if use_counts else _zero_shares(len(slots))
     source_steps = np.bincount(slots.of.source_window, minlength=len(slots))
     source_share = (source_steps / questions.source_width).astype(np.float32)
     own = count_visits(
@@ -96,10 +98,12 @@ def select_candidates(
     _add_score_from_visits(score, slots, own, own_total)
     _, k = crowd.tables.near.shape
     best = top_k(owner=slots.question, location=slots.location, score=score, k=k)
+    shares_of_best = CrowdShares._make(values[best] for values in shares_in_tables)
     return Candidates(
         location=slots.location[best].astype(np.int32),
         prior_score=score[best],
-        crowd=CrowdShares._make(values[best] for values in shares),
+        crowd=shares_of_best if use_counts else _zero_shares(best.shape),
+        is_common_move=np.any(shares_of_best, axis=0),
         source_share=source_share[best],
         own=VisitCounts._make(counts[best] for counts in own),
         own_total=own_total,
@@ -187,8 +191,8 @@ def _assign_slots(keys: _Proposals, locations: int) -> _Slots:
     return _Slots(question=question, location=location, of=slots_by_proposer)
 
 
-def _zero_shares(slots: int) -> CrowdShares:
-    return CrowdShares._make(np.zeros(slots, np.float32) for _ in CrowdShares._fields)
+def _zero_shares(shape: int | tuple[int, ...]) -> CrowdShares:
+    return CrowdShares._make(np.zeros(shape, np.float32) for _ in CrowdShares._fields)
 
 
 def _crowd_shares(questions: Questions, crowd: Crowd, lookup: _CrowdLookup, slots: _Slots) -> CrowdShares:

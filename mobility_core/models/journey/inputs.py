@@ -39,6 +39,7 @@ class QuestionInputs(NamedTuple):
     uses_state: Floats  # (n,) 1 if the question sees the LSTM's state, and else 0
     features: Floats  # (n, columns of QUESTION_FEATURES and then of MOMENT_FEATURES)
     candidates: Ints  # (n, k) locations
+    is_common_move: Floats  # (n, k) 1 if enough users have gone to the candidate from here, and else 0
     candidate_features: Floats  # (n, CANDIDATE_FEATURES, k)
     prior_logits: Floats  # (n, k + 1) of the candidates, and last of all other locations together
 
@@ -102,6 +103,7 @@ class InputMaker:
             uses_state=uses_state.astype(np.float32),
             features=self._feature_columns(features, batch),
             candidates=batch.candidates.location,
+            is_common_move=batch.candidates.is_common_move.astype(np.float32),
             candidate_features=self._candidate_features(batch),
             prior_logits=batch.candidates.prior_logits(self.domain.size, ruled_out=questions.place_to_leave),
         )

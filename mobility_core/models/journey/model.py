@@ -27,7 +27,8 @@ _VALIDATION_EXAMPLES = 8000  # about the most that each round is validated on
 _VALIDATION_RUN = 16  # they are sampled in runs of this many neighbours, which share passes of the LSTM
 _LITTLE_DATA_ROWS = 100_000  # on fewer training rows one network is erratic, so several are averaged
 _LITTLE_DATA_MEMBERS = 3
-_FORMAT_1 = Architecture(members=1, score_scale=0.25, knows_moments=False)  # its bundles state only their members
+# Bundles of format 1 state only their members.
+_FORMAT_1 = Architecture(members=1, score_scale=0.25, knows_moments=False, hides_rare_moves=False)
 
 
 class _Ranking(NamedTuple):
@@ -79,6 +80,10 @@ class Journey(Predictor[JourneySettings], Translator[JourneySettings]):
             locations[batch] = np.take_along_axis(ranking.candidates, best, axis=1).reshape(-1, sources.horizon)
             probabilities[batch] = ranking.probabilities.max(axis=1).reshape(-1, sources.horizon)
         return Translations(locations, probabilities)
+
+    def location_vectors(self) -> Floats:
+        """The members' embeddings side by side. They are learned apart, so their mean would say nothing."""
+        return np.hstack([np.asarray(member.location_embeddings) for member in self.network.members])
 
     def state(self) -> State:
         crowd = self._inputs.crowd

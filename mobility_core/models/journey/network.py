@@ -32,6 +32,7 @@ class Architecture(NamedTuple):
     members: int
     score_scale: float = 0.5  # of the learned scores, so that one update moves the logits little
     knows_moments: bool = True  # whether the network has weights for the MOMENT_FEATURES
+    hides_rare_moves: bool = True  # whether a candidate's embedding counts only where the move there is common
 
 
 class TrainingInputs(NamedTuple):
@@ -45,9 +46,10 @@ class TrainingInputs(NamedTuple):
 class CandidateRanker(keras.layers.Layer):  # type: ignore[misc]
     """One member of the ensemble. Weights are saved in the order in which they are made here."""
 
-    def __init__(self, domain: Domain, settings: JourneySettings, score_scale: float, seed: int) -> None:
+    def __init__(self, domain: Domain, settings: JourneySettings, architecture: Architecture, seed: int) -> None:
         super().__init__()
-        self.score_scale = score_scale
+        self.score_scale = architecture.score_scale
+        self.hides_rare_moves = architecture.hides_rare_moves
         self.location_embeddings = self.add_weight(
             shape=(domain.size, settings.embedding), initializer="zeros", autocast=False
         )
@@ -82,7 +84,10 @@ class CandidateRanker(keras.layers.Layer):  # type: ignore[misc]
 
         head = self.head(context)
         hidden_weights, feature_weights, embedding_weights, outside_score = ops.split(head, self.head_splits, axis=1)
-        scores = _dot(hidden, hidden_weights) + _dot(features, feature_weights) + _dot(embeddings, embedding_weights)
+        by_identity = _dot(embeddings, embedding_weights)
+        if self.hides_rare_moves:  # so that the embeddings can neither learn nor tell where a few users went
+            by_identity *= self._cast(questions.is_common_move)
+        scores = _dot(hidden, hidden_weights) + _dot(features, feature_weights) + by_identity
         correction = self.score_scale * ops.concatenate([scores, outside_score], axis=1)
         return ops.cast(questions.prior_logits, "float32") + ops.cast(correction, "float32")
 
@@ -115,7 +120,7 @@ class JourneyNetwork(keras.Model):  # type: ignore[misc]
     def __init__(self, domain: Domain, settings: JourneySettings, architecture: Architecture) -> None:
         super().__init__()
         self.members = [
-            CandidateRanker(domain, settings, architecture.score_scale, settings.seed + number)
+            CandidateRanker(domain, settings, architecture, settings.seed + number)
             for number in range(architecture.members)
         ]
 

@@ -20,6 +20,7 @@ from mobility_core.models.journey.questions import (
 )
 from mobility_core.models.journey.training_links import TrainingLinks, link_across_groups
 from mobility_core.models.journey.training_moments import AHEAD_EXPONENT, draw_columns, draw_moments, draw_starts
+from mobility_core.models.journey.training_weights import row_weights
 from mobility_core.traces.next_places import NextPlaces
 from mobility_core.traces.traces import NOWHERE, Observed, Traces
 
@@ -71,6 +72,10 @@ class TrainingStrips:
     @cached_property
     def next_places(self) -> NextPlaces:
         return NextPlaces(self.traces)
+
+    @cached_property
+    def row_weights(self) -> Floats:
+        return row_weights(self.traces, self.inputs.domain)
 
     @property
     def row_strips(self) -> int:
@@ -140,7 +145,8 @@ class TrainingStrips:
             place_to_leave=np.where(asks_next_place, circumstances.last_ending.last_location, NOWHERE),
             reads_early_views=True,
         )
-        return questions, Answers(row=answers.row, weight=answers.weight * circumstances.weight)
+        weight = answers.weight * circumstances.weight * self.row_weights[last]
+        return questions, Answers(row=answers.row, weight=weight)
 
     def _draw_circumstances(
         self, last: Ints, asks_next_place: Bools, may_vary: Bools, random: np.random.Generator
