@@ -15,8 +15,10 @@ import typer
 from flows.commands import answers, operations, registry, upgrade, withdraw, workspace
 from flows.commands.options import CommandWithSeveralEvents
 from mobility_core.errors import MobilityError
+from mobility_core.records.file_names import has_masked_name
 
 _DISK_ERROR = 74  # EX_IOERR of sysexits.h
+_ABOUT_MASKED_NAMES = "A * hides what may be a user id. `mobility files [PATH...]` shows each file's whole path."
 _NEW_OBJECTS = 100_000  # between two garbage collections
 
 app = typer.Typer(
@@ -30,6 +32,7 @@ app = typer.Typer(
 )
 app.command(cls=CommandWithSeveralEvents)(workspace.init)
 app.command()(workspace.add)
+app.command()(workspace.files)
 app.command()(upgrade.upgrade)
 app.command()(workspace.results)
 app.command()(answers.score)
@@ -51,6 +54,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
         app(arguments, prog_name="mobility")
     except MobilityError as error:
         print(f"Error: {error}", file=sys.stderr)
+        if has_masked_name(str(error)):
+            print(_ABOUT_MASKED_NAMES, file=sys.stderr)
         sys.exit(error.exit_status)
     except OSError as error:
         print(f"Error: {error}. Check the disk's free space and the permissions, and run again.", file=sys.stderr)

@@ -58,6 +58,25 @@ def add(
             print(f"The records lie in {zone}, which is now input.timezone in params.yaml.")
 
 
+def files(
+    events: Annotated[
+        list[Path], Argument(metavar="[PATH]...", help="As given to the command that named a file. None: snapshots.")
+    ] = [],
+) -> None:
+    """List the files of records: what messages call each, and its whole path, which may hold a user id."""
+    from tabulate import tabulate
+
+    from flows.workspace.snapshots import stored_snapshots
+    from mobility_core.records.snapshots import Snapshot, list_snapshot
+
+    snapshots = [Snapshot("input", events)] if events else stored_snapshots(Workspace.find())
+    rows = []
+    for snapshot in snapshots:
+        for file in list_snapshot(snapshot).events:
+            rows.append((file.name, str(file.source).encode(errors="replace").decode()))
+    print(tabulate(rows, tablefmt="plain", disable_numparse=True))
+
+
 def results() -> None:
     """Print the comparison tables of the last run."""
     from flows.workspace.results import results_text

@@ -22,6 +22,7 @@ from flows.workspace.orphans import end_with_parent
 from flows.workspace.paths import Workspace
 from flows.workspace.tasks import translation_pairs
 from mobility_core.errors import MobilityError
+from mobility_core.records.file_names import naming_no_user
 
 if TYPE_CHECKING:
     from flows.registry.scoring import Answer
@@ -53,7 +54,8 @@ def score(
         end_with_parent()
     workspace = Workspace.find()
     with FileLock(workspace.inbox_lock):
-        arrivals = inbox.find_arrivals(workspace, settle_seconds)
+        with naming_no_user():
+            arrivals = inbox.find_arrivals(workspace, settle_seconds)
         if not arrivals.ready:
             return _final_state([], arrivals.still_changing)
         from flows.orchestration.inbox_answers import delivery_writers  # only now, as most runs find nothing new

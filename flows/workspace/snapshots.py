@@ -16,6 +16,7 @@ from flows.workspace.params import SNAPSHOT_NAME
 from flows.workspace.paths import Workspace
 from mobility_core.errors import MobilityError, SettingsError
 from mobility_core.files import atomic_write, read_json, remove, write_json
+from mobility_core.records.file_names import masked, naming_no_user
 from mobility_core.records.listing import NOT_DATA, folders_read, list_files, portable_path
 from mobility_core.records.snapshots import Snapshot
 
@@ -37,7 +38,7 @@ def add_snapshot(workspace: Workspace, events: Sequence[Path], cells: Sequence[P
         name = name or _name_for_today(workspace)
         _check_name(workspace, name)
         number = 1 + max(map(_number, workspace.raw.glob("*/")), default=0)
-        with atomic_write(workspace.raw / name) as draft:
+        with atomic_write(workspace.raw / name) as draft, naming_no_user():
             _copy(events, input.mapped_event_columns, draft / "events")
             _copy(cells, input.mapped_cell_columns, draft / "cells")
             write_json(draft / "snapshot.json", {"number": number})
@@ -53,7 +54,8 @@ def snapshot_folders(workspace: Workspace) -> list[Path]:
         raise SettingsError("The workspace has no snapshot. Add one with `mobility add`.")
     for path in workspace.raw.glob("[!.]*"):
         if path.name not in names and path.suffix != ".dvc":
-            log.warning("data/raw/%s is not read, as it is no snapshot. `mobility add` makes one of it.", path.name)
+            stray = masked(path.name)
+            log.warning("data/raw/%s is not read, as it is no snapshot. `mobility add` makes one of it.", stray)
     folders = [workspace.raw / name for name in names]
     for folder in folders:
         if not folder.is_dir():

@@ -9,9 +9,7 @@ import pyarrow.compute as pc
 
 from mobility_core.records.cell_history import cell_table
 from mobility_core.records.counting import WeeklyCounts
-from mobility_core.records.parse_cache import Parsed
 from mobility_core.records.snapshots import ParsedFile, ParsedRecords
-from mobility_core.records.sources import File, without_users
 from mobility_core.records.summaries import summarize
 from mobility_core.records.totals import RecordCounts, Rejection
 from mobility_core.records.validation import REASONS, CellCoverage, Day, EventFile, Validation
@@ -48,18 +46,13 @@ def _account(number: int, parsed_file: ParsedFile, counts: RecordCounts) -> Even
     rejected = Counter({reason: counts.rejected[Rejection(number, reason)] for reason in REASONS})
     rejected += Counter({reason: rows for reason, rows in parsed.tally.rows.items() if reason != "parsed"})
     return EventFile(
-        name=_name_without_user(file, parsed),
+        name=file.name,
         snapshot=snapshot.name,
         rows_read=parsed.tally.rows.total(),
         rejected=dict(rejected),
         header=parsed.header,
         columns=parsed.columns,
     )
-
-
-def _name_without_user(file: File, parsed: Parsed) -> str:
-    """A file of one user may be named after that user, although the id is read from a column."""
-    return without_users(file.name, parsed.tally.lone_users)
 
 
 def _coverage(cells: pa.Table) -> CellCoverage:

@@ -239,13 +239,11 @@ def _rejected(
 
 def _tally(party: Party, parsed_micros: Ints, rejected: pa.Table) -> ParseTally:
     reasons = {count["values"]: count["counts"] for count in pc.value_counts(rejected["reason"]).to_pylist()}
-    user_ids = party.users.values.field("id").drop_null()
     return ParseTally(
         rows=Counter(reasons | {"parsed": len(parsed_micros)}),
         hours=_histogram(parsed_micros // HOUR),
         group_codes=countries.count_codes(party.groups.codes, party.groups.values),
         key_parts=_count_key_parts(party.cells),
-        lone_users=Counter(user_ids.to_pylist() if len(user_ids) == 1 else ()),
     )
 
 

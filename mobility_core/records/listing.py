@@ -11,6 +11,7 @@ from urllib.parse import unquote
 import pandas as pd
 
 from mobility_core.errors import DataError
+from mobility_core.records.file_names import FILE_ENDINGS, naming_no_user
 
 Source: TypeAlias = Path | pd.DataFrame
 
@@ -23,9 +24,6 @@ GEOLIFE_LEVELS = 2
 """The folder above `Trajectory` names the person."""
 GEOLIFE_LABELS = "labels.txt"
 """Beside a person's tracks, GeoLife lists the means of transport."""
-FILE_ENDINGS = re.compile(
-    r"(\.(csv|tsv|txt|dat|log|plt|parquet|snappy|xlsx?|ods|json|geojson|gpkg|shp|zip|gz|bz2|zst))+$", re.IGNORECASE
-)
 PATH_COLUMN = re.compile(r"\((?:(?P<file>file)|folder(?: (?P<level>[1-9]))?)\)")
 """In place of a column's name: `(file)`, `(folder)`, or `(folder 2)` for the folder above that."""
 
@@ -34,12 +32,12 @@ PATH_COLUMN = re.compile(r"\((?:(?P<file>file)|folder(?: (?P<level>[1-9]))?)\)")
 class File:
     name: str
     """What messages call the file."""
-    source: Source
-    partition: dict[str, str] = field(default_factory=dict)
+    source: Source = field(repr=False)  # a path may name a user, and a cluster logs the arguments of a failed task
+    partition: dict[str, str] = field(default_factory=dict, repr=False)
     """The columns that folders such as `day=7` give."""
-    relative_path: PurePath = field(default_factory=PurePath)
+    relative_path: PurePath = field(default_factory=PurePath, repr=False)
     """The path within the folder that was named, or the name of a file that was named itself."""
-    companions: tuple[Path, ...] = ()
+    companions: tuple[Path, ...] = field(default=(), repr=False)
     """The files beside it that are part of it, as a Shapefile's `.dbf` is."""
 
     def path_value(self, column: str) -> str | None:
@@ -81,7 +79,8 @@ def list_files(sources: Sequence[Source]) -> list[File]:
         if isinstance(source, pd.DataFrame):
             files.append(File(f"DataFrame {len(files) + 1}", source))
         else:
-            files.extend(_files_at(Path(source)))
+            with naming_no_user():
+                files.extend(_files_at(Path(source)))
     return files
 
 

@@ -21,7 +21,7 @@ from mobility_core.records.formats.contents import Chunk
 from mobility_core.records.layouts import event_layout
 from mobility_core.records.parse_cache import Parsed
 from mobility_core.records.settings import DateOrder, Input
-from mobility_core.records.sources import File, OpenedTable, hide_user, open_table, path_columns, reading, users_in_path
+from mobility_core.records.sources import File, OpenedTable, open_table, path_columns, reading
 from mobility_core.records.tallies import FORGOTTEN, NETWORKS_MCC, SIMS_MCC, ParseTally
 from mobility_core.records.times.ambiguity import NumberStyle, refuse_doubtful_clocks, refuse_lookalikes, settle_style
 from mobility_core.records.times.columns import TimeReader
@@ -57,8 +57,6 @@ class Parser:
 
         So a file whose own rows suggested otherwise is parsed again.
         """
-        layout = event_layout(self.input)
-        files = [hide_user(file, layout) for file in files]
         group_is_settled = "group" in self.input.columns or self.input.group_codes is not None
         assumed_mcc = False if group_is_settled else None
         parsed = _parse_all(self, [FileToParse(file, mcc_is_networks=assumed_mcc) for file in files])
@@ -184,10 +182,8 @@ def _cache_entry(parser: Parser, job: FileToParse) -> Path | None:
 
 
 def _open_draft(parser: Parser, file: File, entry: Path | None) -> _Draft:
-    layout = event_layout(parser.input)
-    table = open_table(file, layout)
-    from_path = ParseTally(lone_users=Counter(users_in_path(file, layout)))
-    return _Draft(folder=parse_cache.new_draft(entry, parser.scratch), table=table, tallies=[from_path])
+    table = open_table(file, event_layout(parser.input))
+    return _Draft(folder=parse_cache.new_draft(entry, parser.scratch), table=table, tallies=[])
 
 
 def _chunk_parsers(parser: Parser, job: FileToParse, draft: _Draft) -> Iterator[Callable[[], None]]:

@@ -68,7 +68,7 @@ def preview_records(
     lies in a temporary folder, under `scratch` if that is given, until this returns.
     """
     min_count = Privacy().min_count if min_count is None else min_count
-    listed = list_snapshot(snapshot, input)
+    listed = list_snapshot(snapshot)
     samples = sample_files(listed.events, input)
     saw_all_files = len(samples) == len(listed.events)
     saw_all_rows = saw_all_files and all(sample.is_whole for sample in samples)

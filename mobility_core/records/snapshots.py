@@ -15,13 +15,14 @@ from mobility_core.records.cell_history import SecondsSpan, SnapshotCells, merge
 from mobility_core.records.cell_keys import shared_cell_parts
 from mobility_core.records.cells import CellFile
 from mobility_core.records.countries import are_unnamed_numbers, settle_codes
+from mobility_core.records.file_names import public_name
 from mobility_core.records.forgotten import NOBODY, Forgotten
-from mobility_core.records.layouts import Layout, cell_layout, event_layout
+from mobility_core.records.layouts import Layout, cell_layout
 from mobility_core.records.parse_cache import Parsed
 from mobility_core.records.parsed_files import StoredFile
 from mobility_core.records.parsing import Parser
 from mobility_core.records.settings import Clean, DateOrder, GroupCodes, Input
-from mobility_core.records.sources import File, Source, hide_user, list_files
+from mobility_core.records.sources import File, Source, list_files
 from mobility_core.records.tallies import ParseTally
 from mobility_core.records.times.ambiguity import settle_order, shown_clock_format
 from mobility_core.units import SECONDS_PER_HOUR
@@ -103,7 +104,7 @@ def parse_records(
     forgotten: Forgotten = NOBODY,
 ) -> ParsedRecords:
     """The first pass. Chunks go to `cache`, where a later call finds them, or else to `scratch`. They hold user ids."""
-    listed = [list_snapshot(snapshot, input, forgotten) for snapshot in snapshots]
+    listed = [list_snapshot(snapshot) for snapshot in snapshots]
     has_earlier_cells = bool(earlier_files) or (known_cells is not None and not known_cells.empty)
     parser = Parser(input, clean.years, cache, scratch, input.date_order, forgotten)
     files, parser = parse_snapshots(listed, parser, settle_cell_parts=not has_earlier_cells)
@@ -113,17 +114,20 @@ def parse_records(
     return replace(records, cache_entries=parser.used_folders)
 
 
-def list_snapshot(snapshot: Snapshot, input: Input, forgotten: Forgotten = NOBODY) -> ListedSnapshot:
-    """Each file is named under its snapshot, with no user id from its path, and in text that can be stored."""
+def list_snapshot(snapshot: Snapshot) -> ListedSnapshot:
+    """Each file is named under its snapshot, in text that can be stored. The name of one of events holds no id."""
 
-    def named(file: File) -> File:
-        return replace(file, name=f"{snapshot.name}/{forgotten.hidden_in(file.name)}".encode(errors="replace").decode())
+    def named(file: File, name: str) -> File:
+        return replace(file, name=f"{snapshot.name}/{name}".encode(errors="replace").decode())
 
-    layout = event_layout(input)
+    events = []
+    for number, file in enumerate(list_files(snapshot.events), start=1):
+        is_frame = isinstance(file.source, pd.DataFrame)
+        events.append(named(file, file.name if is_frame else public_name(file.name, number)))
     return ListedSnapshot(
         name=snapshot.name,
-        events=[hide_user(named(file), layout) for file in list_files(snapshot.events)],
-        cells=[named(file) for file in list_files(snapshot.cells)],
+        events=events,
+        cells=[named(file, file.name) for file in list_files(snapshot.cells)],
         expects_events=len(snapshot.events) > 0,
         erased_period=snapshot.erased_period,
     )

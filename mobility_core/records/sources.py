@@ -1,9 +1,8 @@
 """Files and frames as chunks of Arrow columns, with each column's role found and no value interpreted yet."""
 
 import csv
-import re
 import zipfile
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
@@ -30,13 +29,10 @@ __all__ = [
     "OpenedTable",
     "Rows",
     "Source",
-    "hide_user",
     "list_files",
     "open_table",
     "path_columns",
     "reading",
-    "users_in_path",
-    "without_users",
 ]
 
 CHUNK_ROWS = 1_000_000
@@ -80,7 +76,6 @@ def reading(file: File) -> Iterator[None]:
 
 def open_table(file: File, layout: Layout) -> OpenedTable:
     """The columns that have a role in `layout`. A file that lacks a needed one is refused."""
-    file = hide_user(file, layout)
     from_path = path_columns(file, layout)
     layout = replace(_layout_of(file, layout), path_columns=tuple(from_path))
     with reading(file):
@@ -104,28 +99,6 @@ def path_columns(file: File, layout: Layout) -> dict[str, str]:
     for role in layout.mapped:
         columns |= {name: value for name in layout.names(role) if (value := file.path_value(name)) is not None}
     return columns
-
-
-def users_in_path(file: File, layout: Layout) -> list[str]:
-    """The parts of the file's path that are user ids."""
-    from_path = path_columns(file, layout)
-    if not from_path:
-        return []
-    found = replace(_layout_of(file, layout), path_columns=tuple(from_path)).find(header=[])
-    return [from_path[name] for name in found.get("user", ()) if from_path[name]]
-
-
-def hide_user(file: File, layout: Layout) -> File:
-    """The file under a name that holds no user id."""
-    return replace(file, name=without_users(file.name, users_in_path(file, layout)))
-
-
-def without_users(name: str, users: Iterable[str]) -> str:
-    """A file's name with `(user)` in place of each of these ids."""
-    for user in users:
-        as_a_whole_word = rf"(?<![^\W_]|\(){re.escape(user)}(?![^\W_])"
-        name = re.sub(as_a_whole_word, "(user)", name)
-    return name
 
 
 def _layout_of(file: File, layout: Layout) -> Layout:

@@ -28,8 +28,6 @@ class ParseTally:
     """Chunks by what was made of a doubtful column: `JOINED_CLOCK`, `NETWORKS_MCC` or `SIMS_MCC`."""
     key_parts: Counter[str] = field(default_factory=Counter)
     """Rows by the number of parts in their cell id."""
-    lone_users: Counter[str] = field(default_factory=Counter)
-    """The ids that a file may be named after: those that its path gives, and those in chunks that have only one."""
     left_out: Counter[str] = field(default_factory=Counter)
     """Rows that were passed over, wholly or in part, as `FORGOTTEN`."""
 

@@ -25,7 +25,7 @@ def test_a_file_with_no_user_is_told_of_the_path(read):
 
 
 def test_a_message_hides_the_user_in_a_files_name(read, write):
-    with pytest.raises(DataError, match=r"\(user\)\.csv has no column for time"):
+    with pytest.raises(DataError, match=r"/\*\.csv \(file 1\) has no column for time"):
         read(write("SECRET.csv", "lat,lon\n45,11\n"), columns={"user": "(file)"})
 
 
