@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from flows.workspace.own_models import training_block
 from flows.workspace.paths import Workspace
 from flows.workspace.tasks import Task, translation_pairs
 from mobility_core.errors import SettingsError
@@ -45,7 +46,7 @@ def run_withheld_starts(workspace: Workspace) -> None:
     with scratch_folder("study", workspace.work) as work:
         for pair in _required_pairs(workspace, "withheld_starts"):
             task = Task(workspace, pair)
-            settings = {model: workspace.params.model_settings(model) for model in task.folders}
+            settings = {model: training_block(workspace, model) for model in workspace.params.model_names}
             results[task.key] = withheld_starts(dataset, links, pair, settings, work / task.slug, min_count)
     write_json(workspace.details / "withheld_starts.json", results)
 

@@ -1,5 +1,6 @@
 """Fit one model to the traces."""
 
+from flows.workspace.own_models import training_block
 from flows.workspace.paths import Workspace
 from flows.workspace.recipes import checkpoint_folder
 from mobility_core.files import atomic_write
@@ -8,6 +9,6 @@ from mobility_core.traces.dataset import Dataset
 
 
 def run(workspace: Workspace, name: str) -> None:
-    settings = workspace.params.model_settings(name)
+    settings = training_block(workspace, name)
     with checkpoint_folder(workspace, name) as checkpoints, atomic_write(workspace.models / name) as draft:
         train_predictor(name, Dataset(workspace.data), settings, draft, checkpoints / "fit.npz")

@@ -5,6 +5,7 @@ The library is imported only where it is needed, so that with no pair the stage 
 
 from pathlib import Path
 
+from flows.workspace.own_models import training_block
 from flows.workspace.paths import Workspace
 from flows.workspace.recipes import checkpoint_folder
 from mobility_core.files import atomic_write, write_json
@@ -32,5 +33,5 @@ def _train(workspace: Workspace, name: str, pair: Pair, folder: Path, checkpoint
     from mobility_core.traces.dataset import Dataset
     from mobility_core.traces.links import Links
 
-    settings = workspace.params.model_settings(name)
+    settings = training_block(workspace, name)
     train_translator(name, Dataset(workspace.data), Links(workspace.links), pair, settings, folder, checkpoint)

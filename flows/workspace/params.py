@@ -1,5 +1,6 @@
 """`params.yaml`: reading, checking and editing it."""
 
+import re
 from collections.abc import Iterable, MutableMapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -9,10 +10,15 @@ from pydantic import Field, ValidationInfo, field_validator
 from flows.workspace.yaml_files import parse_yaml, read_yaml
 from mobility_core.errors import SettingsError
 from mobility_core.models.catalog import CATALOG
+from mobility_core.models.own.source import CLASS_KEY, CLASS_PATH
 from mobility_core.section import Section
 from mobility_core.settings import Settings
 
 SNAPSHOT_NAME = r"^[A-Za-z0-9][A-Za-z0-9_.-]*$"  # safe in a path and in a command
+
+# The name of a user's own model goes into paths, commands, DVC's stages and MLflow's aliases.
+_OWN_NAME = re.compile(r"[a-z][a-z0-9_-]{0,39}")
+_TAKEN_NAME = re.compile(r"champion|latest|v\d+|nan|null|true|false")  # by the registry, by MLflow, or in a table
 
 
 class Simulation(Section):
@@ -37,15 +43,19 @@ class Params(Settings):
     @classmethod
     def _names_known_models(cls, models: dict[str, Any], block: ValidationInfo) -> dict[str, Any]:
         known = [name for name, entry in CATALOG.items() if entry.section == block.field_name]
-        for name in models:
-            if name not in known:
-                raise ValueError(f"{name} is not one of {', '.join(known)}")
+        for name, settings in models.items():
+            if CLASS_KEY in (settings or {}):
+                _check_own_model(name, settings[CLASS_KEY])
+            elif name not in known:
+                raise ValueError(f"{name} is not one of {', '.join(known)}. A model of your own needs a {CLASS_KEY}")
+            if block.field_name == "pair_models" and name in block.data.get("models", {}):
+                raise ValueError(f"{name} is under models too. Give each model a name of its own")
         return models
 
     @field_validator("models")
     @classmethod
     def _has_a_servable_baseline(cls, models: dict[str, Any]) -> dict[str, Any]:
-        if not any(CATALOG[name].servable and not CATALOG[name].network for name in models):
+        if not any(name in models and entry.servable and not entry.network for name, entry in CATALOG.items()):
             raise ValueError("keep a baseline that can serve, such as gmm, for the networks to beat")
         return models
 
@@ -60,11 +70,24 @@ class Params(Settings):
 
     @property
     def model_names(self) -> list[str]:
-        """The models to train, in the catalog's order."""
-        return [name for name in CATALOG if name in self.models or name in self.pair_models]
+        """The models to train: in the catalog's order, and then the user's own."""
+        return [name for name in CATALOG if name in self.models or name in self.pair_models] + self.own_model_names
+
+    @property
+    def own_model_names(self) -> list[str]:
+        return [name for name in self.models | self.pair_models if name not in CATALOG]
 
     def model_settings(self, name: str) -> dict[str, Any]:
         return self.models.get(name) or self.pair_models.get(name) or {}
+
+
+def _check_own_model(name: str, path: Any) -> None:
+    if name in CATALOG or _TAKEN_NAME.fullmatch(name):
+        raise ValueError(f"the name {name} is taken. Give your model another, such as my_{name}")
+    if not _OWN_NAME.fullmatch(name):
+        raise ValueError(f"{name!r} cannot name a model. Use up to 40 of a-z, 0-9, _ and -, and begin with a letter")
+    if not isinstance(path, str) or not CLASS_PATH.fullmatch(path):
+        raise ValueError(f"the {CLASS_KEY} of {name} must be module:Class, such as my_models:Mine for my_models.py")
 
 
 def read_changed(path: Path, changes: Iterable[str]) -> Any:

@@ -5,19 +5,18 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from flows.workspace.fingerprints import read_fingerprint, training_fingerprint_name
+from flows.workspace.fingerprints import read_training_fingerprint
 from flows.workspace.paths import Workspace
 from mobility_core.files import remove
 from mobility_core.hashing import digest
-from mobility_core.models.catalog import CATALOG
 
 
 def recipe_hash(workspace: Workspace, model: str) -> str:
     """The same for two fits exactly when they should give the same model."""
     params = workspace.params
     settings = json.dumps(params.model_settings(model), sort_keys=True)
-    horizon = str(params.translation.horizon) if CATALOG[model].per_pair else ""
-    code = read_fingerprint(workspace, training_fingerprint_name(model))
+    horizon = str(params.translation.horizon) if model in params.pair_models else ""
+    code = read_training_fingerprint(workspace, model)
     return digest(model, workspace.data_hash, settings, horizon, code)
 
 

@@ -72,10 +72,9 @@ def _checked_params(changes: Sequence[str]) -> Any:
     document = read_changed(template, changes)
     params = Params.parse(document)
     defaults = Params.read(template)
-    for name in params.model_names:
+    for name, entry in CATALOG.items():  # a user's own model checks its settings when it is trained
         settings = params.model_settings(name)
         if settings and settings != defaults.model_settings(name):  # a network takes seconds to import
-            entry = CATALOG[name]
             entry.load().Settings.parse(settings, prefix=f"{entry.section}.{name}")
     return document
 

@@ -54,13 +54,15 @@ class Task:
     @property
     def folders(self) -> dict[str, Path]:
         """The folder of each fitted model that competes in it."""
+        params = self.workspace.params
         folders = {}
-        for name in self.workspace.params.model_names:
-            entry = CATALOG[name]
-            competes = entry.translates if self.pair else entry.predicts
-            if competes:
-                folder = self.workspace.models / name
-                folders[name] = folder / pair_slug(self.pair) if self.pair and entry.per_pair else folder
+        for name in params.model_names:
+            folder = self.workspace.models / name
+            if name in params.pair_models:
+                if self.pair:
+                    folders[name] = folder / pair_slug(self.pair)
+            elif not self.pair or _also_translates(name, folder):
+                folders[name] = folder
         return folders
 
     @property
@@ -75,6 +77,15 @@ class Task:
         if self.pair:
             return dict(read_json(self.workspace.reports / "translation.json")[self.key])
         return dict(read_json(self.workspace.reports / "next_location.json"))
+
+
+def _also_translates(name: str, folder: Path) -> bool:
+    """Of a next-location model. A user's own tells once it is fitted, so that the user's file need not run."""
+    if name in CATALOG:
+        return CATALOG[name].translates
+    from mobility_core.models.store import SavedModel
+
+    return folder.is_dir() and SavedModel(folder).entry.translates
 
 
 def translation_pairs(workspace: Workspace) -> Sequence[Pair]:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from mobility_core.api.preparing import Data, match_linked_pair, new_folder
-from mobility_core.models.catalog import entry
+from mobility_core.models.own.entries import entry_of, name_and_block
 from mobility_core.models.paired import train_translator
 from mobility_core.models.store import SavedModel, train_predictor
 from mobility_core.packing import write_bundle
@@ -38,10 +38,14 @@ class Fitted:
         )
 
 
-def train(name: str, data: Data, pair: Sequence[str] | None = None, **settings: Any) -> Fitted:
-    """Fit a model, such as `train("lstm", data, units=64)`. One that is fitted to a pair of groups needs `pair`."""
+def train(name: str | type, data: Data, pair: Sequence[str] | None = None, **settings: Any) -> Fitted:
+    """Fit a model, such as `train("lstm", data, units=64)`. One that is fitted to a pair of groups needs `pair`.
+
+    For a model of your own, give its class in place of a name, or `"my_models:Mine"`. It is named after the class.
+    """
+    name, settings = name_and_block(name, settings)
     folder = _unused_model_folder(data)
-    if entry(name).per_pair:
+    if entry_of(name, settings).per_pair:
         saved = train_translator(name, data.dataset, data.links, match_linked_pair(data, pair), settings, folder)
     else:
         saved = train_predictor(name, data.dataset, settings, folder)

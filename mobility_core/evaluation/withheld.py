@@ -15,7 +15,7 @@ from mobility_core.errors import DataError
 from mobility_core.evaluation.translation import summarize_translations
 from mobility_core.files import scratch_folder
 from mobility_core.models.base import Predictor, Run
-from mobility_core.models.catalog import entry
+from mobility_core.models.own.entries import entry_of
 from mobility_core.models.paired import Corpus, fit_translator, read_corpus
 from mobility_core.models.store import fit_and_save
 from mobility_core.privacy import publish
@@ -55,11 +55,12 @@ def withheld_starts(
         )
 
     fit_to_traces = partial(_fit_without_steps_at, dataset, source_group, withheld)
-    translators = {name: settings for name, settings in model_settings.items() if entry(name).translates}
+    entries = {name: entry_of(name, settings) for name, settings in model_settings.items()}
+    translators = {name: settings for name, settings in model_settings.items() if entries[name].translates}
     rows = []
     with scratch_folder("withheld", work) as folder:
         for name, settings in translators.items():
-            if entry(name).per_pair:
+            if entries[name].per_pair:
                 saved = fit_translator(name, dataset, corpus, pair, settings, folder / name)
             else:
                 saved = fit_and_save(name, dataset, settings, folder / name, fit_to_traces)

@@ -1,1 +1,1 @@
-"""The models. `base` says what a model does, `catalog` lists them all, and `store` fits, saves and loads them."""
+"""The models. `base` says what a model does, `catalog` lists the package's, and `store` fits, saves and loads them."""

@@ -1,4 +1,7 @@
-"""Fitted models on disk. A model's folder holds JSON and NumPy arrays, and no pickle."""
+"""Fitted models on disk. A model's folder holds JSON and NumPy arrays, and no pickle.
+
+That of a user's own model also holds its Python files, which run when the model is loaded.
+"""
 
 import hashlib
 import json
@@ -12,9 +15,13 @@ from typing import Any
 
 import numpy as np
 
+from mobility_core.errors import SettingsError
 from mobility_core.files import read_json, write_json
 from mobility_core.models.base import Model, Predictor, Run, State
 from mobility_core.models.catalog import Entry, entry
+from mobility_core.models.own.entries import OwnEntry, entry_of
+from mobility_core.models.own.source import CLASS_KEY
+from mobility_core.models.own.trial import try_out
 from mobility_core.traces.dataset import Dataset
 from mobility_core.traces.domain import Domain
 from mobility_core.traces.settings import Split
@@ -25,6 +32,7 @@ _INFO_FILE = "model.json"
 _DOMAIN_FILE = "domain.json"
 _TRAINING_FILE = "training.json"
 _SERVED_FOLDER = "served"
+_CODE_FOLDER = "code"
 
 _MODELS_KEPT_LOADED = 16  # in each process: more than a run compares at once
 _LOADING = threading.Lock()  # so that threads which ask for a model at the same time share one copy
@@ -56,8 +64,11 @@ class SavedModel:
         source, target = self.info["pair"]
         return source, target
 
-    @property
+    @cached_property
     def entry(self) -> Entry:
+        """What kind of model it is. No code of the model runs to tell."""
+        if CLASS_KEY in self.info:
+            return OwnEntry.from_json(self.info[CLASS_KEY], self.folder / _CODE_FOLDER)
         return entry(self.name)
 
     @property
@@ -89,9 +100,14 @@ class SavedModel:
 
 
 def create(name: str, domain: Domain, settings: Mapping[str, Any] | None = None) -> Any:
-    """An unfitted model, with its settings checked."""
-    model_class = entry(name).load()
-    checked = model_class.Settings.parse(settings, prefix=_settings_key(name))
+    """An unfitted model, with its settings checked. With a `class` among them, it is a user's own: see `entry_of`."""
+    return _create(name, entry_of(name, settings), domain, settings)
+
+
+def _create(name: str, model_entry: Entry, domain: Domain, block: Mapping[str, Any] | None) -> Model[Any]:
+    model_class = model_entry.load()
+    settings = {key: value for key, value in (block or {}).items() if key != CLASS_KEY}
+    checked = model_class.Settings.parse(settings, prefix=_settings_key(name, model_entry))
     return model_class(domain, checked)
 
 
@@ -99,6 +115,8 @@ def train_predictor(
     name: str, dataset: Dataset, settings: Mapping[str, Any] | None, folder: Path, checkpoint: Path | None = None
 ) -> SavedModel:
     """Fit a next-location model to a data set, and write it to the new folder."""
+    if entry_of(name, settings).per_pair:
+        raise SettingsError(f"{name} is no Predictor. A model that only translates belongs under pair_models.")
     dataset.require_examples()
     training_traces = cache(dataset.training_traces)  # a baseline is fitted twice
 
@@ -122,13 +140,14 @@ def fit_and_save(
 
     A model that is compared whole is fitted a second time without its rare moves, as its `SavedModel.served`.
     """
+    model_entry = entry_of(name, settings)
 
     def fit_into(target: Path, domain: Domain) -> None:
-        model: Model[Any] = create(name, domain, settings)
+        model = _create(name, model_entry, domain, settings)
         run = Run(
             name=f"{name} {'-'.join(pair)}" if pair else name,
             checkpoint=checkpoint,
-            settings_prefix=f"{_settings_key(name)}.",
+            settings_prefix=f"{_settings_key(name, model_entry)}.",
         )
         started = time.perf_counter()
         fit(model, run)
@@ -143,9 +162,13 @@ def fit_and_save(
             "steps": dataset.summary["steps"],
             "training_checksum": dataset.summary["training_checksum"],
         }
+        if isinstance(model_entry, OwnEntry):
+            try_out(name, model, dataset, pair)
+            info[CLASS_KEY] = model_entry.to_json()
         _save(target, model, info, run)
+        if isinstance(model_entry, OwnEntry):
+            model_entry.source.write(target / _CODE_FOLDER)
 
-    model_entry = entry(name)
     keeps_rare_moves = model_entry.load().compared_whole and dataset.domain.min_users > 1
     fit_into(folder, replace(dataset.domain, min_users=1) if keeps_rare_moves else dataset.domain)
     if keeps_rare_moves and model_entry.servable:
@@ -153,9 +176,9 @@ def fit_and_save(
     return SavedModel(folder.absolute())
 
 
-def _settings_key(name: str) -> str:
+def _settings_key(name: str, model_entry: Entry) -> str:
     """The dotted key of a model's settings, such as `models.lstm`."""
-    return f"{entry(name).section}.{name}"
+    return f"{model_entry.section}.{name}"
 
 
 def _save(folder: Path, model: Model[Any], info: dict[str, Any], run: Run) -> None:
@@ -180,7 +203,7 @@ def _digest(info: dict[str, Any], domain: dict[str, Any], state: State) -> str:
 def _load(folder: Path, digest: str) -> Model[Any]:
     """The model in a folder. The digest is part of the cache's key, so a folder that was refitted is read again."""
     saved = SavedModel(folder)
-    model: Model[Any] = create(saved.name, saved.domain, saved.info["settings"])
+    model = _create(saved.name, saved.entry, saved.domain, saved.info["settings"])
     with np.load(folder / _STATE_FILE) as state:
         model.restore(dict(state))
     return model

@@ -12,12 +12,12 @@ from flows.workspace.yaml_files import read_yaml
 from mobility_core.models.catalog import CATALOG
 
 PARAMS = Params.parse(read_changed(TEMPLATE / "params.yaml", ["studies=[audit, backtest, withheld_starts]"]))
-TRAINING = {fingerprints.training_fingerprint_name(name) for name in CATALOG}
+TRAINING = {fingerprints.training_fingerprint_name(name, PARAMS) for name in PARAMS.model_names}
 
 
 @pytest.fixture(scope="module")
 def before():
-    return fingerprints.current_fingerprints(PARAMS)
+    return fingerprints.current_fingerprints(PARAMS, own={})
 
 
 @pytest.fixture
@@ -30,7 +30,7 @@ def source(tmp_path, monkeypatch):
 
 
 def changed_since(before):
-    return {name for name, now in fingerprints.current_fingerprints(PARAMS).items() if now != before[name]}
+    return {name for name, now in fingerprints.current_fingerprints(PARAMS, {}).items() if now != before[name]}
 
 
 def change_function(file, name):

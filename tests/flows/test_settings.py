@@ -37,6 +37,13 @@ def test_no_is_norway():
         ("split.test=0.95", "add up to less than 1"),
         ("models.gru={}", "gru is not one of stay"),
         ("models={lstm: {}}", "keep a baseline"),
+        ("models.gmm={class: 'a:B'}", "the name gmm is taken"),
+        ("models.champion={class: 'a:B'}", "the name champion is taken"),
+        ("models.v2={class: 'a:B'}", "the name v2 is taken"),
+        ("models={gmm: {}, 'a; b': {class: 'a:B'}}", "'a; b' cannot name a model"),
+        ("pair_models={../up: {class: 'a:B'}}", "'../up' cannot name a model"),
+        ("models.mine={class: my_models.py}", "must be module:Class"),
+        ("models.mine={class: null}", "must be module:Class"),
         ("simulate={'a; b': {}}", "simulate.a; b"),
         ("window", "KEY=YAML"),
     ],
@@ -59,7 +66,7 @@ def test_init_keeps_the_users_files(tmp_path):
     run(tmp_path, "mobility", "init", ".", "--demo", "--set", "split={seed: 4}")
     assert (tmp_path / ".gitignore").read_text().startswith("notes.txt\n")
     written = (tmp_path / "params.yaml").read_text()
-    assert "by: user" in written
+    assert "by: party" in written
     assert "# must divide a day" in written
     assert "already has" in run(tmp_path, "mobility", "init", ".", "--demo", status=2)
     assert (tmp_path / "params.yaml").read_text() == written
