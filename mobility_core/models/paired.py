@@ -14,6 +14,7 @@ from mobility_core.errors import SettingsError
 from mobility_core.models.base import Run, S, State, Translations, Translator
 from mobility_core.models.catalog import entry
 from mobility_core.models.paths import start_of
+from mobility_core.models.rare_moves import MoveCounts, count_moves
 from mobility_core.models.store import SavedModel, fit_and_save
 from mobility_core.traces.dataset import Dataset, read_traces
 from mobility_core.traces.linking import window_ends
@@ -35,7 +36,7 @@ class Corpus:
 class PairTranslator(Translator[S]):
     """A translator from one group to one other. A subclass that learns more extends `state` and `restore`."""
 
-    known: Bools  # (locations,) whether training saw a window start there
+    known: Bools  # (locations,) whether training saw enough windows start there
 
     @abstractmethod
     def fit(self, corpus: Corpus, run: Run) -> None:
@@ -53,6 +54,20 @@ class PairTranslator(Translator[S]):
     def starts_of(self, windows: Ints) -> Bools:
         """(locations,) whether any of the (n, 1 + horizon) windows starts there."""
         return np.bincount(start_of(windows), minlength=self.domain.size) > 0
+
+    def common_starts(self, pairs: Pairs) -> Bools:
+        """(locations,) whether pairs start there that have at least `domain.min_users` users on each side."""
+        starts = count_linked(pairs.source[:, :1], pairs, self.domain.min_users).keys
+        return np.isin(np.arange(self.domain.size), starts)
+
+
+def count_linked(keys: Ints, pairs: Pairs, min_users: int) -> MoveCounts:
+    """As `count_moves`, of (pairs, steps) keys that both users of a pair have a part in. The lower count holds."""
+    _, steps = keys.shape
+    by_source = count_moves(keys.ravel(), pairs.user.repeat(steps), min_users)
+    by_target = count_moves(keys.ravel(), pairs.partner.repeat(steps), min_users)
+    common, in_source, in_target = np.intersect1d(by_source.keys, by_target.keys, return_indices=True)
+    return MoveCounts(keys=common, counts=np.minimum(by_source.counts[in_source], by_target.counts[in_target]))
 
 
 def unrated(paths: Ints) -> Translations:

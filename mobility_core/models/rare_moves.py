@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from mobility_core.arrays import Array, Bools, Floats, Ints, find_sorted, run_starts
+from mobility_core.traces.traces import Traces
 
 
 class MoveCounts(NamedTuple):
@@ -23,11 +24,18 @@ def move_keys(origin: Ints, destination: Ints, locations: int) -> Ints:
     return origin * np.int64(locations) + destination
 
 
+def user_of_rows(traces: Traces) -> Ints:
+    """(rows,) a number for the user of each row, in half the bytes of an id."""
+    return np.repeat(traces.first_trip.astype(np.int32), traces.lengths)
+
+
 def count_moves(keys: Array, user: Ints, min_users: int) -> MoveCounts:
     """What a bundle may hold of the (n,) moves `keys` that the (n,) users made.
 
     The counts follow the rule, and are then rounded to multiples of `min_users`, so that none is exact.
     """
+    if min_users <= 1:
+        return MoveCounts(*np.unique(keys, return_counts=True))
     return Repeats.of(keys, user).count(min_users)
 
 
@@ -36,6 +44,8 @@ def move_weights(keys: Array, user: Ints, min_users: int, *, rare_times: int = 0
 
     All of a user's repeats of a rare move together count `rare_times`.
     """
+    if min_users <= 1:
+        return np.ones(len(keys), np.float32)
     made = _UserMoves.of(keys, user)
     cap = made.repeats().caps(min_users)
     capped = np.minimum(made.times, np.where(cap > 0, cap, rare_times)[made.move])
@@ -45,7 +55,7 @@ def move_weights(keys: Array, user: Ints, min_users: int, *, rare_times: int = 0
 
 def made_by_enough(keys: Array, user: Ints, min_users: int) -> Bools:
     """(n,) whether at least `min_users` distinct users made each of the moves."""
-    return move_weights(keys, user, min_users) > 0
+    return np.isin(keys, count_moves(keys, user, min_users).keys)
 
 
 def rounded_counts(counts: Array, min_users: int) -> Ints:

@@ -10,9 +10,11 @@ from scipy import sparse
 from mobility_core.arrays import Array, Floats, Ints, expand_ranges
 from mobility_core.models.base import Run, State, Translations
 from mobility_core.models.baselines.viterbi import Viterbi
-from mobility_core.models.paired import Corpus, PairTranslator, unrated
+from mobility_core.models.paired import Corpus, PairTranslator, count_linked, unrated
 from mobility_core.models.paths import after_start, distinct_paths, start_of
+from mobility_core.models.rare_moves import MoveCounts, count_moves, move_keys
 from mobility_core.section import Section
+from mobility_core.traces.pairs import Pairs
 from mobility_core.traces.traces import Sources
 
 MAX_DENSE_STATES = 64  # hmmlearn decodes up to this many. Its work grows with their square, so `Viterbi` takes more
@@ -25,25 +27,30 @@ class HiddenMarkov(PairTranslator[Section]):
     Witten-Bell smoothing, and leaves no source impossible.
     """
 
+    compared_whole = True
+
     transitions: sparse.csr_array  # (states, next states)
     emissions: sparse.csr_array  # (symbols, states) the part of the probability that was counted
     unseen: Floats  # (states,) the part that is spread over all the symbols
     overall: Floats  # (symbols,) each one's share of all that was emitted
 
     def fit(self, corpus: Corpus, run: Run) -> None:
-        self.known = self.starts_of(corpus.train.source)
-        self._fit_transitions(corpus.train.target)
-        self._fit_emissions(symbols=after_start(corpus.train.source), states=after_start(corpus.train.target))
+        self.known = self.common_starts(corpus.train)
+        self._fit_transitions(corpus.train)
+        self._fit_emissions(corpus.train)
 
-    def _fit_transitions(self, targets: Ints) -> None:
-        origins = targets[:, :-1]
-        destinations = targets[:, 1:]
-        one_more_stay = sparse.eye_array(self.domain.size, format="csr")  # so that every state has a successor
-        counts = _count_pairs(origins, destinations, self.domain.size) + one_more_stay
+    def _fit_transitions(self, pairs: Pairs) -> None:
+        size = self.domain.size
+        keys = move_keys(pairs.target[:, :-1], after_start(pairs.target), size)
+        counted = count_moves(keys.ravel(), pairs.partner.repeat(pairs.sources.horizon), self.domain.min_users)
+        one_more_stay = sparse.eye_array(size, format="csr")  # so that every state has a successor
+        counts = _as_matrix(counted, size) + one_more_stay
         self.transitions = (counts / counts.sum(axis=1)[:, None]).tocsr()
 
-    def _fit_emissions(self, symbols: Ints, states: Ints) -> None:
-        counts = _count_pairs(symbols, states, self.domain.size)
+    def _fit_emissions(self, pairs: Pairs) -> None:
+        size = self.domain.size
+        keys = move_keys(after_start(pairs.source), after_start(pairs.target), size)  # of a symbol and a state
+        counts = _as_matrix(count_linked(keys, pairs, self.domain.min_users), size)
         # The more distinct symbols a state has emitted, the likelier it is to emit a new one.
         distinct_symbols = np.maximum(counts.count_nonzero(axis=0), 1)
         state_totals = counts.sum(axis=0) + distinct_symbols
@@ -135,10 +142,10 @@ class HiddenMarkov(PairTranslator[Section]):
         self.emissions = _matrix_from_state("emissions", state, self.domain.size)
 
 
-def _count_pairs(rows: Ints, columns: Ints, size: int) -> sparse.csr_array:
-    """(size, size) how often each row and column stand in the same place of two arrays of one shape."""
-    ones = np.ones(rows.size)
-    return sparse.coo_array((ones, (rows.ravel(), columns.ravel())), shape=(size, size)).tocsr()
+def _as_matrix(counted: MoveCounts, size: int) -> sparse.csr_array:
+    """(size, size) the counts of `move_keys`."""
+    rows_and_columns = np.array(np.divmod(counted.keys, size), np.int32)
+    return sparse.csr_array((counted.counts.astype(float), tuple(rows_and_columns)), shape=(size, size))
 
 
 def _matrix_to_state(name: str, matrix: sparse.csr_array) -> State:

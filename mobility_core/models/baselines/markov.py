@@ -13,7 +13,9 @@ import pandas as pd
 
 from mobility_core.arrays import NOT_FOUND, Array, Floats, Ints, expand_ranges, find_sorted
 from mobility_core.models.base import Run, State
+from mobility_core.models.baselines.transitions import count_transitions
 from mobility_core.models.prior import popularity, stay_or_popular
+from mobility_core.models.rare_moves import made_by_enough, move_keys, user_of_rows
 from mobility_core.models.stepwise import Stepwise
 from mobility_core.section import Section
 from mobility_core.traces.split import TRAIN
@@ -21,13 +23,13 @@ from mobility_core.traces.traces import NOWHERE, Queries, Traces
 
 
 class SuffixTable(NamedTuple):
-    """What followed each suffix of one length. The fields' names are those of the stored arrays."""
+    """The `Transitions` from the suffixes of one length. The fields' names are those of the stored arrays."""
 
     keys: Ints  # (suffixes,) sorted, from `MarkovChain._key`
-    offsets: Ints  # (suffixes + 1,) the suffix in row r has the entries offsets[r]:offsets[r + 1]
-    successor: Ints  # (entries,) a location that followed the suffix
-    share: Floats  # (entries,) how often it did, divided by one more than the suffix's transitions
-    rest: Floats  # (suffixes,) the share of that one more transition, which is left to the shorter suffix
+    offsets: Ints
+    successor: Ints
+    share: Floats
+    rest: Floats  # which is left to the shorter suffix
 
 
 class _SuffixMatches(NamedTuple):
@@ -53,39 +55,31 @@ class MarkovChain(Stepwise[Section]):
     ranks after it.
     """
 
+    compared_whole = True
+
     popularity: Floats  # (locations,)
     tables: list[SuffixTable]  # for suffixes of 1, 2 and so on up to `order` locations
 
     def fit(self, traces: Traces, run: Run) -> None:
-        self.popularity = popularity(traces, self.domain.size)
+        self.popularity = popularity(traces, self.domain)
         self.tables = []
+        user = user_of_rows(traces)
         answers = np.flatnonzero(traces.split == TRAIN).astype(np.int32)  # rows of the traces
         suffix_row: Ints = np.zeros(len(answers), np.int32)  # every answer follows the empty suffix
         for length in range(1, self.order + 1):
             long_enough = traces.run_length[answers] > length
             answers = answers[long_enough]
-            suffix_row = suffix_row[long_enough]
-            key = self._key(suffix_row, traces.location[answers - length])
-            suffix_row, keys = pd.factorize(key, sort=True)  # faster and leaner than np.unique
-            self.tables.append(self._count(keys, suffix_row, traces.location[answers]))
+            key = self._key(suffix_row[long_enough], traces.location[answers - length])
+
+            is_common = made_by_enough(key, user[answers], self.domain.min_users)
+            answers = answers[is_common]
+            suffix_row, keys = pd.factorize(key[is_common], sort=True)  # faster and leaner than np.unique
+            transitions = count_transitions(suffix_row, traces.location[answers], user[answers], len(keys), self.domain)
+            self.tables.append(SuffixTable(keys, *transitions))
 
     def _key(self, row: Ints, location: Ints) -> Ints:
-        """One integer for each pair of a table's row and a location. `np.divmod` by the locations undoes it."""
-        return row * np.int64(self.domain.size) + location
-
-    def _count(self, keys: Ints, suffix_row: Ints, answer: Ints) -> SuffixTable:
-        """The table of the suffixes `keys`, from the row and the next location of each transition."""
-        entries, counts = np.unique(self._key(suffix_row, answer), return_counts=True)
-        row, successor = np.divmod(entries, self.domain.size)
-        transitions = np.bincount(row, weights=counts, minlength=len(keys))
-        share_of_one = 1 / (transitions + 1)
-        return SuffixTable(
-            keys=keys,
-            offsets=np.searchsorted(row, np.arange(len(keys) + 1)).astype(np.int32),
-            successor=successor.astype(np.int32),
-            share=(counts * share_of_one[row]).astype(np.float32),
-            rest=share_of_one.astype(np.float32),
-        )
+        """One integer for each pair of a table's row and a location."""
+        return move_keys(row, location, self.domain.size)
 
     def next_step(self, windows: Ints, queries: Queries) -> Floats:
         # From the longest suffix to the shortest, each shares out the weight that the longer ones have left.

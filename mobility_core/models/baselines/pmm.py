@@ -21,8 +21,10 @@ class PersonalMarkov(Stepwise[Section]):
     The weight of one more transition goes to staying and to popular locations, so a user with no such past stays.
     """
 
+    compared_whole = True
+
     def fit(self, traces: Traces, run: Run) -> None:
-        self.popularity = popularity(traces, self.domain.size)
+        self.popularity = popularity(traces, self.domain)
 
     @property
     def order(self) -> int:

@@ -16,8 +16,10 @@ from mobility_core.traces.traces import Queries, Sources, Traces
 class Stay(Predictor[Section], Translator[Section]):
     """Ranks the current location first, and the rest by how often they are visited."""
 
+    compared_whole = True
+
     def fit(self, traces: Traces, run: Run) -> None:
-        self.popularity = popularity(traces, self.domain.size)
+        self.popularity = popularity(traces, self.domain)
 
     def probabilities(self, queries: Queries) -> Floats:
         return stay_or_popular(queries.current_location, self.popularity, weight=np.ones(len(queries)))

@@ -22,6 +22,7 @@ from mobility_core.models.networks.training import Batch, PaperNetwork, Training
 from mobility_core.models.paired import Corpus, PairTranslator
 from mobility_core.models.paths import after_start, distinct_paths
 from mobility_core.models.prior import visit_shares
+from mobility_core.models.rare_moves import move_keys, move_weights
 from mobility_core.traces.pairs import Pairs
 from mobility_core.traces.traces import Sources
 
@@ -162,7 +163,7 @@ class EncoderDecoder(PairTranslator[EncdecSettings]):
             decoding = self._best_decoding(validation_pairs, run)
         run.facts["decoding"] = decoding
         self.beams = self._beams_for(decoding)
-        self.known = self.starts_of(pairs.source)
+        self.known = self.common_starts(pairs)
 
     def _initialize(self, pairs: Pairs) -> None:
         """Before training: give neighbours similar vectors, and have the decoder favour the location that it reads."""
@@ -170,7 +171,8 @@ class EncoderDecoder(PairTranslator[EncdecSettings]):
         embedding = initial_embedding(self.domain, settings.embedding, settings.seed)
         self.source_embedding.set_weights([embedding])
         self.target_embedding.set_weights([embedding])
-        self.softmax.start_from(self.domain, visit_shares(pairs.target.ravel(), self.domain.size))
+        visitors = pairs.partner.repeat(1 + pairs.sources.horizon)
+        self.softmax.start_from(self.domain, visit_shares(pairs.target.ravel(), visitors, self.domain))
 
         # Fit the decoder's cell gate to turn each location's embedding into that location's vector in the softmax.
         softmax_vectors = map_vectors(self.domain, settings.units, settings.seed)
@@ -183,10 +185,12 @@ class EncoderDecoder(PairTranslator[EncdecSettings]):
     def _training_data(self, pairs: Pairs, validation_pairs: Pairs) -> TrainingData:
         """An item is a pair, and each step of its target after the start is an example."""
         horizon = pairs.sources.horizon
+        moves = move_keys(pairs.target[:, :-1], after_start(pairs.target), self.domain.size)
+        movers = pairs.partner.repeat(horizon)
+        loss_weights = move_weights(moves.ravel(), movers, self.domain.min_users).reshape(moves.shape)
 
         def batch(items: Ints) -> Batch:
-            loss_weights = np.ones((len(items), horizon), np.float32)
-            return (pairs.source[items], pairs.target[items]), loss_weights
+            return (pairs.source[items], pairs.target[items]), loss_weights[items]
 
         def validate() -> dict[str, float]:
             return {"val_loss": float(self.teacher_forced(validation_pairs).losses.mean())}
