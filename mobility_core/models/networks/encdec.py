@@ -254,6 +254,9 @@ class EncoderDecoder(PairTranslator[EncdecSettings]):
         cells_per_output = max(self.domain.size, _GATES * self.settings.units)
         return max(_MIN_DECODING_BATCH, _BATCH_CELLS // (outputs_per_window * cells_per_output))
 
+    def location_vectors(self) -> Floats:
+        return np.asarray(self.target_embedding.embeddings)
+
     # Saving and loading
 
     def state(self) -> State:

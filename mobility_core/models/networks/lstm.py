@@ -149,6 +149,9 @@ class Lstm(Stepwise[LstmSettings]):
         probabilities: Floats = self._predict(padded.locations, padded.length - 1)
         return probabilities
 
+    def location_vectors(self) -> Floats:
+        return np.asarray(self.embedding.embeddings)
+
     def state(self) -> State:
         return weights(self.network)
 
