@@ -1,4 +1,4 @@
-"""What every translator in the catalog must do."""
+"""Every translator in the catalog keeps the contract."""
 
 from dataclasses import replace
 
@@ -7,93 +7,30 @@ import pytest
 
 from mobility_core.errors import SettingsError
 from mobility_core.models.catalog import CATALOG
-from mobility_core.models.paired import read_corpus, train_translator
-from mobility_core.models.store import fit_and_save
+from mobility_core.models.paired import train_translator
+from mobility_core.testing import TranslatorContract
+from mobility_core.testing.worlds import UNVISITED, meetings
 from mobility_core.traces.split import TEST
 from tests.translation.worlds import PAIR, linked, wanderers
 
 TRANSLATORS = [name for name, entry in CATALOG.items() if entry.translates]
+SETTINGS = {"journey": {"max_epochs": 1}, "encdec": {"max_epochs": 1, "decoding": "marginal"}}
 
 
-@pytest.fixture(scope="module", params=TRANSLATORS)
-def models(request, world, tmp_path_factory):
-    """The model as it was fitted, and as it was saved."""
-    (dataset, links), name, fresh = world, request.param, []
+class CatalogContract(TranslatorContract):
+    def test_only_a_model_that_learns_from_pairs_has_starts_that_it_does_not_know(self, fitted):
+        learns_from_pairs = CATALOG[self.model].per_pair and self.model != "cp"
+        assert fitted.knows(np.array([UNVISITED])).tolist() == [not learns_from_pairs]
 
-    def fit(model, run):
-        model.fit(read_corpus(dataset, links, PAIR) if CATALOG[name].per_pair else dataset.training_traces(), run)
-        fresh.append(model)
-
-    settings = {"max_epochs": 1} if CATALOG[name].network else None
-    if name == "encdec":
-        settings["decoding"] = "marginal"
-    return fit_and_save(name, dataset, settings, tmp_path_factory.mktemp(name) / "model", fit), fresh[0]
+    def test_the_answer_cannot_change_a_translation(self, fitted):
+        pairs = meetings(40, seed=2)
+        other = replace(pairs, target=pairs.random, random=pairs.target, partner=pairs.partner + 1)
+        np.testing.assert_array_equal(fitted.translate(pairs.sources), fitted.translate(other.sources))
 
 
-@pytest.fixture
-def model(models):
-    saved, _ = models
-    return saved.model
-
-
-@pytest.fixture
-def pairs(world):
-    _, links = world
-    return links.read(PAIR, TEST)[:40]
-
-
-def assert_valid(answer, count, horizon):
-    paths, chances = answer
-    assert paths.shape == chances.shape == (count, horizon)
-    assert paths.dtype.kind == "i"
-    assert ((paths >= 0) & (paths < 70)).all()
-    assert (np.isnan(chances) | ((chances > 0) & (chances <= 1))).all()
-
-
-def assert_same(one, other):
-    np.testing.assert_array_equal(one[0], other[0])
-    np.testing.assert_allclose(one[1], other[1], atol=1e-5)
-
-
-def test_it_translates_and_leaves_its_input_alone(model, pairs):
-    before = pairs.source.copy()
-    answer = model.translate(pairs.sources)
-    assert_valid(answer, 40, 3)
-    assert not np.shares_memory(answer.locations, pairs.source)
-    assert (pairs.source == before).all()
-    assert model.knows(pairs.sources.start).all()
-
-
-def test_it_reloads_from_its_folder(models, pairs):
-    saved, fresh = models
-    assert_same(saved.model.translate(pairs.sources), fresh.translate(pairs.sources))
-
-
-def test_a_start_that_nobody_visited_does_not_crash_it(models, pairs):
-    saved, _ = models
-    sources = replace(pairs.sources, locations=69 - pairs.source)
-    assert_valid(saved.model.translate(sources), 40, 3)
-    if saved.entry.per_pair and saved.name != "cp":
-        assert not saved.model.knows(sources.start).any()
-
-
-def test_no_sources_give_no_translations(model, pairs):
-    assert_valid(model.translate(pairs.sources[:0]), 0, 3)
-
-
-def test_the_batch_changes_nothing(model, pairs):
-    parts = [model.translate(pairs.sources[part]) for part in (slice(1), slice(1, 8), slice(8, None))]
-    assert_same(model.translate(pairs.sources), [np.concatenate(part) for part in zip(*parts, strict=True)])
-
-
-@pytest.mark.parametrize("columns", [[0, 1], [0, 1, 2, 3, 3]])
-def test_it_takes_another_horizon(model, pairs, columns):
-    assert_valid(model.translate(replace(pairs.sources, locations=pairs.source[:, columns])), 40, len(columns) - 1)
-
-
-def test_the_answer_cannot_change_a_translation(model, pairs):
-    other = replace(pairs, target=69 - pairs.target, random=69 - pairs.random, partner=pairs.partner + 1)
-    assert_same(model.translate(pairs.sources), model.translate(other.sources))
+for name in TRANSLATORS:
+    attributes = {"model": name, "settings": SETTINGS.get(name, {})}
+    globals()[f"Test_{name}"] = type(f"Test_{name}", (CatalogContract,), attributes)
 
 
 @pytest.mark.parametrize("name", [name for name in TRANSLATORS if CATALOG[name].per_pair and name != "encdec"])
