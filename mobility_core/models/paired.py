@@ -12,7 +12,7 @@ import numpy as np
 from mobility_core.arrays import Array, Bools, Ints
 from mobility_core.errors import SettingsError
 from mobility_core.models.base import Run, S, State, Translations, Translator
-from mobility_core.models.catalog import entry
+from mobility_core.models.own.entries import entry_of
 from mobility_core.models.paths import start_of
 from mobility_core.models.rare_moves import MoveCounts, count_moves
 from mobility_core.models.store import SavedModel, fit_and_save
@@ -99,8 +99,10 @@ def fit_translator(
     checkpoint: Path | None = None,
 ) -> SavedModel:
     """Fit a model to a corpus, and write it to the new folder."""
-    if not entry(name).per_pair:
-        raise SettingsError(f"{name} is fitted once to all the traces, and not to a pair of groups.")
+    if not entry_of(name, settings).per_pair:
+        raise SettingsError(
+            f"{name} is fitted once to all the traces, and not to a pair of groups. Put it under models."
+        )
 
     def fit(model: PairTranslator[Any], run: Run) -> None:
         model.fit(corpus, run)
