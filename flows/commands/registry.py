@@ -1,4 +1,4 @@
-"""Commands that show the registry, and choose a champion by hand."""
+"""Commands that show the registry, choose a champion by hand, and retire old versions."""
 
 from typing import Annotated
 
@@ -8,11 +8,15 @@ from flows.workspace.paths import Workspace
 from mobility_core.errors import SettingsError
 
 
-def models() -> None:
+def models(
+    history: Annotated[bool, Option("--history", help="List the decisions instead: when, by whom and why.")] = False,
+) -> None:
     """List the registered versions and their aliases."""
-    from flows.registry.champions import versions_table
+    from flows.registry.listing import history_table, versions_table
+    from flows.registry.versions import open_registry
 
-    print(versions_table(Workspace.find()))
+    with open_registry(Workspace.find(), read_only=True) as registry:
+        print(history_table(registry) if history else versions_table(registry))
 
 
 def promote(
@@ -23,11 +27,17 @@ def promote(
     """Make a version the champion and pin it, or lift the pin."""
     if unpin == (version is not None):
         raise SettingsError("Give either a version, or --unpin.")
-    from flows.registry.champions import pin_champion, unpin_champion
+    from flows.registry import champions
+    from flows.registry.versions import open_registry
 
-    if version is None:
-        unpin_champion(Workspace.find(), name)
-        print(f"{name} is not pinned. The next run may promote a better version.")
-    else:
-        champion = pin_champion(Workspace.find(), name, version)
-        print(f"{champion.label} is the champion, pinned until `mobility promote {name} --unpin`.")
+    with open_registry(Workspace.find()) as registry:
+        if version is None:
+            champions.unpin(registry, name)
+            result = f"{name} is not pinned. The next run may promote a better version."
+        else:
+            champion = champions.pin_champion(registry, name, version)
+            result = f"{champion.label} is the champion, pinned until `mobility promote {name} --unpin`."
+    print(result)
+    for other, changes in registry.changes.items():
+        if other != name:
+            print(f"{other}: {' '.join(changes)}")

@@ -140,7 +140,7 @@ def _mlflow_links(workspace: Workspace, url: str) -> dict[str, str]:
         with _few_mlflow_retries():
             client = store.connect(workspace)
             for task in tasks(workspace):
-                experiment = experiment_id(client, task)
+                experiment = experiment_id(client, workspace, task.name)
                 metrics = _TRANSLATION_METRICS if task.pair else _NEXT_LOCATION_METRICS
                 mlflow_internals.save_comparison_view(client, experiment, metrics)
                 links[f"MLflow, {task.name}"] = mlflow_internals.comparison_page(address, experiment)

@@ -1,64 +1,45 @@
-"""Listing the registry, and choosing a champion by hand."""
+"""Choosing a champion by hand. It takes effect at once, also while a retraining has the workspace."""
 
-from datetime import date
-
-from tabulate import tabulate
-
-from flows.registry.versions import CHAMPION, Registry, Version, open_registry
-from flows.workspace.locking import lock_workspace
-from flows.workspace.paths import Workspace
-from mobility_core.errors import SettingsError
+from flows.registry.aliases import Standing, read_standing, read_standings
+from flows.registry.decisions import carry_out, catch_up, deciding, follow_rollback
+from flows.registry.history import Action, current_user
+from flows.registry.versions import Registry, Version
+from flows.workspace.tasks import Task
 
 
-def versions_table(workspace: Workspace) -> str:
-    with open_registry(workspace, read_only=True) as registry:
-        rows = [row for name in registry.names() for row in _version_rows(registry, name)]
-    if not rows:
-        return "No model is registered. Run `dvc repro`."
-    return str(tabulate(rows, headers="keys", disable_numparse=True))
-
-
-def pin_champion(workspace: Workspace, name: str, alias_or_number: str) -> Version:
-    """Make a version the champion, and keep retraining from replacing it."""
-    with lock_workspace(workspace), open_registry(workspace) as registry:
-        _require_name(registry, name)
-        version = registry.require(name, alias_or_number)
-        _ = registry.fetch(version).saved.info  # raises for a version that cannot be served
-        registry.set_pinned(name, True)
-        registry.set_tag(version, "decision", f"Chosen with `mobility promote` on {date.today()}.")
-        registry.set_alias(CHAMPION, version)
+def pin_champion(registry: Registry, name: str, alias_or_number: str) -> Version:
+    """Make a version the champion, and keep retraining from replacing it. The translations that it displaces follow."""
+    version = registry.require(name, alias_or_number)
+    _ = registry.fetch(version).saved.entry  # raises for a version that is damaged, or cannot be served
+    with deciding(registry):
+        catch_up(registry)
+        standing = read_standing(registry, name)
+        if not (standing.is_pinned and standing.holder_number == version.number):
+            figures = {"accuracy": version.accuracy}
+            reason = "it was chosen by hand"
+            carry_out(registry, standing.decision(Action.PINNED, version, reason, by=_by_command(), figures=figures))
+        follow_rollback(registry)
     return version
 
 
-def unpin_champion(workspace: Workspace, name: str) -> None:
-    with lock_workspace(workspace), open_registry(workspace) as registry:
-        _require_name(registry, name)
-        registry.set_pinned(name, False)
+def unpin(registry: Registry, name: str) -> None:
+    """Lift a registered model's pins. With that of next location go those of the translations that followed it."""
+    registry.require_name(name)
+    with deciding(registry):
+        catch_up(registry)
+        standings = read_standings(registry, name)
+        if name == Task(registry.workspace).name:
+            champions = [read_standing(registry, other) for other in registry.names()]
+            standings = [*filter(_follows_next_location, champions), *standings]
+        for standing in standings:
+            if standing.is_pinned:
+                reason = "retraining may replace it again"
+                carry_out(registry, standing.decision(Action.UNPINNED, standing.holder, reason, by=_by_command()))
 
 
-def _version_rows(registry: Registry, name: str) -> list[dict[str, str | int]]:
-    aliases = registry.aliases(name)
-    champion_label = f"{CHAMPION} (pinned)" if registry.is_pinned(name) else CHAMPION
-    rows: list[dict[str, str | int]] = []
-    for version in registry.versions(name):
-        own_aliases = sorted(alias for alias, number in aliases.items() if number == version.number)
-        labels = [champion_label if alias == CHAMPION else alias for alias in own_aliases]
-        rows.append(
-            {
-                "name": name,
-                "version": version.number,
-                "model": version.model,
-                "aliases": ", ".join(labels),
-                "validation accuracy": version.tags.get("accuracy_validation", ""),
-                "data hash": version.tags.get("data_hash", ""),
-            }
-        )
-    return rows
+def _follows_next_location(standing: Standing) -> bool:
+    return bool(standing.choices) and standing.choices[-1].follows is not None
 
 
-def _require_name(registry: Registry, name: str) -> None:
-    names = registry.names()
-    if name not in names:
-        raise SettingsError(
-            f"No model {name!r} is registered. The registered models are: {', '.join(names) or 'none'}."
-        )
+def _by_command() -> str:
+    return f"{current_user()}, with mobility promote"

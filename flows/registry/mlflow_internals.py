@@ -1,4 +1,4 @@
-"""All that relies on more than MLflow's public interface: its tables, its migrations and its UI's private tags.
+"""All that relies on more than MLflow's public interface: its tables, migrations, artifact stores and private tags.
 
 `pyproject.toml` bounds MLflow's version, and `tests/flows/test_mlflow_internals.py` tells whether a newer one fits.
 """
@@ -65,9 +65,22 @@ def relocate_artifacts(database: Path, artifact_root: str) -> None:
                     db.execute(f"UPDATE {table} SET {column} = ? WHERE rowid = ?", (artifact_root + rest, row))
 
 
+def is_missing_artifact(error: Exception) -> bool:
+    """Whether a download failed because the files are gone, and not because the store could not be reached."""
+    return isinstance(error, FileNotFoundError) or getattr(error, "error_code", "") == "RESOURCE_DOES_NOT_EXIST"
+
+
+def delete_artifacts(location: str) -> None:
+    """MLflow's client only hides a logged model. Its files stay until `mlflow gc`, which needs the database."""
+    from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
+
+    get_artifact_repository(location).delete_artifacts()
+
+
 def save_comparison_view(client: Any, experiment_id: str, metrics: Sequence[str]) -> None:
     """MLflow's table of runs shows no figures unless a saved view names them."""
-    columns = [*(f"metrics.`{metric}`" for metric in metrics), "tags.`kind`", "attributes.`Models`"]
+    tags = [f"tags.`{tag}`" for tag in ("kind", "retraining", "dvc_experiment")]
+    columns = [*(f"metrics.`{metric}`" for metric in metrics), *tags, "attributes.`Models`"]
     view = json.dumps({"selectedColumns": columns})
     client.set_experiment_tag(experiment_id, f"mlflow.sharedViewState.{_VIEW_NAME}", view)
 

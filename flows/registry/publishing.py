@@ -2,54 +2,51 @@
 
 import json
 from dataclasses import asdict, dataclass, field
-from functools import cached_property
-from typing import Any
 
-from flows.registry.promotion import Comparison, Decision, choose_challenger, decide, describe_standing
-from flows.registry.pyfunc import ENTRY_POINT
+from flows.registry.aliases import Standing, read_standing
+from flows.registry.bundles import pack, version_key
+from flows.registry.decisions import carry_out, catch_up, check_version, deciding
+from flows.registry.history import Action, current_user
+from flows.registry.promotion import Comparison, Verdict, choose_challenger, judge
 from flows.registry.runs import log_run, provenance_tags
 from flows.registry.versions import CHAMPION, Registry, Version
-from flows.workspace.fingerprints import read_fingerprint, version_fingerprint_name
-from flows.workspace.paths import Workspace
-from flows.workspace.recipes import recipe_hash
+from flows.workspace.experiments import experiment_name
 from flows.workspace.tasks import Task
+from mobility_core.evaluation.result import served_figures
 from mobility_core.evaluation.translation import validate_translation
 from mobility_core.evaluation.validation_accuracy import validate_next_location
-from mobility_core.files import read_json
-from mobility_core.hashing import digest
-from mobility_core.packing import write_bundle
-from mobility_core.records.settings import Input
-from mobility_core.settings import Settings
 from mobility_core.traces.dataset import Dataset
 from mobility_core.traces.links import Links
 
 
-def publish(registry: Registry, task: Task, dataset: Dataset) -> dict[str, Any]:
-    """Safe to repeat and to interrupt. Returns the task's entry in `reports/registry.json`."""
-    publisher = _Publisher(registry, task, dataset)
-    run_ids = {name: log_run(registry.client, task, saved) for name, saved in task.models.items()}
-    servable = [name for name, saved in task.models.items() if saved.entry.servable]
+@dataclass(frozen=True)
+class Published:
+    """What became of one task's models. The dictionaries are by model."""
+
+    challenger: str | None
+    runs: dict[str, str]
+    versions: dict[str, int] = field(default_factory=dict)
+    decisions: dict[str, str] = field(default_factory=dict)  # whether its version serves, in a sentence
+
+
+def publish(registry: Registry, task: Task, dataset: Dataset, retraining: str) -> Published:
+    """Safe to repeat and to interrupt. `retraining` labels what is new. An experiment only logs its runs."""
+    models = task.models
+    run_ids = {name: log_run(registry.client, task, saved, retraining) for name, saved in models.items()}
+    challenger = choose_challenger(task.summary, {name: saved.entry for name, saved in models.items()})
+    if experiment_name():
+        return Published(challenger, run_ids)
+
+    publisher = _Publisher(registry, task, dataset, retraining)
+    servable = [name for name, saved in models.items() if saved.entry.servable]
     versions = {name: publisher.register(name, run_ids[name]) for name in servable}
-    for version in versions.values():
-        publisher.offer_own_alias(version)
-
-    earlier_champion = registry.find(task.name, CHAMPION)
-    challenger = choose_challenger(publisher.accuracy, earlier_champion.model if earlier_champion else None)
-    decisions = {
-        name: publisher.offer_championship(version, earlier_champion, challenger) for name, version in versions.items()
-    }
-
-    champion = registry.require(task.name, CHAMPION)
-    return {
-        "pair": task.pair,
-        "champion": {"version": champion.number, "model": champion.model, "why": champion.tags.get("decision", "")},
-        "pinned": registry.is_pinned(task.name),
-        "aliases": dict(sorted(registry.aliases(task.name).items())),
-        "versions": {name: version.number for name, version in versions.items()},
-        "decisions": decisions,
-        "challenger": challenger,
-        "runs": run_ids,
-    }
+    for name, version in versions.items():
+        publisher.offer(name, version)  # each kind of model has an alias of its own name
+    reasons = dict.fromkeys(versions, f"{challenger} ranks above it")
+    if challenger:
+        reasons[challenger] = publisher.offer(CHAMPION, versions[challenger])
+    decisions = {name: publisher.describe(version, reasons[name]) for name, version in versions.items()}
+    return Published(challenger, run_ids, {name: version.number for name, version in versions.items()}, decisions)
 
 
 @dataclass
@@ -57,66 +54,73 @@ class _Publisher:
     registry: Registry
     task: Task
     dataset: Dataset
+    retraining: str
     _comparisons: dict[tuple[int, int], Comparison] = field(default_factory=dict)  # by the two versions' numbers
 
-    @cached_property
-    def accuracy(self) -> dict[str, float]:
-        """Of each of this run's models, on the validation examples."""
-        return {name: figures["accuracy_validation"] for name, figures in self.task.summary.items()}
-
     def register(self, model: str, run_id: str) -> Version:
-        """The same recipe, cell table, settings and code make no second version."""
+        """The same recipe, cell table, settings and code make no second version, unless the first is damaged."""
+        registry = self.registry
         workspace = self.task.workspace
-        folder = self.registry.scratch / self.task.slug / model / "bundle"
-        cells = workspace.records / "cells.parquet"
-        settings = _bundle_settings(workspace)
-        bundle = write_bundle(folder, self.task.models[model], self.dataset, cells, settings, self.task.pair)
-        code = read_fingerprint(workspace, version_fingerprint_name(model))
-        key = digest(recipe_hash(workspace, model), folder / "bundle.json", cells, code, ENTRY_POINT)
-        return self.registry.register(self.task.name, key, run_id, bundle, provenance_tags(workspace, model))
+        bundle = pack(self.task, model, self.dataset, registry.scratch)
+        key = version_key(workspace, model, bundle)
+        damaged = []
+        for existing in reversed(registry.versions(self.task.name, key)):
+            if not check_version(registry, existing):
+                return existing
+            damaged.append(existing)
 
-    def offer_own_alias(self, version: Version) -> None:
-        """Each kind of model has an alias of its own name, for its best version."""
-        alias = version.model
-        holder = self.registry.find(self.task.name, alias)
-        if not _is_same(holder, version) and self._challenge(alias, version, holder).promoted:
-            self.registry.set_alias(alias, version)
+        figures = served_figures(self.task.summary[model])
+        tags = {name: str(value) for name, value in figures.items() if value is not None}
+        tags |= {"key": key, "retraining": self.retraining, **provenance_tags(workspace, model)}
+        version = registry.register(self.task.name, run_id, bundle, tags)
+        for original in damaged:
+            self._hand_pins_on(original, version)
+        return version
 
-    def offer_championship(self, version: Version, champion: Version | None, challenger: str | None) -> str:
-        """Promote a version if the rules say so. Returns the decision in words, which the version keeps as a tag."""
-        if _is_same(champion, version):
-            return version.tags.get("decision", "Champion.")
-        if challenger is None:
-            decision = Decision(False, "the champion stays")
-        elif version.model != challenger:
-            decision = Decision(False, f"{challenger} ranks above it")
-        elif self.registry.is_pinned(self.task.name):
-            decision = Decision(False, "the champion is pinned")
-        else:
-            decision = self._challenge(CHAMPION, version, champion)
+    def offer(self, alias: str, version: Version) -> str:
+        """Give a version the alias if the rules say so. Returns the reason, or nothing if it has the alias already."""
+        registry = self.registry
+        standing = read_standing(registry, self.task.name, alias)
+        if standing.holder_number == version.number:
+            return ""
+        verdict = self._judge(standing, version)  # may take minutes, in which somebody may choose by hand
+        with deciding(registry):
+            present = read_standing(registry, self.task.name, alias)
+            is_unchanged = (present.holder_number, present.is_pinned) == (standing.holder_number, standing.is_pinned)
+            if is_unchanged and not present.unrecorded:
+                self._record(present, version, verdict)
+                return verdict.reason
+            catch_up(registry)
+        return self.offer(alias, version)
 
-        outcome = "Promoted" if decision.promoted else "Not promoted"
-        words = f"{outcome}: {describe_standing(version.model, self.accuracy)}; {decision.reason}."
-        self.registry.set_tag(version, "decision", words)
-        self.registry.set_tag(version, "accuracy_validation", str(self.accuracy[version.model]))
-        if decision.promoted:
-            self.registry.set_alias(CHAMPION, version)
+    def describe(self, version: Version, reason: str) -> str:
+        """Whether a version serves, in a sentence. One that does not is given that sentence in MLflow too."""
+        with deciding(self.registry):
+            if self.registry.aliases(version.name).get(CHAMPION) == version.number:
+                return "It is the champion."
+            words = f"Not promoted: {reason or 'another version was chosen by hand'}."
+            present = self.registry.require(version.name, str(version.number))
+            self.registry.set_tag(present, "decision", words)
+            self.registry.describe_version(present, f"This version does not serve. {words}")
         return words
 
-    def _challenge(self, alias: str, version: Version, holder: Version | None) -> Decision:
-        """Whether a version should take an alias. The decision and its figures become a tag of the version."""
+    def _judge(self, standing: Standing, version: Version) -> Verdict:
+        holder = standing.holder
+        alone = {"accuracy": version.accuracy}
+        is_best = f"it was the best model that could serve, with {version.accuracy:.4f} on validation"
         if holder is None:
-            decision = Decision(True, "no version held the alias")
-        else:
-            numbers = (version.number, holder.number)
-            if numbers not in self._comparisons:  # one version may hold both aliases
-                self._comparisons[numbers] = self._compare(version, holder)
-            decision = decide(holder.label, self._comparisons[numbers])
-        self.registry.set_tag(version, f"decision.{alias}", json.dumps(asdict(decision)))
-        return decision
+            return Verdict(True, is_best if standing.alias == CHAMPION else "no version had the alias", alone)
+        if check_version(self.registry, holder):
+            return Verdict(True, f"{holder.title} was damaged", alone)
+        if standing.is_pinned:
+            return Verdict(False, f"{holder.title} was pinned", alone)
+        numbers = (version.number, holder.number)
+        if numbers not in self._comparisons:  # one version may hold both aliases
+            self._comparisons[numbers] = self._compare(version, holder)
+        return judge(holder.title, self._comparisons[numbers])
 
     def _compare(self, version: Version, holder: Version) -> Comparison:
-        new = self.task.models[version.model]
+        new = self.task.models[version.model].served
         old = self.registry.fetch(holder).saved
         models = {"new": new}
         if old.domain.clock.step_minutes == new.domain.clock.step_minutes:
@@ -129,14 +133,22 @@ class _Publisher:
             challenger=result.accuracy.get("new"), holder=result.accuracy.get("old"), examples=result.examples
         )
 
+    def _record(self, standing: Standing, version: Version, verdict: Verdict) -> None:
+        """The history gets every promotion, and each challenge to the champion once."""
+        action = Action.PROMOTED if verdict.promoted else Action.NOT_PROMOTED
+        by = f"{current_user()}, by retraining"
+        decision = standing.decision(action, version, verdict.reason, by=by, figures=verdict.figures)
+        is_repeated = any(earlier.sentence == decision.sentence for earlier in standing.recorded[-1:])
+        if verdict.promoted or (standing.alias == CHAMPION and not is_repeated):
+            carry_out(self.registry, decision)
+        self.registry.set_tag(version, f"decision.{standing.alias}", json.dumps(asdict(verdict)))
 
-def _is_same(holder: Version | None, version: Version) -> bool:
-    return holder is not None and holder.number == version.number
-
-
-def _bundle_settings(workspace: Workspace) -> Settings:
-    """With what the reader found out, and without the list of pairs, so that another pair makes no new version."""
-    settings = workspace.params.settings
-    settled_input = Input.parse(read_json(workspace.records / "input.json"))
-    translation = settings.translation.model_copy(update={"pairs": ()})
-    return settings.model_copy(update={"input": settled_input, "translation": translation})
+    def _hand_pins_on(self, damaged: Version, copy: Version) -> None:
+        """A pin on a damaged version goes to the version that is made again from the same recipe."""
+        with deciding(self.registry):
+            for alias in (CHAMPION, copy.model):
+                standing = read_standing(self.registry, self.task.name, alias)
+                if standing.is_pinned and standing.holder_number == damaged.number:
+                    reason = f"it is a copy of {damaged.title}, which was pinned and is damaged"
+                    by = f"{current_user()}, by retraining"
+                    carry_out(self.registry, standing.decision(Action.PINNED, copy, reason, by=by))

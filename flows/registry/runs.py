@@ -7,9 +7,11 @@ from importlib import metadata
 from typing import Any
 
 from mlflow.entities import Metric, Param
+from mlflow.exceptions import MlflowException
 
 from flows.registry.mlflow_internals import EXPERIMENT_TAGS
 from flows.registry.store import artifact_root, team_server
+from flows.workspace.experiments import experiment_name
 from flows.workspace.fingerprints import read_fingerprint, training_fingerprint_name
 from flows.workspace.paths import Workspace
 from flows.workspace.recipes import recipe_hash
@@ -18,29 +20,36 @@ from mobility_core.hashing import digest
 from mobility_core.models.store import SavedModel
 
 
-def experiment_id(client: Any, task: Task) -> str:
-    """The id of the task's experiment, which is made or restored if need be."""
-    if found := client.get_experiment_by_name(task.name):
+def experiment_id(client: Any, workspace: Workspace, name: str) -> str:
+    """The id of an MLflow experiment, which is made or restored if need be."""
+    if found := client.get_experiment_by_name(name):
         if found.lifecycle_stage == "deleted":
             client.restore_experiment(found.experiment_id)
         return str(found.experiment_id)
-    location = None if team_server() else f"{artifact_root(task.workspace)}/{task.name}"
-    return str(client.create_experiment(task.name, location, EXPERIMENT_TAGS))
+    location = None if team_server() else f"{artifact_root(workspace)}/{name}"
+    try:
+        return str(client.create_experiment(name, location, EXPERIMENT_TAGS))
+    except MlflowException as error:
+        if error.error_code != "RESOURCE_ALREADY_EXISTS":
+            raise
+    return experiment_id(client, workspace, name)  # one of several queued experiments was first
 
 
-def log_run(client: Any, task: Task, saved: SavedModel) -> str:
-    """The id of the run with this model's settings, figures and loss curves."""
+def log_run(client: Any, task: Task, saved: SavedModel, retraining: str) -> str:
+    """The id of the run with this model's settings, figures and loss curves. A DVC experiment has runs of its own."""
     workspace = task.workspace
     figures = task.summary[saved.name]
-    experiment = experiment_id(client, task)
-    key = digest(recipe_hash(workspace, saved.name), json.dumps(figures))
+    experiment = experiment_id(client, workspace, task.name)
+    dvc_tags = {"dvc_experiment": name} if (name := experiment_name()) else {}
+    key = digest(recipe_hash(workspace, saved.name), json.dumps(figures), *dvc_tags.values())
     for run in client.search_runs([experiment], f"tags.key = '{key}'"):
         if run.info.status == "FINISHED":
             return str(run.info.run_id)
         client.delete_run(run.info.run_id)  # left by a crash
 
     kind = "network" if saved.entry.network else "baseline"
-    tags = {"key": key, "model": saved.name, "kind": kind, **provenance_tags(workspace, saved.name)}
+    tags = {"key": key, "model": saved.name, "kind": kind, "retraining": retraining}
+    tags |= dvc_tags | provenance_tags(workspace, saved.name)
     run_id = str(client.create_run(experiment, tags=tags, run_name=saved.name).info.run_id)
     client.log_batch(run_id, _metrics(saved, figures), _params(saved, workspace))
     _log_workspace_files(client, run_id, workspace)

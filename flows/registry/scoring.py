@@ -8,6 +8,7 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
+from flows.registry.rollback import GENERAL_TRANSLATOR, general_translator, pair_champion
 from flows.registry.versions import CHAMPION, Registry, open_registry
 from flows.workspace.leftovers import remove_leftovers
 from flows.workspace.params import Params, read_changed
@@ -29,7 +30,6 @@ from mobility_core.units import HOURS_PER_DAY
 
 log = logging.getLogger(__name__)
 
-_GENERAL_TRANSLATOR = "journey"  # an alias of the next-location model, which serves the pairs that have no model
 _OLD_AFTER_HOURS = 2  # the age of an older moment is printed
 
 
@@ -194,6 +194,8 @@ def _is_uri(model: str) -> bool:
 def fetch(registry: Registry, task: Task, model: str) -> Bundle:
     if _is_uri(model):
         return registry.fetch_uri(model, label=model)
+    if task.pair and model == CHAMPION:
+        return registry.fetch(pair_champion(registry, task.name))
     return registry.fetch(registry.require(task.name, model))
 
 
@@ -214,16 +216,16 @@ def _translators(registry: Registry, model: str, from_group: str | None, to_grou
     for source in sources:
         bundles[source] = fetch(registry, Task(workspace, (source, to_group)), model)
     everybody_is_served = from_group in sources
-    if model in (CHAMPION, _GENERAL_TRANSLATOR) and not everybody_is_served:
-        general = registry.find(Task(workspace).name, _GENERAL_TRANSLATOR)
+    if model in (CHAMPION, GENERAL_TRANSLATOR) and not everybody_is_served:
+        general = general_translator(registry) if model == CHAMPION else registry.find(Task(workspace).name, model)
         if general:
             bundles[None] = registry.fetch(general)
     if not bundles:
         listed = ", ".join(f"{source} to {target}" for source, target in pairs) or "none"
-        has_general = registry.find(Task(workspace).name, _GENERAL_TRANSLATOR)
+        has_general = registry.find(Task(workspace).name, GENERAL_TRANSLATOR)
         otherwise = "use --model" if has_general else "add this to `models`, as it translates between any groups:"
         raise SettingsError(
             f"No {model} model translates {from_group or 'any group'} into {to_group}. The pairs are: {listed}. "
-            f"Add yours to translation.pairs and run `dvc repro`, or {otherwise} {_GENERAL_TRANSLATOR}."
+            f"Add yours to translation.pairs and run `dvc repro`, or {otherwise} {GENERAL_TRANSLATOR}."
         )
     return bundles

@@ -12,6 +12,7 @@ from typing import Any
 from filelock import FileLock
 
 from flows.registry.mlflow_internals import Schema, relocate_artifacts, schema_of
+from flows.workspace.experiments import lasting_workspace
 from flows.workspace.locking import BusyError, is_serving
 from flows.workspace.paths import Workspace
 from mobility_core.errors import MobilityError, SettingsError
@@ -27,12 +28,16 @@ def team_server() -> str | None:
     return os.environ.get(_SERVER_VARIABLE) or None
 
 
+def store_folder(workspace: Workspace) -> Path:
+    return lasting_workspace(workspace).store
+
+
 def database_file(workspace: Workspace) -> Path:
-    return workspace.store / "mlflow.db"
+    return store_folder(workspace) / "mlflow.db"
 
 
 def artifact_root(workspace: Workspace) -> str:
-    return (workspace.store / "artifacts").as_uri()
+    return (store_folder(workspace) / "artifacts").as_uri()
 
 
 def connect(workspace: Workspace) -> Any:
@@ -96,7 +101,7 @@ def upgrade_store(workspace: Workspace, backups: Path) -> None:
 
 def _lock(workspace: Workspace) -> FileLock:
     """Two processes that create or migrate the database at once would crash."""
-    return FileLock(workspace.store / "open.lock")
+    return FileLock(store_folder(workspace) / "open.lock")
 
 
 def _create(database: Path) -> None:

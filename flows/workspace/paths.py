@@ -114,6 +114,11 @@ class Workspace:
         return self.reports / "registry.json"
 
     @property
+    def scorer_file(self) -> Path:
+        """Which model the `score` stage answers with. Unlike `registry_report`, it changes only with that model."""
+        return self.reports / "scorer.json"
+
+    @property
     def store(self) -> Path:
         """MLflow's database and artifacts, unless MLFLOW_TRACKING_URI names a server."""
         return self.root / "mlflow" / "store"

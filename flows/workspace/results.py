@@ -8,6 +8,7 @@ from flows.workspace.paths import Workspace
 from flows.workspace.tasks import Task, tasks
 from mobility_core.errors import SettingsError
 from mobility_core.files import read_json
+from mobility_core.report.registry_words import changes_text
 
 
 class _Column(NamedTuple):
@@ -62,17 +63,13 @@ def comparison_rows(task: Task) -> list[dict[str, str]]:
 
 
 def promotion_text(task: Task) -> str:
-    """Who serves and why, and what became of this run's challenger."""
+    """Who serves and why, and what the last run changed."""
     outcome = read_json(task.workspace.registry_report)[task.name]
     champion = outcome["champion"]
-    challenger = outcome["challenger"]
-    text = f"Champion: {task.name} version {champion['version']}, {champion['model']}. {champion['why']}"
-    if challenger is None:
-        return f"{text}\nNo new model beat the baselines, so none challenged it."
-    version = outcome["versions"][challenger]
-    if version == champion["version"]:
-        return text
-    return f"{text}\nChallenger: version {version}, {challenger}. {outcome['decisions'][challenger]}"
+    if not champion:
+        return f"{task.name} has no champion.\n{changes_text(outcome)}"
+    heading = f"Champion: {task.name} version {champion['version']}, {champion['model']}."
+    return "\n".join([heading, champion["why"], changes_text(outcome)]).strip()
 
 
 def _task_text(task: Task) -> str:

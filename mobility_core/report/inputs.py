@@ -30,7 +30,7 @@ class TaskResults:
     summary: Mapping[str, Mapping[str, Any]]  # model -> metric -> value, as in `Evaluation`
     tables: Mapping[str, pd.DataFrame]  # as in `Evaluation`
     histories: Mapping[str, Sequence[Mapping[str, float]]]  # model -> a row for each round of training
-    registry: Mapping[str, Any]  # `champion`, `pinned`, and the `versions` and `decisions` of this run
+    registry: Mapping[str, Any]  # the task's entry in `reports/registry.json`
 
     @property
     def summary_table(self) -> pd.DataFrame:
@@ -60,14 +60,14 @@ class TaskResults:
     def champion_is_of_this_run(self) -> bool:
         """If so, the figures of this run are the champion's own."""
         champion = self.registry["champion"]
-        return bool(self.registry["versions"].get(champion["model"]) == champion["version"])
+        return bool(champion and self.registry["versions"].get(champion["model"]) == champion["version"])
 
     @property
     def featured(self) -> str:
         """The champion, or if that is of another run, this run's best model that can serve."""
         if self.champion_is_of_this_run:
             return str(self.registry["champion"]["model"])
-        return str(best_of(self.registry["versions"], self.validation_accuracy))
+        return str(self.registry["challenger"] or best_of(self.summary, self.validation_accuracy))
 
     @cached_property
     def sample(self) -> str:

@@ -9,6 +9,7 @@ import pandas as pd
 from mobility_core.evaluation.selection import best_of
 from mobility_core.report.formats import DASH, count, day, duration, percent, points
 from mobility_core.report.inputs import ReportInputs, TaskResults
+from mobility_core.report.registry_words import changes_text
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,6 +22,7 @@ class TaskOverview:
     gain: str  # in points
     gain_interval: str  # empty if there is no other baseline to gain over
     why: str
+    record: str  # the registry's own words on the champion, and on what this run changed
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,6 +67,7 @@ def task_overview(task: TaskResults) -> TaskOverview:
         gain=points(figures["gain"]) if has_gain else DASH,
         gain_interval=_gain_interval(figures) if has_gain else "",
         why=explain_choice(task),
+        record=_registry_record(task),
     )
 
 
@@ -78,16 +81,26 @@ def explain_choice(task: TaskResults) -> str:
     return " ".join(sentences)
 
 
+def _registry_record(task: TaskResults) -> str:
+    champion = task.registry["champion"]
+    sentences = [champion["why"] if champion else "No version serves yet.", changes_text(task.registry)]
+    if not task.champion_is_of_this_run and not task.registry["changes"] and task.featured in task.registry["versions"]:
+        sentences.append(f"This run's {task.featured}. {task.registry['decisions'][task.featured]}")
+    return " ".join(sentences)
+
+
 def _about_the_champion(task: TaskResults) -> list[str]:
     is_pinned = task.registry["pinned"]
     sentences = ["The champion was chosen by hand, and is pinned."] if is_pinned else []
+    champion = task.registry["champion"]
+    if champion and not task.champion_is_of_this_run:
+        sentences.append(f"The champion, version {champion['version']} ({champion['model']}), is from another run.")
+    if task.registry["experiment"]:
+        sentences.append("This run is an experiment, so none of its models serves.")
+    elif not task.registry["changes"]:
+        sentences.append("This run changed nothing in the registry.")
     if not task.champion_is_of_this_run:
-        champion = task.registry["champion"]
-        reason = "" if is_pinned else ", and no newer model has beaten both it and the baselines"
-        sentences += [
-            f"The champion, version {champion['version']} ({champion['model']}), is from another run{reason}.",
-            f"The figures here are of {task.featured}, this run's best model that can serve.",
-        ]
+        sentences.append(f"The figures here are of {task.featured}, this run's best model that can serve.")
     return sentences
 
 
@@ -116,8 +129,6 @@ def _against_the_best_baseline(task: TaskResults, baseline: str) -> list[str]:
     sentences = [f"{_subject(task)} did not beat {comparison}"]
     if not task.entries[baseline].servable:
         sentences.append(f"But {baseline} stores visitors' traces, so it is not allowed to serve.")
-    if not task.entries[task.featured].network:
-        sentences.append("A network takes over only when it beats every baseline.")
     return sentences
 
 

@@ -2,35 +2,46 @@
 
 import pytest
 
-from flows.registry.promotion import Comparison, choose_challenger, decide
+from flows.registry.promotion import Comparison, choose_challenger, judge
+from mobility_core.models.catalog import CATALOG
 
-BASELINES = {"stay": 0.2, "gmm": 0.4, "vgmm": 0.5}
+
+def challenger(**accuracy):
+    summary = {name: {"accuracy_validation": value} for name, value in accuracy.items()}
+    return choose_challenger(summary, CATALOG)
 
 
-@pytest.mark.parametrize(
-    ("fresh", "champion", "expected"),
-    [
-        ({"lstm": 0.6}, "gmm", "lstm"),
-        ({"lstm": 0.6, "journey": 0.7}, "lstm", "journey"),
-        ({"lstm": 0.5}, None, "gmm"),  # a tie beats nothing, and vgmm cannot serve
-        ({"lstm": 0.45}, "stay", "gmm"),
-        ({"lstm": 0.45}, "lstm", None),
-        ({"lstm": 0.3, "gmm": 0.55}, "lstm", "gmm"),
-    ],
-)
-def test_who_may_challenge(fresh, champion, expected):
-    assert choose_challenger(BASELINES | fresh, champion) == expected
+def test_the_best_model_that_can_serve_challenges_even_if_one_that_cannot_is_better():
+    assert challenger(hmm=0.337, mt=0.45, encdec=0.43, journey=0.42) == "encdec"
+
+
+def test_a_baseline_challenges_if_no_network_is_better():
+    assert challenger(lstm=0.3, gmm=0.4, vgmm=0.5) == "gmm"
+    assert challenger(lstm=0.4, gmm=0.4) == "gmm"
+    assert challenger(lstm=None, gmm=None) == "gmm"
+
+
+def test_nothing_challenges_if_nothing_can_serve():
+    assert challenger(vgmm=0.5) is None
+
+
+def test_models_are_ranked_as_they_would_be_served():
+    summary = {
+        "gmm": {"accuracy_validation": 0.5, "served_accuracy_validation": 0.4},
+        "lstm": {"accuracy_validation": 0.45},
+    }
+    assert choose_challenger(summary, CATALOG) == "lstm"
 
 
 @pytest.mark.parametrize(
     ("comparison", "promoted"),
     [
         (Comparison(0.51, 0.5, 100), True),
-        (Comparison(0.5, 0.5, 100), False),
-        (Comparison(0.4, 0.5, 100), False),
+        (Comparison(0.5, 0.5, 100), True),
+        (Comparison(0.4999, 0.5, 100), False),
         (Comparison(None, None, 0), False),
         (Comparison(0.1, None, 100), True),
     ],
 )
-def test_the_holder_must_be_beaten(comparison, promoted):
-    assert decide("version 1", comparison).promoted is promoted
+def test_a_challenger_must_be_at_least_as_good(comparison, promoted):
+    assert judge("version 1", comparison).promoted is promoted

@@ -63,8 +63,8 @@ def test_a_stage_ends_with_dvc_under_any_shell(tmp_path, shell):
 def test_the_life_of_a_champion(workspace, tmp_path):
     fresh = write_export(tmp_path / "fresh", users=50, seed=9) / "events.csv"
     first = state(workspace)
-    assert first["champion"]["model"] in ("stay", "gmm")  # no network beat the baselines, and the post was vacant
-    assert first["decisions"]["lstm"].startswith("Not promoted: it did not beat the best baseline")
+    assert first["champion"]["model"] in ("stay", "gmm")  # the network is barely trained
+    assert first["decisions"]["lstm"] == f"Not promoted: {first['challenger']} ranks above it."
 
     # A well-trained network is killed on the way. The champion still scores, and the next run resumes and wins.
     change(workspace, "translation.pairs=[]", "pair_models={}", "models.lstm={units: 48, layers: 1, max_epochs: 20}")

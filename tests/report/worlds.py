@@ -76,6 +76,16 @@ def task_results(**fields):
     return TaskResults(**defaults | fields)
 
 
-def registry(champion, version=1, pinned=False, versions=None):
-    held = {"model": champion, "version": version, "why": "Promoted."}
-    return {"champion": held, "pinned": pinned, "versions": versions or {champion: 1}}
+def registry(champion, version=1, pinned=False, versions=None, **others):
+    """The last of `versions` is the challenger."""
+    versions = versions or {champion: 1}
+    return {
+        "champion": {"model": champion, "version": version, "why": f"Version {version} serves."},
+        "pinned": pinned,
+        "challenger": list(versions)[-1],
+        "versions": versions,
+        "decisions": dict.fromkeys(versions, "Not promoted."),
+        "experiment": None,
+        "damaged": [],
+        "changes": ["Registered a version."],
+    } | others

@@ -75,7 +75,11 @@ def upgraded(tmp_path_factory):
 
 
 def test_its_registry_lists_as_it_did(released):
-    assert run(released, "mobility", "models") == (released.parent / "answers" / "models.txt").read_text()
+    """With a further column, for the format."""
+    as_released = (released.parent / "answers" / "models.txt").read_text().splitlines()
+    listed = [line.rsplit(maxsplit=1) for line in run(released, "mobility", "models").splitlines()]
+    assert [earlier_columns for earlier_columns, _ in listed] == as_released
+    assert [last_column for _, last_column in listed[2:]] == ["1"] * 12
 
 
 @pytest.mark.parametrize("name", ANSWERS)

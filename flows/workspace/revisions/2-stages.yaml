@@ -85,13 +85,14 @@ stages:
     deps: [data/code/register, data/models, reports/next_location.json, reports/translation.json]
     outs:
       - reports/registry.json: {persist: true}
+      - reports/scorer.json
 
   score:
     foreach: ${simulate}
     do:
       desc: Score simulated records with the champion
       cmd: mobility stage score ${key}
-      deps: [data/code/score, "data/raw/${key}", data/records/index.json, reports/registry.json]
+      deps: [data/code/score, "data/raw/${key}", data/records/index.json, reports/scorer.json]
       params: [input, visitors.exclude_groups]
       outs: ["data/scores/${key}.csv"]
 

@@ -1,0 +1,112 @@
+"""Where an alias stands, and why. It only reads, so it also tells of a choice by hand that no run has recorded yet."""
+
+import json
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from flows.registry.history import Action, Decision, read_history
+from flows.registry.versions import CHAMPION, Registry, Version
+
+_APPOINTING = (Action.PROMOTED, Action.PINNED, Action.FOUND)
+_UNPINNING = (Action.PROMOTED, Action.UNPINNED, Action.LOST)
+
+
+@dataclass(frozen=True)
+class Standing:
+    """One alias of a registered model, at the moment when it was read."""
+
+    registry: Registry
+    name: str
+    alias: str
+    holder: Version | None
+    has_pin_tag: bool
+    recorded: list[Decision]
+
+    @property
+    def holder_number(self) -> int | None:
+        return self.holder.number if self.holder else None
+
+    @cached_property
+    def unrecorded(self) -> Decision | None:
+        """What was done in MLflow or by an earlier release, if the history does not lead to the holder."""
+        expected = self.recorded[-1].after if self.recorded else self._holder_before_the_history()
+        in_mlflow: dict[str, Any] = {"by": "somebody, in MLflow", "before": expected}
+        if expected == self.holder_number:
+            if self.recorded or not self.holder:
+                return None
+            reason = "it was chosen by hand" if _was_chosen_by_command(self.holder) else "an earlier release chose it"
+            return self.decision(Action.FOUND, self.holder, reason, by="an earlier release", before=None)
+        if self.holder:
+            return self.decision(Action.PINNED, self.holder, "it was chosen by hand, in MLflow", **in_mlflow)
+        reason = "the alias or the version was deleted"
+        return self.decision(Action.LOST, None, reason, subject=f"version {expected}", **in_mlflow)
+
+    @property
+    def decisions(self) -> list[Decision]:
+        return [*self.recorded, self.unrecorded] if self.unrecorded else self.recorded
+
+    @property
+    def is_pinned(self) -> bool:
+        was_moved_by_hand = self.unrecorded is not None and self.unrecorded.action == Action.PINNED
+        return self.holder is not None and (self.has_pin_tag or was_moved_by_hand)
+
+    @property
+    def choices(self) -> list[Decision]:
+        """The choices by hand behind the present pin, the oldest first."""
+        choices: list[Decision] = []
+        for decision in self.decisions:
+            if decision.action in _UNPINNING:
+                choices = []
+            elif decision.action == Action.PINNED:
+                choices.append(decision)
+        return choices if self.is_pinned else []
+
+    @property
+    def why(self) -> str:
+        """Why the holder has the alias, in a sentence or two. Empty if there is no holder."""
+        if not self.holder:
+            return ""
+        latest_first = self.decisions[::-1]
+        appointment = next((each for each in latest_first if each.action in _APPOINTING), latest_first[0])
+        day, _, _ = appointment.time.partition("T")
+        since = f" since {day}" if appointment in self.recorded and appointment.action != Action.FOUND else ""
+        serves = f"has served{since}" if since else "serves"
+        pin = " It is pinned." if self.is_pinned else ""
+        return f"Version {self.holder.number} ({self.holder.model}) {serves}, because {appointment.reason}.{pin}"
+
+    def decision(self, action: Action, version: Version | None, reason: str, **fields: Any) -> Decision:
+        """The alias's next decision, about `version`. `fields` has `by`, and whatever else is not as usual."""
+        after = version if action in _APPOINTING else self.holder
+        usual = {
+            "subject": version.title if version else "",
+            "before": self.holder_number,
+            "after": after.number if after else None,
+            "fit": after.fit if after else "",
+        }
+        number = self.recorded[-1].number + 1 if self.recorded else 1
+        return Decision(name=self.name, alias=self.alias, number=number, action=action, reason=reason, **usual | fields)
+
+    def _holder_before_the_history(self) -> int | None:
+        """Release 0.1.0 kept no history, but it tagged each version that it gave an alias."""
+        if self.alias == CHAMPION and self.holder and _was_chosen_by_command(self.holder):
+            return self.holder.number
+        tag = f"decision.{self.alias}"
+        tagged = [version for version in self.registry.versions(self.name) if tag in version.tags]
+        return max((version.number for version in tagged if json.loads(version.tags[tag])["promoted"]), default=None)
+
+
+def read_standing(registry: Registry, name: str, alias: str = CHAMPION) -> Standing:
+    holder = registry.find(name, alias)
+    recorded = read_history(registry, name, alias, holder.number if holder else None)
+    return Standing(registry, name, alias, holder, registry.has_pin_tag(name, alias), recorded)
+
+
+def read_standings(registry: Registry, name: str) -> list[Standing]:
+    """Of the aliases that retraining moves: `champion`, and then one for each kind of model."""
+    kinds = sorted({version.model for version in registry.versions(name) if version.model})
+    return [read_standing(registry, name, alias) for alias in (CHAMPION, *kinds)]
+
+
+def _was_chosen_by_command(version: Version) -> bool:
+    return version.tags.get("decision", "").startswith("Chosen with `mobility promote`")
