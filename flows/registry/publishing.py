@@ -125,10 +125,11 @@ class _Publisher:
         models = {"new": new}
         if old.domain.clock.step_minutes == new.domain.clock.step_minutes:
             models["old"] = old
-        if self.task.pair:
-            result = validate_translation(self.dataset, Links(self.task.workspace.links), self.task.pair, models)
+        workspace = self.task.workspace
+        if pair := self.task.pair:
+            result = validate_translation(self.dataset, Links(workspace.links), pair, models, workspace.trained_on)
         else:
-            result = validate_next_location(self.dataset, models)
+            result = validate_next_location(self.dataset, models, workspace.trained_on)
         return Comparison(
             challenger=result.accuracy.get("new"), holder=result.accuracy.get("old"), examples=result.examples
         )

@@ -12,7 +12,7 @@ from mlflow.exceptions import MlflowException
 from flows.registry.mlflow_internals import EXPERIMENT_TAGS
 from flows.registry.store import artifact_root, team_server
 from flows.workspace.experiments import experiment_name
-from flows.workspace.fingerprints import read_fingerprint, training_fingerprint_name
+from flows.workspace.fingerprints import read_training_fingerprint
 from flows.workspace.paths import Workspace
 from flows.workspace.recipes import recipe_hash
 from flows.workspace.tasks import Task
@@ -59,7 +59,7 @@ def log_run(client: Any, task: Task, saved: SavedModel, retraining: str) -> str:
 
 def provenance_tags(workspace: Workspace, model: str) -> dict[str, str]:
     """What a run or a version was made from."""
-    code = read_fingerprint(workspace, training_fingerprint_name(model))
+    code = read_training_fingerprint(workspace, model)
     return {
         "data_hash": workspace.data_hash,
         "code_version": f"{metadata.version('mobility-core')}+{code}",

@@ -45,12 +45,14 @@ def _publish_all(workspace: Workspace) -> tuple[Outcomes, str]:
     from flows.registry.outcomes import task_outcome
     from flows.registry.publishing import publish
     from flows.registry.versions import open_registry
+    from mobility_core.evaluation.trained_on import list_training_users
     from mobility_core.traces.dataset import Dataset
 
     dataset = Dataset(workspace.data)
     retraining = f"{datetime.now(UTC):%Y-%m-%d %H:%M:%S}"
     with open_registry(workspace) as registry:
         if not experiment_name():
+            list_training_users(dataset, workspace.trained_on)
             with deciding(registry):
                 catch_up(registry)
         published = {task: publish(registry, task, dataset, retraining) for task in tasks(workspace)}

@@ -81,6 +81,11 @@ class Workspace:
         return self.data / "models"
 
     @property
+    def trained_on(self) -> Path:
+        """Which users each registered version trained on, so that promotion compares on others."""
+        return self.data / "trained_on"
+
+    @property
     def scores(self) -> Path:
         return self.data / "scores"
 
