@@ -100,9 +100,7 @@ def fit_translator(
 ) -> SavedModel:
     """Fit a model to a corpus, and write it to the new folder."""
     if not entry_of(name, settings).per_pair:
-        raise SettingsError(
-            f"{name} is fitted once to all the traces, not to a pair of groups. Put it under models."
-        )
+        raise SettingsError(f"{name} is fitted once to all the traces, not to a pair of groups. Put it under models.")
 
     def fit(model: PairTranslator[Any], run: Run) -> None:
         model.fit(corpus, run)

@@ -36,7 +36,7 @@ class Zones:
 
         zones = read_zones(source, zone_name)
         shapes = np.array(list(zones.values()), object)
-        placed = _place(lat, lon, shapes)
+        placed = zones_holding(lat, lon, shapes)
         if placed.empty:
             raise DataError(
                 f"No zone of {source_name(source)} holds a location of the model, whose first is at longitude "
@@ -49,11 +49,11 @@ class Zones:
         zones_of_location = placed.groupby("location")["zone"].agg(tuple)
         area, _ = pd.factorize(zones_of_location)
         members = pd.DataFrame({"area": area[placed["location"]], "zone": placed["zone"].to_numpy()})
-        table = _describe([*zones, OTHERS], np.array([*shapes, None], object))
+        table = describe_zones([*zones, OTHERS], np.array([*shapes, None], object))
         return cls(kind="zone", table=table, area=area, members=members.drop_duplicates())
 
 
-def _place(lat: Floats, lon: Floats, shapes: Array) -> pd.DataFrame:
+def zones_holding(lat: Floats, lon: Floats, shapes: Array) -> pd.DataFrame:
     """`location, zone` for each zone that holds a location. One that lies only on borders gets the first it touches."""
     import shapely
 
@@ -69,7 +69,7 @@ def _place(lat: Floats, lon: Floats, shapes: Array) -> pd.DataFrame:
     return pd.concat([inside, on_borders.drop_duplicates("location")])
 
 
-def _describe(labels: list[str], shapes: Array) -> pd.DataFrame:
+def describe_zones(labels: list[str], shapes: Array) -> pd.DataFrame:
     """`Zones.table`. A zone's position is a point inside it."""
     import shapely
 

@@ -110,10 +110,13 @@ class CleanShard:
         placed = replace(placed, row=new_row[placed.row])
         return replace(self, rows=self.rows.take(np.flatnonzero(is_taken)), placed=placed)
 
-    def write_events(self, folder: Path) -> None:
+    def events(self) -> pa.Table:
         """`user, user_id, time` (UTC), `lat, lon, is_fix, group`, sorted by user, time and position."""
+        return pa.table(self._columns(self.placed.is_kept))
+
+    def write_events(self, folder: Path) -> None:
         with (folder / shard_name(self.index.remainder)).open("wb") as sink:
-            pq.write_table(pa.table(self._columns(self.placed.is_kept)), sink, **PARQUET_OPTIONS)
+            pq.write_table(self.events(), sink, **PARQUET_OPTIONS)
 
     def write_rejected(self, folder: Path) -> None:
         """The rows that either pass rejected."""

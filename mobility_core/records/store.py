@@ -31,10 +31,10 @@ from mobility_core.records.cell_history import merge_cells, write_cell_table
 from mobility_core.records.cleaning import Cleaner, CleanShard
 from mobility_core.records.forgotten import NOBODY, Forgotten
 from mobility_core.records.intervals import ALL_TIME, Interval
+from mobility_core.records.parsed_events import ParsedEvents
 from mobility_core.records.parsed_files import StoredFile
 from mobility_core.records.settings import Clean, Input
 from mobility_core.records.snapshots import ParsedRecords, Snapshot, parse_records, total_tally
-from mobility_core.records.speed import reach_in_time
 from mobility_core.records.summaries import write_summaries
 from mobility_core.records.tallies import FORGOTTEN
 from mobility_core.records.validation import Validation
@@ -102,17 +102,18 @@ class EventStore:
 
     def write_events(self, out: Path, interval: Interval = ALL_TIME) -> None:
         """Fill the new folder `out` with the snapshots' clean events in an interval, as `read_records` writes them."""
-        clean = Clean.parse(self._index["clean"])
-        cleaner = Cleaner.of(
-            self.files,
-            merge_cells([], known=self.cell_table),
-            self.input,
-            clean,
-            interval=interval.widened(reach_in_time(clean.max_speed_kmh)),
+        out.mkdir(parents=True)
+        list(self.events().cleaner(interval).map(partial(_write_events, out.absolute(), interval)))
+
+    def events(self, deliveries: Sequence[StoredFile] = ()) -> ParsedEvents:
+        """Those of the snapshots and of any `deliveries`, under the present cell table."""
+        return ParsedEvents(
+            files=[*self.files, *deliveries],
+            cells=merge_cells([], known=self.cell_table),
+            input=self.input,
+            clean=Clean.parse(self._index["clean"]),
             placeholders=np.array([complex(*position) for position in self._index["placeholders"]], complex),
         )
-        out.mkdir(parents=True)
-        list(cleaner.map(partial(_write_events, out.absolute(), interval)))
 
     def keep_only(self, files: Sequence[StoredFile]) -> None:
         """Let readers see just these files, and delete all else that holds records. The next update makes it again."""

@@ -43,7 +43,7 @@ def account_by_week(records: ParsedRecords, clean: Clean, placeholders: Array, s
     """Bring `weeks/` and `rejected/` in the folder `store` up to date, and give the counts of all the weeks."""
     file_keys = _file_keys(records.stored_files)
     files_by_week = _files_by_week(records.stored_files, clean)
-    week_keys = _week_keys(files_by_week, records, file_keys, clean, placeholders)
+    week_keys = _week_keys(files_by_week, records, clean, placeholders)
     saved_keys = _saved_keys(store / "weeks")
     stale = {week: key for week, key in week_keys.items() if saved_keys.get(week) != key}
     current = week_keys.keys() - stale.keys()
@@ -63,6 +63,15 @@ def account_by_week(records: ParsedRecords, clean: Clean, placeholders: Array, s
         if key not in used_keys:
             remove(path)
     return counts
+
+
+def placed_file_keys(files: Sequence[StoredFile], cells: pd.DataFrame) -> list[str]:
+    """A key for each file, which changes with its rows, and with the positions of the cells that they name."""
+    cell_numbers = pd.Index(values.cell_numbers(pa.array(cells["cell"], pa.string())))
+    return [
+        digest(key, _positions_key(file, cells, cell_numbers))
+        for key, file in zip(_file_keys(files), files, strict=True)
+    ]
 
 
 def _file_keys(files: Sequence[StoredFile]) -> list[str]:
@@ -91,15 +100,10 @@ def _files_by_week(files: Sequence[StoredFile], clean: Clean) -> dict[int, list[
 def _week_keys(
     files_by_week: Mapping[int, Sequence[int]],
     records: ParsedRecords,
-    file_keys: Sequence[str],
     clean: Clean,
     placeholders: Array,
 ) -> dict[int, str]:
-    cell_numbers = pd.Index(values.cell_numbers(pa.array(records.cells["cell"], pa.string())))
-    placed_files = [
-        digest(key, _positions_key(file, records.cells, cell_numbers))
-        for key, file in zip(file_keys, records.stored_files, strict=True)
-    ]
+    placed_files = placed_file_keys(records.stored_files, records.cells)
     settings = [clean.max_speed_kmh, records.input.zone, records.input.group_codes, repr(placeholders.tolist())]
     common = digest(json.dumps(settings), fingerprint(f"{__name__}.{account_by_week.__name__}"))
     return {

@@ -57,6 +57,11 @@ def read_events(shard: Path, new_trip_after_days: float, interval: Interval = AL
     if interval != ALL_TIME:
         is_wanted = interval.holds(table["time"].cast(pa.int64()).to_numpy())
         table = table if is_wanted.all() else table.filter(is_wanted)
+    return cut_into_trips(table, new_trip_after_days)
+
+
+def cut_into_trips(table: pa.Table, new_trip_after_days: float) -> EventShard:
+    """As `read_events`, for a shard that is in memory."""
     user = table["user"].to_numpy()
     time = table["time"].to_numpy().astype("datetime64[us]", copy=False).view(np.int64)
 
