@@ -40,7 +40,7 @@ class Model(ABC, Generic[S]):
     compared_whole: ClassVar[bool] = False  # whether comparisons get a fit of their own, with `domain.min_users` at 1
 
     # A user's own class declares these two. For the models of the catalog, they are in its entries.
-    network: ClassVar[bool] = False  # or else it is a baseline
+    is_network: ClassVar[bool] = False  # or else it is a baseline
     servable: ClassVar[bool] = False  # True promises that the state holds no trace, so that it may leave `data/`
 
     def __init__(self, domain: Domain, settings: S) -> None:

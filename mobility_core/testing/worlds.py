@@ -85,4 +85,4 @@ def corpus() -> Corpus:
 def _drift(random: np.random.Generator, starts: Ints, steps: int, places: int) -> Ints:
     """(starts, steps) paths round a ring of places."""
     moves = random.choice(len(_MOVE_CHANCES), size=(len(starts), steps - 1), p=_MOVE_CHANCES)
-    return (np.column_stack([starts, moves]).cumsum(axis=1) % places).astype(np.int32)
+    return np.asarray(np.column_stack([starts, moves]).cumsum(axis=1) % places, np.int32)

@@ -29,7 +29,7 @@ class OwnEntry(Entry):
             path=source.path,
             predicts=issubclass(model_class, Predictor),
             translates=issubclass(model_class, Translator),
-            network=model_class.network,
+            network=model_class.is_network,
             servable=model_class.servable,
             source=source,
         )
@@ -84,7 +84,7 @@ def _checked(found: Any, path: str) -> type[Model[Any]]:
         raise SettingsError(f"{path} lacks the method {' and the method '.join(missing)}.")
     if not inspect.isclass(found.Settings) or not issubclass(found.Settings, Section):
         raise SettingsError(f"{path}.Settings must be a subclass of Section, from mobility_core.plugin.")
-    for trait in ("network", "servable", "reads_within"):
+    for trait in ("is_network", "servable", "reads_within"):
         if not isinstance(getattr(found, trait, False), bool):
             raise SettingsError(f"{path}.{trait} must be True or False.")
     return found
