@@ -10,7 +10,7 @@ import pandas as pd
 import mobility_core as mc
 from benchmarks.exports import init
 from benchmarks.timing import Cost, Row, command, row
-from mobility_core.records.simulator.season import START
+from mobility_core.records.simulator.week import START
 
 WEEK = pd.Timedelta(weeks=1)
 FIRST_DAY = pd.Timestamp(START)

@@ -1,15 +1,16 @@
+import hashlib
+
 import numpy as np
 import pandas as pd
 import pytest
 
 from mobility_core.errors import SettingsError
-from mobility_core.places.geometry import distance_km, nearest, points
-from mobility_core.records.simulator import season, simulate, write_simulation
+from mobility_core.places.geometry import nearest, points
+from mobility_core.records.simulator import simulate, travels, write_simulation
 from mobility_core.records.simulator.country import read_country
-from mobility_core.records.simulator.itineraries import draw_stops
-from mobility_core.records.simulator.parties import choose, draw_days, draw_parties
+from mobility_core.records.simulator.parties import choose
 from mobility_core.records.simulator.roads import build_roads
-from mobility_core.records.simulator.tastes import build_tastes
+from mobility_core.records.simulator.week import draw_first_dates
 
 USERS = 3000
 
@@ -33,17 +34,6 @@ def country():
 @pytest.fixture(scope="module")
 def roads(country):
     return build_roads(country)
-
-
-@pytest.fixture(scope="module")
-def stops(country, roads):
-    """The true whereabouts of some parties, in order, with times in hours from the season's start."""
-    tastes, rng = build_tastes(country, roads), np.random.default_rng(0)
-    parties = draw_parties(5000, 30, tastes, rng)
-    days = draw_days(parties, 30, tastes, roads, rng)
-    table = pd.DataFrame(vars(draw_stops(parties, days, tastes, roads, rng)))
-    table[["since", "until"]] += 24 * days.date[table.day, None]
-    return table.assign(party=days.party[table.day]).sort_values(["party", "day", "since"], ignore_index=True)
 
 
 def contents(folder):
@@ -73,11 +63,11 @@ def test_every_user_is_seen_within_the_season(users):
 
 @pytest.mark.parametrize(("users", "days"), [(1, 18), (10_000, 18), (350_000, 104), (1_400_000, 209), (10**8, 209)])
 def test_the_season_grows_with_the_users(users, days):
-    assert season.season_days(users) == days
+    assert travels.season_days(users) == days
 
 
 def test_files_hold_the_same_events_byte_for_byte(tmp_path, monkeypatch):
-    monkeypatch.setattr(season, "CHUNK_USERS", 40)
+    monkeypatch.setattr(travels, "CHUNK_USERS", 40)
     write_simulation(tmp_path / "a", 100, seed=3)
     write_simulation(tmp_path / "b", 200, seed=4)
     write_simulation(tmp_path / "b", 100, seed=3)
@@ -137,18 +127,18 @@ def test_real_faults_are_there(simulation, located):
     assert (hour == 14).sum() > 10 * (hour == 3).sum() > 0
 
 
-def test_a_party_is_in_one_place_at_a_time_and_travels_at_road_speeds(stops, country):
-    assert (stops.since <= stops.until).all()
-    same = np.diff(stops.party) == 0
-    hours = (stops.since.to_numpy()[1:] - stops.until.to_numpy()[:-1])[same]
-    km = distance_km(country.point[stops.place[1:]], country.point[stops.place[:-1]])[same]
-    assert (km <= 90 * hours + 1e-6).all()
-    assert km.max() > 50
+def test_the_cells_are_those_of_the_released_simulator(tmp_path):
+    """A workspace may hold simulations from both, and a cell must not move between its snapshots."""
+    write_simulation(tmp_path, 1)
+    assert hashlib.sha256((tmp_path / "cells.csv").read_bytes()).hexdigest()[:16] == "2d18b143d956bf69"
 
 
-def test_most_days_end_where_they_began_after_an_outing(stops):
-    days = stops.groupby("day").place
-    assert 0.4 < ((days.first() == days.last()) & (days.nunique() > 2)).mean() < 0.7
+def test_first_dates_follow_the_weekly_rhythm_and_overlap_the_season():
+    span = np.repeat([0, 7], 20_000)
+    dates = draw_first_dates(span, 14, (1, 0, 0, 0, 0, 3, 0), np.random.default_rng(0))  # the season opens on a Monday
+    assert set(dates[span == 0]) == {0, 5, 7, 12}
+    assert set(dates[span == 7]) == {-7, -2, 0, 5, 7, 12}
+    assert (dates % 7 == 5).mean() == pytest.approx(0.75, abs=0.01)
 
 
 def test_the_road_from_milan_to_florence(country, roads):

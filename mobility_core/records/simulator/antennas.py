@@ -32,6 +32,11 @@ class AntennaNetwork:
     offsets: Ints  # (places + 1,) place p has the cells offsets[p]:offsets[p + 1]
     neighbours: Ints  # (cells, HOP_NEIGHBOURS) filled up with the cell itself where too few are near
 
+    @property
+    def place(self) -> Ints:
+        """(cells in the operator's table,) the place where each stands."""
+        return expand_ranges(self.offsets[:-1], self.offsets[1:]).owner
+
     def serve(self, place: Ints, is_mobile: Bools, rng: np.random.Generator) -> Ints:
         """The cell that records each event. A device that is never carried about keeps to its place's first cell."""
         count = len(place)

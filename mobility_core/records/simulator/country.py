@@ -12,10 +12,12 @@ import numpy as np
 import pandas as pd
 
 from mobility_core.arrays import Floats, Ints
-from mobility_core.places.geometry import points
+from mobility_core.places.geometry import distance_km, nearest, points
 
 GUIDE_FILE = "italy.toml"
 TOWNS_FILE = "towns.csv"
+CITY_POPULATION = 100_000  # a town of this size or more has quarters, which towns.csv lists as places of their own
+CITY_PEOPLE_PER_KM2 = 10_000  # sets the size of the circle that a city covers
 
 
 @dataclass(frozen=True)
@@ -23,8 +25,9 @@ class Nationality:
     """How the visitors from one country travel."""
 
     share: float  # a weight among all the parties
-    nights: float  # the mean stay
+    nights: float  # the mean stay of a tourist
     moves: float  # the chance of changing lodging on a day
+    day_trips: dict[str, float]  # the share of its parties of each kind that spends no night
     gateways: dict[str, float]  # a weight for each place where they enter and leave
     tastes: dict[str, float]  # a factor on each kind of destination
 
@@ -35,6 +38,10 @@ class Guide:
 
     corridors: list[list[str]]  # main roads and railways, as the towns along them
     circuits: list[list[str]]  # sights that most visitors see in this order
+    borders: list[str]  # where the corridors leave the country
+    ferry_ports: list[str]  # where those who drive through may sail abroad
+    cruises: list[list[str]]  # the ports of each, a day apart
+    closing_days: dict[str, str]  # the weekday on which a sight is shut
     landmarks: dict[str, list[float]]  # the latitude and longitude of places that are not towns
     destinations: dict[str, dict[str, float]]  # for each kind of holiday, the appeal of each place to stay
     sights: dict[str, float]  # the appeal of each other place to see
@@ -45,6 +52,7 @@ class Guide:
 class Country:
     """Towns, then landmarks. A place is an index into these arrays."""
 
+    name: list[str]  # unique: the second place of one name has "(2)" after it
     lat: Floats
     lon: Floats
     point: Floats  # (places, 3)
@@ -54,6 +62,17 @@ class Country:
 
     def places(self, names: Iterable[str]) -> Ints:
         return np.array([self.place_by_name[name] for name in names])
+
+    def town_of_places(self) -> Ints:
+        """(places,) the town that each is part of: a quarter's city, a landmark's nearest town, or else itself."""
+        town = np.arange(len(self.name))
+        cities = np.flatnonzero(self.population >= CITY_POPULATION)
+        for city in cities[::-1]:  # the largest comes last, and so takes what several cover
+            radius_km = np.sqrt(self.population[city] / CITY_PEOPLE_PER_KM2 / np.pi)
+            town[distance_km(self.point, self.point[city]) <= radius_km] = city
+        is_landmark = self.population == 0
+        town[is_landmark] = town[nearest(self.point[~is_landmark], self.point[is_landmark])]
+        return town
 
 
 def read_country() -> Country:
@@ -66,8 +85,11 @@ def read_country() -> Country:
     places = pd.concat([towns, landmarks], ignore_index=True)
     lat = places["lat"].to_numpy(float)
     lon = places["lon"].to_numpy(float)
-    names = places["name"].drop_duplicates()  # of the towns with one name, the most populous comes first
+    earlier_namesakes = places.groupby("name").cumcount()  # of the towns with one name, the most populous comes first
+    numbered_names = places["name"] + " (" + (earlier_namesakes + 1).astype(str) + ")"
+    names = places["name"].where(earlier_namesakes == 0, numbered_names)
     return Country(
+        name=names.tolist(),
         lat=lat,
         lon=lon,
         point=points(lat, lon),

@@ -1,18 +1,20 @@
 """Who comes, when, and where they sleep each night."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from enum import IntEnum
 
 import numpy as np
 
-from mobility_core.arrays import Bools, Floats, Ints, expand_ranges
+from mobility_core.arrays import Bools, ExpandedRanges, Floats, Ints, expand_ranges
 from mobility_core.records.simulator.roads import Roads
 from mobility_core.records.simulator.tastes import Tastes
+from mobility_core.records.simulator.week import STAY_RHYTHM, draw_first_dates
 
 PARTY_SIZE_CHANCES = (0.55, 0.33, 0.08, 0.04)  # of one to four devices
-RESIDENT_SHARE = 0.02  # of parties, who stay long at one lodging
-STATIONARY_SHARE = 0.02  # of parties, whose devices never move
+RESIDENT_SHARE = 0.02  # of the parties who spend a night, those who stay long at one lodging
+MACHINE_SHARE = 0.02  # of the same, those whose devices never move
 NIGHTS_SHAPE = 4  # of the gamma distribution of a party's expected nights: the higher, the nearer to the mean
-MAX_NIGHTS = 13  # of a visitor
+MAX_NIGHTS = 13  # of a tourist
 RESIDENT_NIGHTS = 45
 
 TRANSFER_HOURS = 1.8  # each such stretch of travel divides the pull of the next destination by e
@@ -21,25 +23,45 @@ REVISIT_FACTOR = 1e-3  # on a destination where the party has already slept
 SAME_GATEWAY_FACTOR = 10  # on leaving by the gateway of arrival
 
 
+class Kind(IntEnum):
+    """Why a party is in the country. The last three spend no night there."""
+
+    TOURIST = 0
+    RESIDENT = 1
+    MACHINE = 2
+    EXCURSIONIST = 3  # from across the border, and back the same day
+    CRUISE = 4
+    TRANSIT = 5  # only drives through
+
+
 @dataclass(frozen=True)
 class Parties:
     """People who travel together. All the arrays are (parties,)."""
 
     size: Ints  # the number of devices
     nationality: Ints
-    arrival: Ints  # the day of the season, which is negative if they were already there
-    nights: Ints
-    is_resident: Bools
-    is_stationary: Bools
+    kind: Ints
+    nights: Ints  # 0 for day trippers
+
+    def select(self, party: Ints) -> "Parties":
+        return Parties(
+            size=self.size[party], nationality=self.nationality[party], kind=self.kind[party], nights=self.nights[party]
+        )
+
+    def devices(self, party: Ints) -> ExpandedRanges:
+        """The devices of each of these parties. They are numbered through all the parties."""
+        offsets = np.append(0, self.size.cumsum())
+        return expand_ranges(offsets[party], offsets[party + 1])
 
 
 @dataclass(frozen=True)
 class Days:
-    """Each day of each party within the season, ordered by party and date. All the arrays are (days,)."""
+    """A row for each day that a party is in the country. All the arrays are (days,)."""
 
     party: Ints
-    date: Ints  # the day of the season
+    date: Ints  # the day of the season, which is negative before it
     morning: Ints  # last night's lodging, or the gateway
+    goal: Ints  # where the party goes first. It is the same as `evening`, except on a day trip
     evening: Ints  # tonight's lodging, or the gateway
     is_arrival: Bools
     is_departure: Bools
@@ -49,9 +71,18 @@ class Days:
 
     @property
     def has_transfer(self) -> Bools:
-        """Whether the day ends at another place than it began."""
-        has_transfer: Bools = self.morning != self.evening
+        """Whether the day begins with a journey to its goal."""
+        has_transfer: Bools = self.morning != self.goal
         return has_transfer
+
+
+def days_in_season(parts: list[Days], season_days: int) -> Days:
+    """The days of all the parts that fall within the season, ordered by party and date."""
+    columns = {field.name: np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(Days)}
+    days = Days(**columns)
+    rows = np.lexsort((days.date, days.party))
+    rows = rows[(days.date[rows] >= 0) & (days.date[rows] < season_days)]
+    return Days(**{name: column[rows] for name, column in columns.items()})
 
 
 def choose(weights: Floats, rng: np.random.Generator) -> Ints:
@@ -63,31 +94,28 @@ def choose(weights: Floats, rng: np.random.Generator) -> Ints:
     return chosen
 
 
-def draw_parties(users: int, season_days: int, tastes: Tastes, rng: np.random.Generator) -> Parties:
-    """Parties of `users` devices in all, each in the country on at least one day of the season."""
+def draw_parties(users: int, tastes: Tastes, rng: np.random.Generator) -> Parties:
+    """Parties of `users` devices in all."""
     size = _draw_sizes(users, rng)
     nationality = rng.choice(len(tastes.code), len(size), p=tastes.share / tastes.share.sum())
+    kind = choose(_kind_shares(tastes)[nationality], rng)
 
-    kind_draw = rng.random(len(size))  # one draw for both kinds, so that no party is of both
-    is_resident = kind_draw < RESIDENT_SHARE
-    is_stationary = kind_draw > 1 - STATIONARY_SHARE
-
-    mean_extra_nights = tastes.mean_nights[nationality] - 1  # every party stays one night
+    mean_extra_nights = tastes.mean_nights[nationality] - 1  # every tourist stays one night
     extra_nights = rng.poisson(rng.gamma(NIGHTS_SHAPE, mean_extra_nights / NIGHTS_SHAPE))
     nights = np.minimum(1 + extra_nights, MAX_NIGHTS)
-    nights[is_resident] = RESIDENT_NIGHTS
-    return Parties(
-        size=size,
-        nationality=nationality,
-        arrival=rng.integers(-nights, season_days),
-        nights=nights,
-        is_resident=is_resident,
-        is_stationary=is_stationary,
-    )
+    nights[kind == Kind.RESIDENT] = RESIDENT_NIGHTS
+    nights[np.isin(kind, [Kind.EXCURSIONIST, Kind.CRUISE, Kind.TRANSIT])] = 0
+    return Parties(size=size, nationality=nationality, kind=kind, nights=nights)
 
 
-def draw_days(parties: Parties, season_days: int, tastes: Tastes, roads: Roads, rng: np.random.Generator) -> Days:
-    """Parties enter by a gateway, move on to destinations that they have not seen, and leave by a gateway."""
+def draw_stays(everyone: Parties, season_days: int, tastes: Tastes, roads: Roads, rng: np.random.Generator) -> Days:
+    """The days of the parties who spend a night, each of which is in the country on at least one day of the season.
+
+    They enter by a gateway, move on to destinations that they have not seen, and leave by a gateway.
+    """
+    staying = np.flatnonzero(everyone.nights > 0)
+    parties = everyone.select(staying)
+    arrival = draw_first_dates(parties.nights, season_days, STAY_RHYTHM, rng)
     entry = tastes.gateway[choose(tastes.gateway_weight[parties.nationality], rng)]
     lodging_by_night = _draw_lodgings(parties, entry, tastes, roads, rng)
     last_lodging = lodging_by_night[:, -1]
@@ -102,20 +130,30 @@ def draw_days(parties: Parties, season_days: int, tastes: Tastes, roads: Roads, 
     morning = np.roll(evening, 1)
     morning[is_arrival] = entry
 
-    is_stationary = parties.is_stationary[party]
-    morning = np.where(is_stationary, last_lodging[party], morning)
-    evening = np.where(is_stationary, last_lodging[party], evening)
-
-    date = parties.arrival[party] + day_of_trip
-    in_season = (date >= 0) & (date < season_days)
+    is_machine = parties.kind[party] == Kind.MACHINE
+    morning = np.where(is_machine, last_lodging[party], morning)
+    evening = np.where(is_machine, last_lodging[party], evening)
     return Days(
-        party=party[in_season],
-        date=date[in_season],
-        morning=morning[in_season],
-        evening=evening[in_season],
-        is_arrival=is_arrival[in_season],
-        is_departure=is_departure[in_season],
+        party=staying[party],
+        date=arrival[party] + day_of_trip,
+        morning=morning,
+        goal=evening,
+        evening=evening,
+        is_arrival=is_arrival,
+        is_departure=is_departure,
     )
+
+
+def _kind_shares(tastes: Tastes) -> Floats:
+    """(nationalities, kinds) each kind's share of a nationality's parties."""
+    shares = np.zeros((len(tastes.code), len(Kind)))
+    for name, share in tastes.day_trip_share.items():
+        shares[:, Kind[name.upper()]] = share
+    overnight_share = 1 - shares.sum(axis=1)
+    shares[:, Kind.RESIDENT] = overnight_share * RESIDENT_SHARE
+    shares[:, Kind.MACHINE] = overnight_share * MACHINE_SHARE
+    shares[:, Kind.TOURIST] = overnight_share * (1 - RESIDENT_SHARE - MACHINE_SHARE)
+    return shares
 
 
 def _draw_sizes(users: int, rng: np.random.Generator) -> Ints:
@@ -131,11 +169,12 @@ def _draw_lodgings(parties: Parties, entry: Ints, tastes: Tastes, roads: Roads, 
     hours = roads.hours_from_everywhere(tastes.destination)
     nearness = np.where(hours <= MAX_TRANSFER_HOURS, np.exp(-hours / TRANSFER_HOURS), 0)  # (places, destinations)
     weights = tastes.destination_weight[parties.nationality]  # (parties, destinations)
-    move_chance = np.where(parties.is_resident, 0, tastes.move_chance[parties.nationality])
+    move_chance = np.where(parties.kind == Kind.RESIDENT, 0, tastes.move_chance[parties.nationality])
 
     place = entry.copy()
-    lodging_by_night = np.empty((len(place), parties.nights.max()), place.dtype)
-    for night in range(parties.nights.max()):
+    most_nights = parties.nights.max(initial=1)
+    lodging_by_night = np.empty((len(place), most_nights), place.dtype)
+    for night in range(most_nights):
         present = np.flatnonzero(parties.nights > night)
         is_first_night = night == 0  # when every party moves on from its gateway
         movers = present if is_first_night else present[rng.random(len(present)) < move_chance[present]]

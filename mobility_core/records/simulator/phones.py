@@ -89,8 +89,7 @@ def draw_events(parties: Parties, days: Days, stops: Stops, rng: np.random.Gener
 
 
 def _device_days(parties: Parties, days: Days, rng: np.random.Generator) -> _DeviceDays:
-    device_offsets = np.append(0, parties.size.cumsum())
-    day, device = expand_ranges(device_offsets[days.party], device_offsets[days.party + 1])
+    day, device = parties.devices(days.party)
     activity = rng.gamma(ACTIVITY_SHAPE, 1 / ACTIVITY_SHAPE, parties.size.sum())
     return _DeviceDays(day=day, device=device, activity=activity[device])
 
@@ -142,13 +141,14 @@ def _draw_calls(since: Floats, until: Floats, per_hour: Floats, rng: np.random.G
 
 
 def _draw_first_contacts(days: Days, stops: Stops, stop_of_visit: Ints, rng: np.random.Generator) -> _VisitEvents:
-    """A record at each device's first stop of the season, so that none goes unseen."""
+    """A record when a device enters the country, or on the season's first morning, so that no stay goes unseen."""
     day_start = np.full(len(days), np.inf)
     np.minimum.at(day_start, stops.day, stops.since)
-    is_first_day = np.zeros(len(days), bool)
+    is_first_day = days.is_arrival.copy()
     is_first_day[run_starts(days.party)] = True
     is_first_stop = is_first_day[stops.day] & (stops.since == day_start[stops.day])
 
     visit = np.flatnonzero(is_first_stop[stop_of_visit])
     stop = stop_of_visit[visit]
-    return _VisitEvents(visit=visit, hours=rng.uniform(stops.since[stop], stops.until[stop]))
+    awake_since = np.clip(NIGHT_END, stops.since[stop], stops.until[stop])
+    return _VisitEvents(visit=visit, hours=rng.uniform(awake_since, stops.until[stop]))

@@ -7,11 +7,13 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
+import pandas as pd
 from scipy.spatial import KDTree
 
-from mobility_core.arrays import Floats, Ints
+from mobility_core.arrays import Bools, Floats, Ints
 from mobility_core.records.simulator.country import Country, Guide
 from mobility_core.records.simulator.roads import Roads
+from mobility_core.records.simulator.week import WEEKDAYS
 
 TASTE_SEED = 0  # tastes are the same in every simulation
 DESTINATION_SPREAD = 0.25  # of the logarithm of a nationality's own liking for a destination
@@ -28,7 +30,7 @@ CONFORMITY = 2.4  # a power on the pull of the next sight: above 1, visitors kee
 
 OUTSKIRTS_SHARE = 0.45  # of parties, who sleep in a town near their destination
 OUTSKIRTS_HOURS = 0.15  # each such stretch from the destination divides a town's guests by e
-REMOTE_SHARE = 0.06  # of parties, who sleep anywhere in its region
+REMOTE_SHARE = 0.065  # of parties, who sleep anywhere in its region
 REMOTE_POWER = 0.25  # on a town's population, for its share of those parties: small towns get nearly as many
 REGION_HOURS = 2.5  # the reach of that region, so that every transfer fits in a day
 
@@ -64,6 +66,7 @@ class Tastes:
     share: Floats  # (nationalities,) of the parties
     mean_nights: Floats  # (nationalities,)
     move_chance: Floats  # (nationalities,) of changing lodging on a day
+    day_trip_share: dict[str, Floats]  # for each kind of day tripper, its (nationalities,) share of the parties
     gateway: Ints  # (gateways,) places
     gateway_weight: Floats  # (nationalities, gateways)
     destination: Ints  # (destinations,) places
@@ -72,6 +75,9 @@ class Tastes:
     sights: Sights
     liking: Floats  # (nationalities, places) a factor on the weights of sights
     appeal: Floats  # (places,)
+    is_famous: Bools  # (places,) whether italy.toml gives its appeal
+    is_border: Bools  # (places,)
+    is_open: Bools  # (weekdays, places)
 
 
 def build_tastes(country: Country, roads: Roads) -> Tastes:
@@ -89,11 +95,13 @@ def build_tastes(country: Country, roads: Roads) -> Tastes:
     gateways = sorted({name for nationality in nationalities for name in nationality.gateways})
     destination_weight = _destination_weights(guide)
     destination_weight *= rng.lognormal(0, DESTINATION_SPREAD, destination_weight.shape)
+    every_place = np.arange(len(appeal))
     return Tastes(
         code=list(guide.nationalities),
         share=np.array([nationality.share for nationality in nationalities], float),
         mean_nights=np.array([nationality.nights for nationality in nationalities], float),
         move_chance=np.array([nationality.moves for nationality in nationalities], float),
+        day_trip_share=_day_trip_shares(guide),
         gateway=country.places(gateways),
         gateway_weight=_gateway_weights(guide, gateways),
         destination=country.places(destinations),
@@ -102,7 +110,22 @@ def build_tastes(country: Country, roads: Roads) -> Tastes:
         sights=_sights(country, roads, country.places(famous), appeal),
         liking=rng.lognormal(0, LIKING_SPREAD, (len(nationalities), len(appeal))),
         appeal=appeal,
+        is_famous=np.isin(every_place, country.places(famous)),
+        is_border=np.isin(every_place, country.places(guide.borders)),
+        is_open=_opening_days(country),
     )
+
+
+def _day_trip_shares(guide: Guide) -> dict[str, Floats]:
+    shares = pd.DataFrame([nationality.day_trips for nationality in guide.nationalities.values()])
+    return {kind: shares[kind].to_numpy(float) for kind in shares.columns}
+
+
+def _opening_days(country: Country) -> Bools:
+    is_open = np.ones((len(WEEKDAYS), len(country.name)), bool)
+    for sight, weekday in country.guide.closing_days.items():
+        is_open[WEEKDAYS.index(weekday), country.place_by_name[sight]] = False
+    return is_open
 
 
 def _gateway_weights(guide: Guide, gateways: list[str]) -> Floats:
