@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING, Any
 from mobility_core.errors import DataError, MobilityError, SettingsError
 
 if TYPE_CHECKING:
-    from mobility_core.api import evaluate, forecast, load, prepare, score, simulate, train, translate
+    from mobility_core.api import embeddings, evaluate, forecast, load, prepare, score, simulate, train, translate
 
 __all__ = [
     "DataError",
     "MobilityError",
     "SettingsError",
+    "embeddings",
     "evaluate",
     "forecast",
     "load",

@@ -1,10 +1,23 @@
 """The whole product from Python, with no workspace: frames or files in, frames out."""
 
 from mobility_core.api.answering import forecast, score, translate
+from mobility_core.api.embedding import embeddings
 from mobility_core.api.evaluating import evaluate
 from mobility_core.api.loading import load
 from mobility_core.api.preparing import Data, prepare
 from mobility_core.api.training import Fitted, train
 from mobility_core.records.simulator import simulate
 
-__all__ = ["Data", "Fitted", "evaluate", "forecast", "load", "prepare", "score", "simulate", "train", "translate"]
+__all__ = [
+    "Data",
+    "Fitted",
+    "embeddings",
+    "evaluate",
+    "forecast",
+    "load",
+    "prepare",
+    "score",
+    "simulate",
+    "train",
+    "translate",
+]

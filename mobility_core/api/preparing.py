@@ -30,6 +30,11 @@ class Data:
     dataset: Dataset  # the sequences of locations
     links: Links  # the linked windows of each pair of groups
 
+    @property
+    def records(self) -> Path:
+        """The folder of the clean events and the cell table."""
+        return self.folder / "records"
+
 
 def prepare(
     events: TableLike,

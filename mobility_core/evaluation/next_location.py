@@ -35,6 +35,7 @@ from mobility_core.traces.dataset import Dataset, read_traces
 from mobility_core.traces.split import TEST
 from mobility_core.traces.traces import Queries, Traces
 
+NOVELTY = "window"  # the dimension that tells whether a window occurs in training
 _ERROR_METRICS = {1: "error_km", TOP: "error_km_top3"}  # by the number of answers that count
 _ALL_STEPS_NAMES = {  # in the summary, of the metrics that are also taken on all next steps
     "accuracy": "accuracy_all_steps",
@@ -76,9 +77,20 @@ class _Shared(NamedTuple):
 def evaluate(dataset: Dataset, models: Mapping[str, SavedModel], min_count: int) -> Evaluation:
     """A gain is a model's accuracy less that of the baseline that did best on the validation examples."""
     dataset.require_examples()
-    served = served_forms(models)
-    validation_accuracy = validate_next_location(dataset, {**models, **served}).accuracy
+    validation_accuracy = validate_next_location(dataset, {**models, **served_forms(models)}).accuracy
     baseline = best_baseline(validation_accuracy, {name: saved.entry for name, saved in models.items()})
+    return compare(dataset, models, baseline, min_count, validation_accuracy)
+
+
+def compare(
+    dataset: Dataset,
+    models: Mapping[str, SavedModel],
+    baseline: str | None,
+    min_count: int,
+    validation_accuracy: Mapping[str, float] | None = None,
+) -> Evaluation:
+    """The figures on the test examples, with gains over the model that is named as the `baseline`."""
+    served = served_forms(models)
     sums = _sum_shards(dataset, models, baseline)
 
     tables = {
@@ -93,7 +105,8 @@ def evaluate(dataset: Dataset, models: Mapping[str, SavedModel], min_count: int)
     summary = {}
     for name in (*models, *served):
         summary[name] = _main_figures(sums, name, baseline)
-        summary[name]["accuracy_validation"] = validation_accuracy[name]
+        if validation_accuracy is not None:
+            summary[name]["accuracy_validation"] = validation_accuracy[name]
     for name in models:
         summary[name] |= published(tables["strata"], name, "accuracy", MOVES).named("accuracy_moves")
         summary[name]["calibration_error"] = errors.calibration_error(sums.calibration.loc[[name]])
@@ -173,7 +186,7 @@ def _stratify(dataset: Dataset, traces: Traces, last: Ints, trained_on: Training
         "hour": strata.hour_of_day(domain.clock.hour(traces.step[last + 1])),
         "location_frequency": strata.location_frequency(events[answers] / events.sum()),
         MOVES.dimension: strata.flagged(answers != traces.location[last], no="stays", yes=MOVES.label),
-        "window": strata.flagged(trained_on.contain(windows), no="not seen in training", yes="seen in training"),
+        NOVELTY: strata.flagged(trained_on.contain(windows), no="not seen in training", yes="seen in training"),
     }
 
 

@@ -35,17 +35,31 @@ def evaluate_translation(
 
     The strata describe the target. Intervals come from resampling the sources' parties.
     """
+    validation_accuracy = validate_translation(dataset, links, pair, {**models, **served_forms(models)}).accuracy
+    baseline = best_baseline(validation_accuracy, {name: saved.entry for name, saved in models.items()})
+    return compare(dataset, links, pair, models, baseline, min_count, validation_accuracy)
+
+
+def compare(
+    dataset: Dataset,
+    links: Links,
+    pair: Pair,
+    models: Mapping[str, SavedModel],
+    baseline: str | None,
+    min_count: int,
+    validation_accuracy: Mapping[str, float] | None = None,
+) -> Evaluation:
+    """The figures on the test pairs, with gains over the model that is named as the `baseline`."""
     served = served_forms(models)
     all_forms = {**models, **served}
-    validation_accuracy = validate_translation(dataset, links, pair, all_forms).accuracy
-    baseline = best_baseline(validation_accuracy, {name: saved.entry for name, saved in models.items()})
     evaluate_shard = partial(_evaluate_shard, dataset.domain, links, pair, all_forms)
     sums = reduce(add, map_shards(evaluate_shard, links.shards(pair)))
 
     summary = {}
     for name in all_forms:
         figures = sums.summary(name)
-        figures["accuracy_validation"] = validation_accuracy.get(name)
+        if validation_accuracy is not None:
+            figures["accuracy_validation"] = validation_accuracy.get(name)
         if baseline:
             figures |= sums.gain(name, baseline, "accuracy").named("gain")
             figures |= sums.gain(name, baseline, "accuracy_random_partner").named("gain_random_partner")

@@ -54,6 +54,10 @@ class Model(ABC, Generic[S]):
     def restore(self, state: Mapping[str, Array]) -> None:
         """Take over what a fitted model returned from `state`."""
 
+    def location_vectors(self) -> Floats | None:
+        """(locations, dimensions) the embedding of each location, if the model learns one."""
+        return None
+
 
 class Predictor(Model[S]):
     """Says where a user will be."""

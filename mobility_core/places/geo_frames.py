@@ -20,7 +20,7 @@ def geometry_columns(frame: pd.DataFrame) -> dict[str, Geometries]:
     found = {}
     for name, column in frame.items():
         if column.dtype.name == "geometry":
-            crs = column.array.crs  # type: ignore[attr-defined]
+            crs = column.array.crs
             found[str(name)] = Geometries(shapes=np.asarray(column.array), crs=crs.to_string() if crs else None)
     return found
 

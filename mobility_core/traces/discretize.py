@@ -36,10 +36,19 @@ log = logging.getLogger(__name__)
 _CHECKSUM_VALUES = 2**64
 
 
-def discretize(events: Path, out: Path, settings: Settings, records: Path | None = None) -> Dataset:
+def discretize(
+    events: Path,
+    out: Path,
+    settings: Settings,
+    records: Path | None = None,
+    *,
+    locations: pd.DataFrame | None = None,
+    test_only: bool = False,
+) -> Dataset:
     """Turn the shards in the folder `events`, as `read_records` wrote it, into a data set in the folder `out`.
 
-    The folder `records` has the cell table and the summaries, if they do not lie beside the events.
+    The folder `records` has the cell table and the summaries, if they do not lie beside the events. To judge a model on
+    new records, give the `lat, lon` of its `locations`, which are all kept, and make every step one for testing.
     """
     records = records or events.parent
     settings = _with_settled_input(settings, records)
@@ -58,18 +67,26 @@ def discretize(events: Path, out: Path, settings: Settings, records: Path | None
             raise _nothing_left(remaining, settings)
         clock = _clock(selected, settings)
         position_counts = pd.concat(result.position_counts for result in selected)
-        centres = choose_centres(position_counts, settings.discretize.resolution_km)
-
-        centres = _count_at_centres(centres, work, shards)
-        centres = _mark_locations(centres, settings.discretize)
+        resolution_km = settings.discretize.resolution_km
+        if locations is None:
+            centres = _count_at_centres(choose_centres(position_counts, resolution_km), work, shards)
+            centres = _mark_locations(centres, settings.discretize)
+        else:
+            centres = _count_at_centres(locations, work, shards, within_km=resolution_km)
+            centres = centres.assign(has_enough_events=True, is_location=True)
+            if not centres["events"].any():
+                raise DataError(f"No event is within {resolution_km:g} km of one of the model's locations.")
 
         chosen = list(map_shards(partial(make_steps, work, settings.visitors, clock, centres), shards))
         remaining += [result.remaining for result in chosen]
         users_by_step = _sum_by_index(result.users_by_step for result in chosen)
         if users_by_step.empty:
             raise _nothing_left(remaining, settings)
-        splitter = Splitter.of(settings.split, users_by_step.index.to_numpy(), np.asarray(users_by_step))
-        splitter = splitter.filled_by(np.unique(np.concatenate([result.parties for result in chosen])))
+        if test_only:
+            splitter = Splitter.test_only(settings.split, first_step=int(users_by_step.index.min()))
+        else:
+            splitter = Splitter.of(settings.split, users_by_step.index.to_numpy(), np.asarray(users_by_step))
+            splitter = splitter.filled_by(np.unique(np.concatenate([result.parties for result in chosen])))
 
         written = list(map_shards(partial(write_sequences, work, out, clock, splitter, settings.window), shards))
         remaining += [result.remaining for result in written]
@@ -83,6 +100,7 @@ def discretize(events: Path, out: Path, settings: Settings, records: Path | None
         "clock": asdict(clock),
         "steps": [int(users_by_step.index.min()), int(users_by_step.index.max())],
         "cuts": splitter.cuts,
+        "test_only": test_only,
         "party_bounds": splitter.party_bounds,
         "training_checksum": f"{training_checksum:016x}",
         "groups": _common_groups(users_by_group, settings.privacy.min_count),
@@ -115,11 +133,13 @@ def _clock(selected: Sequence[SelectedTrips], settings: Settings) -> Clock:
     return Clock.of(settings.input.zone, settings.discretize.step_minutes, year)
 
 
-def _count_at_centres(centres: pd.DataFrame, work: Path, shards: Sequence[Path]) -> pd.DataFrame:
+def _count_at_centres(
+    centres: pd.DataFrame, work: Path, shards: Sequence[Path], within_km: float | None = None
+) -> pd.DataFrame:
     """Run the second pass, and add the columns `events` and `users` to the centres."""
     points = geometry.points(centres["lat"].to_numpy(), centres["lon"].to_numpy())
     centres = centres.assign(events=0, users=0)
-    for counts in map_shards(partial(locate_events, work, points), shards):
+    for counts in map_shards(partial(locate_events, work, points, within_km), shards):
         centres["events"] += counts.events
         centres["users"] += counts.users  # no user is in two shards
     return centres
@@ -162,4 +182,4 @@ def _sum_by_index(counts: Iterable["pd.Series[int]"]) -> "pd.Series[int]":
 
 
 def _nothing_left(remaining: Iterable[RemainingByRule], settings: Settings) -> DataError:
-    return DataError(f"Nothing is left to train on. {blame(add_up(remaining), settings)}")
+    return DataError(f"Nothing is left to train or test on. {blame(add_up(remaining), settings)}")

@@ -95,7 +95,8 @@ def _link_pair(
     folder.mkdir()
     counts_by_shard = list(map_shards(partial(_write_pairs, groups=groups, folder=folder), shards))
     linked = dict(zip(SPLITS, np.sum(counts_by_shard, axis=0).tolist(), strict=True))
-    if not all(linked.values()):
+    needed = [linked["test"]] if dataset.summary.get("test_only") else linked.values()
+    if not all(needed):
         raise _too_few_pairs(dataset, pair, horizon, windows.counts, linked)
     window_counts = [windows.counts[source], windows.counts[target]]
     return {"from": source, "to": target, "groups": groups, "windows": window_counts, "linked": linked}

@@ -80,12 +80,16 @@ class CentreCounts(NamedTuple):
     users: Ints  # (centres,)
 
 
-def locate_events(work: Path, centres: Floats, shard: Path) -> CentreCounts:
-    """The second pass: put each event at the nearest of (centres, 3) points, and count what each centre gets."""
+def locate_events(work: Path, centres: Floats, within_km: float | None, shard: Path) -> CentreCounts:
+    """The second pass: put each event at the nearest of (centres, 3) points, and count what each centre gets.
+
+    With `within_km`, an event that is farther from every centre is dropped.
+    """
     scratch = ShardScratch(work, shard)
     events = Events(**scratch.load_columns("events", Events._fields))
-    located = locate(events, scratch.load_frame("positions"), centres)
-    scratch.save_columns("events", {"location": located.location})
+    located = locate(events, scratch.load_frame("positions"), centres, within_km)
+    has_dropped_some = len(located.time) < len(events.time)  # or else `trip` and `time` are the very files, mapped
+    scratch.save_columns("events", located._asdict() if has_dropped_some else {"location": located.location})
     user_of_trip = scratch.load_frame("trips")["user"].to_numpy()
     return CentreCounts(
         events=np.bincount(located.location, minlength=len(centres)),

@@ -33,6 +33,11 @@ class Splitter:
         validation_start, test_start = steps_and_one_more[first_at_bound].tolist()
         return cls(settings, cuts=(validation_start, test_start))
 
+    @classmethod
+    def test_only(cls, settings: Split, first_step: int) -> Self:
+        """One that assigns every step to TEST."""
+        return cls(settings, cuts=(first_step, first_step), party_bounds=(0.0, 0.0))
+
     def filled_by(self, parties: Ints) -> Self:
         """If chance leaves a split with none of a few distinct parties, divide them by the order of their draws."""
         has_every_split = len(np.unique(self.draw(parties))) == len(SPLITS)
