@@ -57,6 +57,7 @@ models:                        # a stage each; remove one to skip it. docs/model
   pmm: {}
   gmm: {}
   vgmm: {}
+  revisit: {}
   lstm:
     preset: null               # paper: 100 dimensions and 2 layers of 4000 units; needs a GPU
     embedding: 64              # dimensions of a location

@@ -52,6 +52,7 @@ CATALOG = {
     "pmm": Entry("baselines.pmm:PersonalMarkov", predicts=True),
     "gmm": Entry("baselines.gmm:GlobalMarkov", predicts=True),
     "vgmm": Entry("baselines.vgmm:VariableMarkov", predicts=True, servable=False),
+    "revisit": Entry("baselines.revisit:Revisit", predicts=True),
     "lstm": Entry("networks.lstm:Lstm", predicts=True, network=True),
     "journey": Entry("journey.model:Journey", predicts=True, translates=True, network=True),
     "marginal": Entry("baselines.marginal:Marginal", translates=True, servable=False),

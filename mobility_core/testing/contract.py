@@ -1,7 +1,7 @@
 """What the contracts of predictors and of translators share."""
 
 import io
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import Any, ClassVar
 
@@ -10,16 +10,18 @@ import pytest
 
 from mobility_core.errors import SettingsError
 from mobility_core.models.base import Predictor, Run
-from mobility_core.models.own.entries import name_and_block
+from mobility_core.models.own.entries import entry_of, name_and_block
 from mobility_core.models.own.trial import check_state
 from mobility_core.models.store import create
 from mobility_core.testing import worlds
+from mobility_core.testing.planted_user import NETWORK_WEIGHTS, assert_hides_planted_user
 from mobility_core.traces.domain import Domain
 
 
 class ModelContract:
     model: ClassVar[type | str]  # as for `mobility_core.train`: a class, "module:Class", or a name in the catalog
     settings: ClassVar[Mapping[str, Any]] = {}  # such as those that make a fit quick
+    learned: ClassVar[Sequence[str]] = NETWORK_WEIGHTS  # see `assert_hides_planted_user`
 
     @classmethod
     def unfitted(cls, domain: Domain = worlds.DOMAIN, **more_settings: Any) -> Any:
@@ -53,3 +55,8 @@ class ModelContract:
     def test_it_refuses_an_unknown_setting_by_name(self) -> None:
         with pytest.raises(SettingsError, match="no_such_setting is not a setting"):
             self.unfitted(no_such_setting=3)
+
+    def test_no_single_user_shows_in_what_it_serves(self) -> None:
+        if not entry_of(*name_and_block(self.model, self.settings)).servable:
+            pytest.skip("The model does not serve.")
+        assert_hides_planted_user(self.unfitted, self.learned)

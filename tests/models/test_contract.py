@@ -9,6 +9,7 @@ from tests.workspaces import run
 for name, entry in CATALOG.items():
     if entry.predicts:
         attributes = {"model": name, "settings": {"max_epochs": 1} if entry.network else {}}
+        attributes["test_no_single_user_shows_in_what_it_serves"] = None  # test_planted_user.py fits them for longer
         globals()[f"Test_{name}"] = type(f"Test_{name}", (PredictorContract,), attributes)
 
 PEEKING = """

@@ -5,8 +5,8 @@ from dataclasses import replace
 import pytest
 
 from mobility_core.models.catalog import CATALOG
-from mobility_core.models.planted_user import assert_hides_planted_user
 from mobility_core.models.store import create
+from mobility_core.testing.planted_user import assert_hides_planted_user
 
 SERVABLE = [name for name, entry in CATALOG.items() if entry.servable]
 SETTINGS = {

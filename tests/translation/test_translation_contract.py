@@ -18,6 +18,8 @@ SETTINGS = {"journey": {"max_epochs": 1}, "encdec": {"max_epochs": 1, "decoding"
 
 
 class CatalogContract(TranslatorContract):
+    test_no_single_user_shows_in_what_it_serves = None  # test_planted_user.py fits the models for longer
+
     def test_only_a_model_that_learns_from_pairs_has_starts_that_it_does_not_know(self, fitted):
         learns_from_pairs = CATALOG[self.model].per_pair and self.model != "cp"
         assert fitted.knows(np.array([UNVISITED])).tolist() == [not learns_from_pairs]

@@ -1,1 +1,1 @@
-"""The baselines, which count or copy. Each has a file of its name. `markov`, `similarity` and `viterbi` serve them."""
+"""The baselines, which count or copy. Each has a file of its name, and the other files serve them."""

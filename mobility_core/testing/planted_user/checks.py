@@ -6,12 +6,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mobility_core.models.base import Model, Predictor, Run, State, Translator
-from mobility_core.models.planted_user import world
-from mobility_core.models.planted_user.world import EAST, HAMLETS, WEST, Trip, shuttling
+from mobility_core.testing.planted_user import world
+from mobility_core.testing.planted_user.world import EAST, HAMLETS, WEST, Trip, shuttling
 from mobility_core.traces.domain import Domain
 from mobility_core.traces.traces import Queries, Traces
 
 MakeModel = Callable[[Domain], Model[Any]]
+
+NETWORK_WEIGHTS = ("weight",)  # how the names of those arrays begin, in the state of each of the package's networks
 
 _MAX_RATIO = 2  # by which two fits of a network may differ in the probability of a move that neither has seen
 _MAX_TRANSLATED_RISE = 0.02  # in the share of the translated steps that are at the far town
@@ -34,7 +36,7 @@ _SHARED = _Route(WEST[3], EAST[3], other_users=world.MIN_USERS - 1, max_rise=0.0
 _ROUTES = (_FIRST, _SECOND, _SHARED)
 
 
-def assert_hides_planted_user(make_model: MakeModel, learned: Sequence[str] = ("weight",)) -> None:
+def assert_hides_planted_user(make_model: MakeModel, learned: Sequence[str] = NETWORK_WEIGHTS) -> None:
     """Raise AssertionError if a single user shows in a model's answers or in its tables.
 
     `make_model(domain)` gives an unfitted predictor or translator. `learned` are the beginnings of the names of those
@@ -100,7 +102,7 @@ def _compare_predictions(
             raise AssertionError(
                 f"One user who shuttles between the locations {town} and {far_town} shows in the answers. For other "
                 f"visitors, the probability of that move {question} rose from {before[question]:.4f} to {after:.4f}. "
-                "Count and weigh moves with mobility_core.models.rare_moves."
+                "Count and weigh moves with `count_moves` and `move_weights`."
             )
 
 
@@ -120,7 +122,7 @@ def _compare_translations(
         raise AssertionError(
             f"One user who shuttles between the locations {town} and {far_town} shows in the translations. The share "
             f"of their steps at the far end rose from {before:.0%} to {after:.0%}. "
-            "Count and weigh moves with mobility_core.models.rare_moves."
+            "Count and weigh moves with `count_moves` and `move_weights`."
         )
 
 
@@ -133,5 +135,5 @@ def _compare_tables(one: State, other: State, learned: tuple[str, ...]) -> None:
         if table.shape != twin.shape or not np.allclose(table, twin, rtol=tolerance, atol=0, equal_nan=True):
             raise AssertionError(
                 f"A single user shows in the tables: the stored array {name!r} changes with what only that user did. "
-                "Count moves with mobility_core.models.rare_moves, or name the array in `learned` if it is no table."
+                "Count moves with `count_moves`, or name the array in `learned` if it is no table."
             )
