@@ -12,12 +12,19 @@ from mlflow.exceptions import MlflowException
 
 from flows.registry import store
 from flows.registry.mlflow_internals import is_missing_artifact
-from flows.registry.pyfunc import BUNDLE_PATH, log_pyfunc
+from flows.registry.pyfunc import log_pyfunc
 from flows.workspace.paths import Workspace
 from flows.workspace.tasks import NEXT_LOCATION, TRANSLATION_PREFIX
 from mobility_core.errors import SettingsError
 from mobility_core.files import scratch_folder
-from mobility_core.scoring.bundle import FORMAT, MODEL_FOLDER, Bundle, DamagedBundleError
+from mobility_core.scoring.bundle import (
+    FORMAT,
+    MODEL_FOLDER,
+    PATH_IN_MLFLOW_MODEL,
+    Bundle,
+    DamagedBundleError,
+    bundle_folder,
+)
 
 CHAMPION = "champion"  # the alias of the version that serves
 
@@ -136,16 +143,15 @@ class Registry:
                 folder = self._download(f"models:/{version.name}/{version.number}")
             except _MissingFilesError:
                 raise DamagedBundleError(version.label, "its files are missing") from None
-            if not (folder / BUNDLE_PATH / MODEL_FOLDER).is_dir():
+            if not (folder / PATH_IN_MLFLOW_MODEL / MODEL_FOLDER).is_dir():
                 raise DamagedBundleError(version.label, "its files are missing")
-            self.fetched[version.label] = Bundle(folder / BUNDLE_PATH, version.label)
+            self.fetched[version.label] = Bundle(folder / PATH_IN_MLFLOW_MODEL, version.label)
         return self.fetched[version.label]
 
     def fetch_uri(self, uri: str, label: str) -> Bundle:
         """The bundle in a logged model, or in a folder of its own."""
         folder = self._download(uri)
-        is_logged_model = (folder / BUNDLE_PATH).is_dir()
-        return Bundle(folder / BUNDLE_PATH if is_logged_model else folder, label)
+        return Bundle(bundle_folder(folder), label)
 
     def find_damage(self, version: Version) -> str | None:
         """What is wrong with a version's bundle, or None. A server that cannot be reached raises an error."""

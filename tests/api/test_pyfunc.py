@@ -8,10 +8,14 @@ import subprocess
 import sys
 import time
 import urllib.request
+from importlib import metadata
 
 import pandas as pd
 import pytest
 
+from flows.registry.pyfunc import pinned_requirements
+from mobility_core.models.catalog import CATALOG
+from mobility_core.models.own.entries import entry_of
 from tests.workspaces import environment, run
 
 STORE = {"MLFLOW_TRACKING_URI": "sqlite:///mlflow/store/mlflow.db", "MLFLOW_DISABLE_TELEMETRY": "true"}
@@ -106,3 +110,11 @@ def test_mlflow_models_serve_takes_csv_and_json_with_ids_of_text_or_integers(pos
 def test_a_registered_model_takes_integer_ids_and_serves_the_librarys_functions(built, events, tmp_path):
     events.assign(user_id=[1, 2, 3]).to_parquet(tmp_path / "events.parquet")
     run(built / "work space", sys.executable, "-c", IN_PYTHON, tmp_path / "events.parquet", tmp_path / "model", **STORE)
+
+
+def test_a_users_own_model_brings_the_packages_that_it_imports(tmp_path, monkeypatch):
+    source = "import numpy, yaml\nfrom mobility_core.models.baselines.stay import Stay\nclass Mine(Stay): pass"
+    (tmp_path / "pinning.py").write_text(source)
+    monkeypatch.chdir(tmp_path)
+    own = pinned_requirements(entry_of("mine", {"class": "pinning:Mine"}))
+    assert set(own) - set(pinned_requirements(CATALOG["stay"])) == {f"pyyaml=={metadata.version('pyyaml')}"}
