@@ -7,9 +7,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from mobility_core.models.base import Run
-from mobility_core.models.catalog import entry
 from mobility_core.models.ranking import best
+from mobility_core.models.store import train_predictor
 from mobility_core.places.geometry import travelled_km
 from mobility_core.records.reader import Snapshot, read_records
 from mobility_core.records.simulator import write_simulation
@@ -25,6 +24,8 @@ PAPER = {
     "median km travelled": 36.1,
     "gmm accuracy": 0.4822,
     "gmm top 3": 0.6508,
+    "vgmm accuracy": 0.4553,
+    "vgmm top 3": 0.6445,
     "pmm accuracy": 0.3373,
     "pmm top 3": 0.3717,
 }
@@ -44,11 +45,9 @@ def describe(dataset: Dataset, users: int) -> dict[str, float]:
     return {"locations": domain.size, "windows a user": len(km) / users, "median km travelled": float(np.median(km))}
 
 
-def score(dataset: Dataset, name: str) -> dict[str, float]:
+def score(dataset: Dataset, name: str, folder: Path) -> dict[str, float]:
     """A baseline's accuracy on the test users."""
-    model_class = entry(name).load()
-    model = model_class(dataset.domain, model_class.Settings())
-    model.fit(dataset.training_traces(), Run())
+    model = train_predictor(name, dataset, None, folder).model
     hits = []
     for shard in dataset.shards:
         traces = read_traces(shard, dataset.domain)
@@ -76,8 +75,8 @@ def main() -> None:
         dataset = discretize(clean / "events", Path(scratch, "data"), settings)
         dataset.require_examples()
         figures = {"events a user": validation.rows_read / arguments.users} | describe(dataset, arguments.users)
-        for name in ("gmm", "pmm", "stay"):
-            figures |= score(dataset, name)
+        for name in ("gmm", "vgmm", "pmm", "stay"):
+            figures |= score(dataset, name, Path(scratch, name))
     print(f"{arguments.users:,} simulated users, seed {arguments.seed}. Rejected records: {validation.rejected}")
     table = pd.DataFrame({"simulated": figures, "paper": PAPER}).loc[list(figures)]
     print(table.to_string(float_format="{:.4g}".format, na_rep=""))
