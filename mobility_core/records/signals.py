@@ -11,6 +11,7 @@ DAYS_AROUND = 15  # a day is compared with the median of this many days,
 WEEKS_AROUND = 7  # and with that of the same weekday in this many weeks,
 MIN_WEEKS = 3  # if there are at least these
 MIN_USUAL_EVENTS = 20  # with fewer a day, a quiet day is chance
+MIN_SHARE_OF_USUAL = 0.25  # a day with less has collapsed
 
 EARLIER_DAYS = 7  # whose share of unknown cells a day's share is compared with
 MIN_EVENTS_FOR_SHARE = 200  # a day

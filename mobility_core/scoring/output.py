@@ -1,5 +1,6 @@
 """Tables as CSV, Parquet or GeoJSON, by the file's ending."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import pandas as pd
@@ -15,10 +16,10 @@ _SIGNED_NUMBER = r"[-+][0-9]+(\.[0-9]+)?"  # such as a phone number, which begin
 _FEATURES_PER_FETCH = 10_000  # held in memory while GeoJSON is written
 
 
-def check_target(out: Path) -> None:
+def check_target(out: Path, endings: Sequence[str] = ENDINGS) -> None:
     """Refuse an output that cannot be written, before the work is done."""
-    if out.suffix.lower() not in ENDINGS:
-        raise SettingsError(f"The output {out} must end in one of {', '.join(ENDINGS)}.")
+    if out.suffix.lower() not in endings:
+        raise SettingsError(f"The output {out} must end in one of {', '.join(endings)}.")
     if out.is_dir():
         raise SettingsError(f"The output {out} is a folder. Name a file.")
 

@@ -19,10 +19,10 @@ from mobility_core.records.gate.checks import BETWEEN, Check
 from mobility_core.records.gate.disclosure import Disclosure
 from mobility_core.records.gate.reports import listing
 from mobility_core.records.settings import Clean
+from mobility_core.records.signals import MIN_SHARE_OF_USUAL
 from mobility_core.records.summaries import SINGLE_USER_LABELS
 from mobility_core.records.validation import UNUSABLE, Validation
 
-MIN_SHARE_OF_USUAL = 0.25  # a day with less has collapsed
 MAX_UNKNOWN_CELL_RISE = 0.1  # in the share of a day's events
 MIN_IDS_CARRIED_OVER = 0.05  # a few ids may escape a new hash
 MAX_UNGROUPED_SHARE = 0.5  # of the users
