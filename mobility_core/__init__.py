@@ -6,7 +6,19 @@ from typing import TYPE_CHECKING, Any
 from mobility_core.errors import DataError, MobilityError, SettingsError
 
 if TYPE_CHECKING:
-    from mobility_core.api import embeddings, evaluate, forecast, load, prepare, score, simulate, train, translate
+    from mobility_core.api import (
+        embeddings,
+        evaluate,
+        fit_people_per_device,
+        forecast,
+        load,
+        prepare,
+        score,
+        simulate,
+        stats,
+        train,
+        translate,
+    )
 
 __all__ = [
     "DataError",
@@ -14,11 +26,13 @@ __all__ = [
     "SettingsError",
     "embeddings",
     "evaluate",
+    "fit_people_per_device",
     "forecast",
     "load",
     "prepare",
     "score",
     "simulate",
+    "stats",
     "train",
     "translate",
 ]

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Self
 
 import pandas as pd
@@ -23,7 +23,7 @@ class ParsedEvents:
     input: Input  # with what the reader found
     clean: Clean
     placeholders: Array | None = None  # None: they are looked for among the rows that are cleaned
-    unparsed: Counter[str] = field(default_factory=Counter)  # rows by reason, of files that no gate has judged
+    unparsed: Counter[str] | None = None  # rows by reason. None for the store's files, which the gate has judged
 
     @classmethod
     def of(cls, records: ParsedRecords, clean: Clean) -> Self:
