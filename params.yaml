@@ -45,6 +45,9 @@ split:
 training:
   days: null                   # learn from the latest so many days only; null: from all
 
+retention:
+  days: null                   # `mobility prune` and each retraining delete older records; null keeps them
+
 translation:
   pairs: [[NL, KR], [NL, DE]]  # [from, to] groups; [] for none
   horizon: 6                   # steps after the shared start

@@ -12,7 +12,7 @@ from collections.abc import Sequence
 
 import typer
 
-from flows.commands import answers, operations, registry, upgrade, withdraw, workspace
+from flows.commands import answers, erasure, operations, registry, upgrade, withdraw, workspace
 from flows.commands.options import CommandWithSeveralEvents
 from mobility_core.errors import MobilityError
 from mobility_core.records.file_names import has_masked_name
@@ -43,6 +43,9 @@ app.command()(registry.promote)
 app.command()(operations.retrain)
 app.command()(operations.serve)
 app.command()(withdraw.withdraw)
+app.command()(erasure.remove)
+app.command()(erasure.forget)
+app.command()(erasure.prune)
 app.command()(workspace.simulate)
 app.command()(operations.stage)
 

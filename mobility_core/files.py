@@ -74,6 +74,16 @@ def remove_abandoned(parent: Path) -> None:
                 pass
 
 
+def free_path(wanted: Path) -> Path:
+    """`wanted`, or if that is taken the same with the first free number before its name."""
+    path = wanted
+    number = 1
+    while path.exists():
+        number += 1
+        path = wanted.with_name(f"{number}-{wanted.name}")
+    return path
+
+
 def write_text(target: Path, text: str) -> None:
     with atomic_write(target) as draft:
         draft.write_text(text, encoding="utf-8", errors="replace")

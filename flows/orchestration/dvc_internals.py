@@ -1,22 +1,26 @@
 """All that relies on DVC's Python classes, which it does not promise to keep.
 
-Its commands cannot give the graph or a stage's state without a process for each, nor a failed stage's exit status.
-`pyproject.toml` bounds DVC's version, and `tests/operations/test_pipeline.py` tells whether a newer one fits.
+Its commands cannot give the graph or a stage's state without a process for each, nor a failed stage's exit status,
+and they cannot delete single files from the cache or a remote.
+`pyproject.toml` bounds DVC's version, and `tests/operations/test_pipeline.py` and `tests/erasure/test_commands.py` tell
+whether a newer one fits.
 """
 
 import logging
 import re
+import shutil
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any
 
 import psutil
 from dvc import rwlock
 from dvc.dependency.param import MissingParamsError
 from dvc.exceptions import DvcException
+from dvc.fs import RemoteMissingDepsError
 from dvc.lock import LockError
 from dvc.repo import Repo
 from dvc.repo.reproduce import get_active_graph, plan_repro
@@ -37,6 +41,45 @@ class DvcStage:
     upstream: list[str]  # the stages whose outputs it reads
 
 
+@dataclass(frozen=True)
+class DvcStorage:
+    """The cache or a remote. Its paths are those of its own file system."""
+
+    remote_name: str | None  # None for the cache
+    may_be_shared: bool  # with other workspaces
+    _files: Any  # DVC's file system
+    _root: str
+
+    @property
+    def title(self) -> str:
+        return f"the DVC remote {self.remote_name}" if self.remote_name else "DVC's cache"
+
+    @property
+    def folder(self) -> Path | None:
+        """None unless it is on this machine's file system."""
+        return Path(self._root) if self._files.protocol == "local" else None
+
+    def objects(self) -> dict[str, str]:
+        """The path of each file, by its hash. That of a folder's list of files ends in `.dir`."""
+        return {"".join(PurePath(path).parts[-2:]): path for path in self._find("files", "md5")}
+
+    def run_entries(self) -> list[str]:
+        return self._find("runs")
+
+    def read(self, path: str) -> bytes:
+        return bytes(self._files.cat_file(path))
+
+    def fetch(self, path: str, target: Path) -> None:
+        with self._files.open(path, "rb") as source, target.open("wb") as sink:
+            shutil.copyfileobj(source, sink)
+
+    def delete(self, path: str) -> None:
+        self._files.rm_file(path)
+
+    def _find(self, *folder: str) -> list[str]:
+        return list(self._files.find(self._files.join(self._root, *folder)))
+
+
 class DvcProject:
     """For use in the workspace's root folder, as DVC names stages relative to the current one."""
 
@@ -49,6 +92,26 @@ class DvcProject:
 
     def close(self) -> None:
         self._repo.close()
+
+    @property
+    def site_cache(self) -> Path:
+        """A folder outside the workspace, where DVC remembers its files' names and hashes, and what remotes have."""
+        return Path(self._repo.site_cache_dir)
+
+    def cache(self) -> DvcStorage:
+        root = self._repo.cache.local_cache_dir
+        is_inside = Path(root).resolve().is_relative_to(Path(self._repo.root_dir).resolve())
+        return DvcStorage(None, not is_inside, self._repo.cache.local.fs, root)
+
+    def remote_names(self) -> list[str]:
+        return sorted(self._repo.config["remote"])
+
+    def remote(self, name: str) -> DvcStorage:
+        try:
+            remote = self._repo.cloud.get_remote(name)
+        except (DvcException, RemoteMissingDepsError) as error:
+            raise SettingsError(f"DVC cannot open the remote {name}: {error}") from None
+        return DvcStorage(name, True, remote.fs, remote.path)
 
     def read_stages(self) -> list[DvcStage]:
         """In the order in which `dvc repro` runs them."""

@@ -54,7 +54,7 @@ class Delivery:
         write_json(self.scores / "receipt.json", asdict(receipt))
 
     def has_changed(self) -> bool:
-        return _delivery_at(self.workspace, self.path) != self
+        return delivery_at(self.workspace, self.path) != self
 
 
 class Arrivals(NamedTuple):
@@ -64,9 +64,8 @@ class Arrivals(NamedTuple):
 
 def inbox_folder(workspace: Workspace) -> Path:
     """Made if it is not there."""
-    folder = workspace.data / "inbox"
-    (folder / _CELLS).mkdir(parents=True, exist_ok=True)
-    return folder
+    (workspace.inbox / _CELLS).mkdir(parents=True, exist_ok=True)
+    return workspace.inbox
 
 
 def cell_tables(workspace: Workspace) -> list[Path]:
@@ -74,11 +73,15 @@ def cell_tables(workspace: Workspace) -> list[Path]:
     return _finished_entries(inbox_folder(workspace) / _CELLS)
 
 
+def all_deliveries(workspace: Workspace) -> list[Delivery]:
+    """Scored or not, but without those whose names say that they are unfinished."""
+    return _deliveries_at(workspace, [path for path in _finished_entries(workspace.inbox) if path.name != _CELLS])
+
+
 def find_arrivals(workspace: Workspace, settle_seconds: float) -> Arrivals:
     """The deliveries to score. One is ready if neither it nor the circumstances change for `settle_seconds`."""
     circumstances = _circumstances(workspace)
-    paths = [path for path in _finished_entries(inbox_folder(workspace)) if path.name != _CELLS]
-    due = [delivery for delivery in _deliveries_at(workspace, paths) if _is_due(delivery, circumstances)]
+    due = [delivery for delivery in all_deliveries(workspace) if _is_due(delivery, circumstances)]
     if due:
         time.sleep(settle_seconds)
     if _circumstances(workspace) != circumstances:
@@ -144,10 +147,10 @@ def _finished_entries(folder: Path) -> list[Path]:
 
 
 def _deliveries_at(workspace: Workspace, paths: list[Path]) -> list[Delivery]:
-    return [delivery for path in paths if (delivery := _delivery_at(workspace, path))]
+    return [delivery for path in paths if (delivery := delivery_at(workspace, path))]
 
 
-def _delivery_at(workspace: Workspace, path: Path) -> Delivery | None:
+def delivery_at(workspace: Workspace, path: Path) -> Delivery | None:
     """None if it is gone, empty, or a folder with an unfinished file."""
     inside = sorted(path.rglob("*")) if path.is_dir() else [path]
     try:

@@ -14,6 +14,7 @@ from pathlib import Path
 from flows.orchestration import inbox
 from flows.registry import scoring
 from flows.registry.versions import CHAMPION, Registry, open_registry
+from flows.workspace.forgotten import read_forgotten
 from flows.workspace.paths import Workspace
 from flows.workspace.tasks import Task
 from mobility_core.errors import MobilityError
@@ -111,7 +112,8 @@ class _InboxRun:
         if delivery in self._remembered:
             return
         input = input_settings(self._champion, self._workspace.params.input, EventStore(self._workspace.records))
-        self._remembered[delivery] = self._memory.remember(delivery, input, self._champion.settings.clean)
+        clean = self._champion.settings.clean
+        self._remembered[delivery] = self._memory.remember(delivery, input, clean, read_forgotten(self._workspace))
         self._present = None
         self._present_files.close()
 

@@ -43,8 +43,12 @@ class Pipeline:
         if step == SNAPSHOTS:
             self._require_files(changed)
         if changed:
-            self._reproduce(step, changed)
+            self._run_process(step, [*PYTHON_MODULE, "flows.orchestration.dvc_internals", *changed])
         return bool(changed)
+
+    def prune(self) -> None:
+        """Apply `retention`. It changes `dvc.lock` and the snapshots, so the steps need a new `Pipeline` after it."""
+        self._run_process("prune", [*PYTHON_MODULE, "flows", "prune", "--yes"])
 
     def _changed_stages(self, step: str) -> list[str]:
         self._project.require_idle()
@@ -55,8 +59,7 @@ class Pipeline:
             if missing := self._project.missing_outputs(snapshot):
                 raise SettingsError(f"The files of {', '.join(missing)} are missing. Run `dvc checkout` or `dvc pull`.")
 
-    def _reproduce(self, step: str, stages: Sequence[str]) -> None:
-        command = [*PYTHON_MODULE, "flows.orchestration.dvc_internals", *stages]
+    def _run_process(self, step: str, command: list[str]) -> None:
         printed = []
         with tethered(command, cwd=self._workspace.root, env=_stage_environment(), stdout=subprocess.PIPE) as process:
             for line in self._without_tracebacks(step, process.stdout or ()):

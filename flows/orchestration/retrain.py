@@ -44,6 +44,8 @@ def retrain() -> State[Any]:
         _limit_training()
         try:
             all_tasks = tasks(workspace)  # reads params.yaml, so that wrong settings stop the run here
+            if workspace.params.retention.days is not None:
+                _prune(workspace)
             _run_steps(workspace)
         except MobilityError as error:
             return Failed(message=str(error), data=error)  # raising it would bury the message in a traceback
@@ -70,6 +72,14 @@ def _run_steps(workspace: Workspace) -> None:
                 states[step].result()
         finally:
             _await_recording(states.values())
+
+
+@task(name="prune", cache_policy=NO_CACHE)
+def _prune(workspace: Workspace) -> None:
+    """Before training, so that no model learns from expired records, and a failed stage keeps none of them."""
+    with closing(DvcProject(workspace.root)) as project:
+        pipeline = Pipeline(workspace, project, _log)
+    pipeline.prune()
 
 
 @task(

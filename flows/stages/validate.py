@@ -3,8 +3,9 @@
 import logging
 import re
 
+from flows.workspace.forgotten import keep_local_copy, read_forgotten
 from flows.workspace.paths import Workspace
-from flows.workspace.snapshots import stored_snapshots
+from flows.workspace.snapshots import added_names, stored_snapshots
 from flows.workspace.yaml_files import read_yaml
 from mobility_core.errors import DataError, SettingsError
 from mobility_core.files import remove, write_json
@@ -21,8 +22,10 @@ def run(workspace: Workspace) -> None:
     params = workspace.params
     expectations = _read_expectations(workspace)
     snapshots = stored_snapshots(workspace)
+    forgotten = read_forgotten(workspace)
+    keep_local_copy(workspace, forgotten)  # in a clone, which has only DVC's
     try:
-        with EventStore(workspace.records).updating(snapshots, params.input, params.clean) as validation:
+        with EventStore(workspace.records).updating(snapshots, params.input, params.clean, forgotten) as validation:
             _report(workspace, validation)
             _gate(workspace, validation, expectations)
     except DataError as error:
@@ -60,10 +63,10 @@ def _read_expectations(workspace: Workspace) -> Expectations | None:
 def _how_to_remove(workspace: Workspace, message: str) -> list[str]:
     """A sentence for each added snapshot that the message names, alone or as the folder of a file."""
     advice = []
-    for pointer in sorted(workspace.raw.glob("*.dvc")):
-        name = re.escape(pointer.stem)
+    for snapshot in sorted(added_names(workspace)):
+        name = re.escape(snapshot)
         if re.search(rf"(?<!\S){name}/|snapshot {name}(?![\w-])", message):
-            advice.append(f"To take the snapshot {pointer.stem} out, run `dvc remove --outs data/raw/{pointer.name}`.")
+            advice.append(f"To take the snapshot {snapshot} out, run `mobility remove {snapshot}`.")
     return advice
 
 

@@ -1,20 +1,23 @@
 """`params.yaml`: reading, checking and editing it."""
 
 import re
-from collections.abc import Iterable, MutableMapping
+from collections.abc import Iterable, Mapping, MutableMapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, ValidationInfo, field_validator
 
-from flows.workspace.yaml_files import parse_yaml, read_yaml
+from flows.workspace.yaml_files import parse_yaml, read_yaml, yaml_text
 from mobility_core.errors import SettingsError
+from mobility_core.files import write_text
 from mobility_core.models.catalog import CATALOG
 from mobility_core.models.own.source import CLASS_KEY, CLASS_PATH
 from mobility_core.section import Section
 from mobility_core.settings import Settings
 
 SNAPSHOT_NAME = r"^[A-Za-z0-9][A-Za-z0-9_.-]*$"  # safe in a path and in a command
+
+_LONGEST_RETENTION_DAYS = 36_500
 
 # The name of a user's own model goes into paths, commands, DVC's stages and MLflow's aliases.
 _OWN_NAME = re.compile(r"[a-z][a-z0-9_-]{0,39}")
@@ -24,6 +27,10 @@ _TAKEN_NAME = re.compile(r"champion|latest|v\d+|nan|null|true|false")  # by the 
 class Simulation(Section):
     users: int = Field(10_000, ge=1)
     seed: int = Field(0, ge=0)
+
+
+class Retention(Section):
+    days: int | None = Field(None, ge=1, le=_LONGEST_RETENTION_DAYS)  # None: records are kept for ever
 
 
 class RegistrySettings(Section):
@@ -37,6 +44,7 @@ class Params(Settings):
     models: dict[str, dict[str, Any] | None]  # each model checks its own block
     pair_models: dict[str, dict[str, Any] | None] = Field(default_factory=dict)
     studies: tuple[Literal["audit", "backtest", "withheld_starts"], ...] = ()
+    retention: Retention = Field(default_factory=Retention)
     registry: RegistrySettings = Field(default_factory=RegistrySettings)
 
     @field_validator("models", "pair_models")
@@ -99,6 +107,14 @@ def read_changed(path: Path, changes: Iterable[str]) -> Any:
             raise SettingsError(f"--set takes KEY=YAML, such as window=3, and not {change!r}.")
         set_value(document, key.strip(), parse_yaml(text, f"The value of {key}"))
     return document
+
+
+def write_values(path: Path, values: Mapping[str, Any]) -> None:
+    """Change settings in a `params.yaml`, by their dotted keys."""
+    document = read_yaml(path)
+    for key, value in values.items():
+        set_value(document, key, value)
+    write_text(path, yaml_text(document))
 
 
 def set_value(document: Any, dotted_key: str, value: Any) -> None:

@@ -85,14 +85,19 @@ class Forgotten:
         codes, ids = values.ids(columns)
         return self._has_ids(ids)[codes]
 
+    def has_id(self, parts: Sequence[str]) -> bool:
+        """As `has_users`, for one id."""
+        return bool(self.has_users([pa.chunked_array([[part]], pa.string()) for part in parts]).all())
+
     def is_mentioned_in(self, column: pa.ChunkedArray) -> Bools:
         """The values that are a distinctive id of a forgotten user, or have one among their words."""
         codes, texts = values.labels([column])
+        is_number = pa.types.is_integer(column.type) or pa.types.is_floating(column.type)
         candidates = np.flatnonzero(_is_distinctive(texts))
         texts_to_search = texts.take(candidates)
         is_mention = np.zeros(len(texts), bool)
         is_mention[candidates] = self._has_ids(texts_to_search)
-        for word_break in _WORD_BREAKS:
+        for word_break in () if is_number else _WORD_BREAKS:
             words = pc.split_pattern_regex(texts_to_search, word_break)
             owner = pc.list_parent_indices(words).to_numpy()
             is_part = pc.list_value_length(words).to_numpy()[owner] > 1

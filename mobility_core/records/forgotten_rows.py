@@ -73,6 +73,8 @@ def names_forgotten(forgotten: Forgotten, name: str, column: pa.ChunkedArray) ->
     can_hold_ids = not (pa.types.is_nested(column.type) or pa.types.is_temporal(column.type))
     if not can_hold_ids:
         return np.zeros(len(column), bool)
+    if pa.types.is_floating(column.type):  # most are coordinates, which would take long to spell out
+        column = values.blank(column, values.numbers(column) % 1 != 0)
     is_named = forgotten.is_mentioned_in(column)
     return is_named | forgotten.has_users([column]) if PARTY_COLUMN.fullmatch(name.strip()) else is_named
 

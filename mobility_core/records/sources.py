@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
 from pathlib import Path
+from typing import Literal, TypeAlias
 
 import pandas as pd
 import pyarrow as pa
@@ -18,6 +19,7 @@ from mobility_core.records.formats import geolife
 from mobility_core.records.formats.contents import Chunk, Contents, Rows
 from mobility_core.records.formats.frames import open_frame
 from mobility_core.records.formats.geodata import open_geodata
+from mobility_core.records.formats.headers import Header
 from mobility_core.records.formats.parquet import open_parquet
 from mobility_core.records.formats.text import open_text
 from mobility_core.records.formats.workbooks import open_workbook
@@ -42,6 +44,8 @@ MAGIC_BYTES = 64
 PARQUET = b"PAR1"
 ZIP = b"PK\x03\x04"
 OLD_WORKBOOK = b"\xd0\xcf\x11\xe0"
+
+Format: TypeAlias = Literal["parquet", "geodata", "workbook", "text"]
 
 
 @dataclass(frozen=True)
@@ -77,9 +81,9 @@ def reading(file: File) -> Iterator[None]:
 def open_table(file: File, layout: Layout) -> OpenedTable:
     """The columns that have a role in `layout`. A file that lacks a needed one is refused."""
     from_path = path_columns(file, layout)
-    layout = replace(_layout_of(file, layout), path_columns=tuple(from_path))
+    layout = layout_for(file, layout)
     with reading(file):
-        contents = _open(file, layout)
+        contents = open_contents(file, layout)
     if not contents.header:
         return OpenedTable(header=[], columns={}, chunks=iter(()))
     columns = layout.columns(contents.header, file.name)
@@ -88,6 +92,11 @@ def open_table(file: File, layout: Layout) -> OpenedTable:
     header = [*contents.header, *(name for name in from_path if name not in contents.header)]
     stored = [name for name in wanted if name not in constants]
     return OpenedTable(header=header, columns=columns, chunks=_chunks(file, contents, stored, constants))
+
+
+def layout_for(file: File, layout: Layout) -> Layout:
+    """`layout` as it applies to one file, whose format or path may settle some columns."""
+    return replace(_layout_of(file, layout), path_columns=tuple(path_columns(file, layout)))
 
 
 def path_columns(file: File, layout: Layout) -> dict[str, str]:
@@ -105,22 +114,38 @@ def _layout_of(file: File, layout: Layout) -> Layout:
     return geolife.track_layout(file, layout) if geolife.is_track(file) else layout
 
 
-def _open(file: File, layout: Layout) -> Contents:
-    """The format is told from the content, whatever the name. Only GeoLife's tracks are known by their ending."""
+def open_contents(file: File, layout: Layout) -> Contents:
+    """All the columns that the file itself holds. `layout` is as `layout_for` gives it."""
     if isinstance(file.source, pd.DataFrame):
         return open_frame(file.source)
     path = file.source
-    magic = _first_bytes(path)
+    match format_of(path):
+        case "parquet":
+            return open_parquet(path)
+        case "geodata":
+            return open_geodata(path, file.name, layout)
+        case "workbook":
+            return open_workbook(path, file.name, layout)
+        case "text":
+            return open_text(path, first_bytes(path), file.name, layout, header=fixed_header(file))
+
+
+def format_of(path: Path) -> Format:
+    """It is told from the content, whatever the name."""
+    magic = first_bytes(path)
     if magic.startswith(PARQUET):
-        return open_parquet(path)
+        return "parquet"
     if is_gis_file(path, magic):
-        return open_geodata(path, file.name, layout)
-    if magic.startswith((ZIP, OLD_WORKBOOK)):
-        return open_workbook(path, file.name, layout)
-    return open_text(path, magic, file.name, layout, header=geolife.HEADER if geolife.is_track(file) else None)
+        return "geodata"
+    return "workbook" if magic.startswith((ZIP, OLD_WORKBOOK)) else "text"
 
 
-def _first_bytes(path: Path) -> bytes:
+def fixed_header(file: File) -> Header | None:
+    """That of GeoLife's tracks, which are known by their ending."""
+    return geolife.HEADER if geolife.is_track(file) else None
+
+
+def first_bytes(path: Path) -> bytes:
     with path.open("rb") as stream:
         return stream.read(MAGIC_BYTES)
 

@@ -13,6 +13,7 @@ from mobility_core.records import times
 from mobility_core.records.cell_history import overlaid
 from mobility_core.records.cleaning import Cleaner, CleanShard
 from mobility_core.records.feed_end import FeedEnd, feed_end
+from mobility_core.records.forgotten import NOBODY, Forgotten
 from mobility_core.records.intervals import ALL_TIME, Interval
 from mobility_core.records.parsed_files import StoredFile, chunks_of
 from mobility_core.records.row_times import count_rows
@@ -40,6 +41,7 @@ class Records:
     deliveries: Sequence[StoredFile] = ()
     ends_with_deliveries: bool = False  # whether `latest` is where they end, even if the store's own events go on
     exclude_groups: Sequence[str] | None = None  # by default those of the model's training
+    forgotten: Forgotten = NOBODY  # who get no answer, and count in none
 
 
 @dataclass(frozen=True)
@@ -100,6 +102,7 @@ def _clean(bundle: Bundle, records: Records, work: Path) -> CleanRecords:
         work,
         known_cells=overlaid(bundle.cells, records.store.cell_table if records.store else None),
         earlier_files=stored_files,
+        forgotten=records.forgotten,
     )
     files = [*stored_files, *parsed.stored_files]
 
@@ -115,7 +118,7 @@ def _clean(bundle: Bundle, records: Records, work: Path) -> CleanRecords:
     for name in ("events", "rejected"):
         (work / name).mkdir()
     cleaner = Cleaner.of(files, parsed.cells, parsed.input, bundle.settings.clean, interval=interval)
-    list(cleaner.map(partial(_write_shard, work)))
+    list(cleaner.map(partial(_write_shard, work, records.forgotten)))
     shards = shard_files(work / "events")
 
     excluded = bundle.settings.visitors.exclude_groups if records.exclude_groups is None else records.exclude_groups
@@ -147,6 +150,8 @@ def _end_of_deliveries(deliveries: Sequence[StoredFile], end_of_all: FeedEnd) ->
     return feed_end(deliveries, before=at_the_end.stop) or end_of_all
 
 
-def _write_shard(work: Path, shard: CleanShard) -> None:
+def _write_shard(work: Path, forgotten: Forgotten, shard: CleanShard) -> None:
+    """The store of a clone may have been filled before the list of forgotten users reached it."""
+    shard = shard.where(~forgotten.has_keys(shard.rows.user_numbers)[shard.placed.user])
     shard.write_events(work / "events")
     shard.write_rejected(work / "rejected")

@@ -67,9 +67,9 @@ def test_init_says_which_kind_of_code_it_assumed(tmp_path, write):
 def test_a_faulty_snapshot_can_be_taken_out_as_advised(tmp_path, write):
     run(tmp_path, "mobility", "init", "w", "--events", write("a.csv", walkers(40).to_csv()))
     add_snapshot(Workspace(tmp_path / "w"), [write("b.csv", "what,else\na,b\n")], [], "bad")
-    advice = "dvc remove --outs data/raw/bad.dvc"
+    advice = "mobility remove bad"
     assert advice in run(tmp_path / "w", "dvc", "repro", "validate", status=255)
-    run(tmp_path / "w", *advice.split())
+    run(tmp_path / "w", *advice.split(), "--yes")
     run(tmp_path / "w", "dvc", "repro", "validate")
 
 

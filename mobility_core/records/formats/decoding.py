@@ -16,11 +16,15 @@ ENCODING_BYTES = 4
 AS_WINDOWS_1252 = "mobility_core.as_windows_1252"
 
 
+def compression_of(magic: bytes) -> str | None:
+    """Arrow's name for that of a file which begins with these bytes."""
+    return next((kind for start, kind in COMPRESSIONS.items() if magic.startswith(start)), None)
+
+
 def read_text(path: Path, magic: bytes, block_characters: int) -> Iterator[str]:
     """A file that begins with the bytes `magic`, in pieces of `block_characters`, with every line end as a newline."""
-    compression = next((kind for start, kind in COMPRESSIONS.items() if magic.startswith(start)), None)
     codecs.register_error(AS_WINDOWS_1252, _as_windows_1252)
-    with path.open("rb") as raw, io.BufferedReader(pa.input_stream(raw, compression)) as stream:
+    with path.open("rb") as raw, io.BufferedReader(pa.input_stream(raw, compression_of(magic))) as stream:
         encoding = json.detect_encoding(stream.peek(ENCODING_BYTES)[:ENCODING_BYTES])
         with io.TextIOWrapper(stream, encoding, errors=AS_WINDOWS_1252) as text:
             yield from iter(partial(text.read, block_characters), "")

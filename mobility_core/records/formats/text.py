@@ -40,13 +40,29 @@ class Top(NamedTuple):
     """The first lines of `text` that are not empty."""
 
 
+class TextTable(NamedTuple):
+    preamble: str
+    """All that comes before the records, with the header."""
+    blocks: Iterator[str]
+    """Each is some whole records."""
+    splitter: BlockSplitter
+
+
 def open_text(path: Path, magic: bytes, name: str, layout: Layout, header: Header | None = None) -> Contents:
     """A file that begins with the bytes `magic`, which messages call `name`. A format may fix its `header`."""
+    table = find_table(path, magic, name, layout, header)
+    if table is None:
+        return EMPTY
+    return Contents(header=list(table.splitter.header), chunks=partial(_chunks, table.blocks, table.splitter))
+
+
+def find_table(path: Path, magic: bytes, name: str, layout: Layout, header: Header | None = None) -> TextTable | None:
+    """As `open_text`, with the records still as text. None if the file is empty."""
     blocks = _whole_records(read_text(path, magic, BLOCK_CHARACTERS), name)
     top = _read_top(blocks)
     lines = [line.group().rstrip("\n") for line in top.lines]
     if not lines or (header and len(lines) <= header.first_record):
-        return EMPTY
+        return None
     if CONTROL_CHARACTER.search(top.text, endpos=SNIFFED_CHARACTERS):
         raise DataError(
             f"{name} is not a table: its first line is not a header or a record, nor any other text. "
@@ -56,7 +72,7 @@ def open_text(path: Path, magic: bytes, name: str, layout: Layout, header: Heade
     splitter = BlockSplitter(separator=_separator(lines[header.model_row]), header=header.names)
     start = top.lines[header.first_record - 1].end() if header.first_record else 0
     records = filter(None, chain([top.text[start:]], blocks))
-    return Contents(header=header.names, chunks=partial(_chunks, records, splitter))
+    return TextTable(preamble=top.text[:start], blocks=records, splitter=splitter)
 
 
 def _read_top(blocks: Iterator[str]) -> Top:

@@ -20,8 +20,7 @@ LARGEST_EXACT_NUMBER = 1e15
 
 def open_workbook(path: Path, name: str, layout: Layout) -> Contents:
     """The rows of every sheet that has the columns. Messages call the file `name`."""
-    filled = map(_filled_rows, _read_sheets(path, name))
-    sheets = [_as_frame(rows, layout) for rows in filled if rows]
+    sheets = [as_frame(rows, layout) for rows in read_sheets(path, name)]
     if not sheets:
         return EMPTY
     usable = [sheet for sheet in sheets if not layout.missing(list(sheet.columns))]
@@ -32,14 +31,16 @@ def open_workbook(path: Path, name: str, layout: Layout) -> Contents:
     return open_frame(pd.concat(usable))
 
 
-def _read_sheets(path: Path, name: str) -> list[Sheet]:
+def read_sheets(path: Path, name: str) -> list[list[list[str]]]:
+    """The filled rows of each sheet that has any, as text."""
     from python_calamine import CalamineError, CalamineWorkbook
 
     try:
         with path.open("rb") as stream, CalamineWorkbook.from_filelike(stream) as book:
-            return [book.get_sheet_by_name(sheet, load_merged_cells=False).to_python() for sheet in book.sheet_names]
+            sheets = [book.get_sheet_by_name(sheet, load_merged_cells=False).to_python() for sheet in book.sheet_names]
     except CalamineError:
         raise DataError(f"{name} is an archive or a damaged workbook. Unpack it, or save it as CSV.") from None
+    return list(filter(None, map(_filled_rows, sheets)))
 
 
 def _filled_rows(sheet: Sheet) -> list[list[str]]:
@@ -53,6 +54,6 @@ def _text(value: object) -> str:
     return str(value)
 
 
-def _as_frame(rows: list[list[str]], layout: Layout) -> pd.DataFrame:
+def as_frame(rows: list[list[str]], layout: Layout) -> pd.DataFrame:
     header = find_header(rows[:HEADER_WITHIN], layout)
     return pd.DataFrame(rows[header.first_record :], columns=header.names)

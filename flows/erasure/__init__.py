@@ -1,0 +1,1 @@
+"""What `mobility forget`, `prune` and `remove` do to each place in a workspace."""
