@@ -78,4 +78,5 @@ class Stays:
     @cached_property
     def last_event(self) -> Ints:
         """(stays,)"""
-        return np.append(self.first_event, len(self.stay))[1:] - 1
+        next_first_event: Ints = np.append(self.first_event, len(self.stay))[1:]
+        return next_first_event - 1
