@@ -52,6 +52,13 @@ translation:
   pairs: [[NL, KR], [NL, DE]]  # [from, to] groups; [] for none
   horizon: 6                   # steps after the shared start
 
+statistics:
+  absence_hours: 48            # a longer silence ends a stay
+  min_stay_minutes: 60         # at a place, of a visitor who did not just pass through
+  people_per_device: null      # such as {default: 4.0, DE: 3.6}; null counts devices
+  zones: null                  # a file of polygons to count by; null counts by location
+  zone_name: null              # the property that labels them
+
 privacy:
   min_count: 16                # smaller counts of people are withheld
 

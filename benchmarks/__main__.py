@@ -12,6 +12,7 @@ from benchmarks.timing import run
 BENCHMARKS = {
     "preparation": "preparation.preparation",
     "reading": "reading.reading",
+    "statistics": "visitor_counts.statistics",
     "training": "networks.training",
     "scoring": "networks.scoring",
     "linking": "translation.linking",

@@ -12,7 +12,7 @@ from collections.abc import Sequence
 
 import typer
 
-from flows.commands import answers, erasure, operations, registry, upgrade, withdraw, workspace
+from flows.commands import answers, erasure, operations, registry, stats, upgrade, withdraw, workspace
 from flows.commands.options import CommandWithSeveralEvents
 from mobility_core.errors import MobilityError
 from mobility_core.records.file_names import has_masked_name
@@ -38,6 +38,7 @@ app.command()(workspace.results)
 app.command()(answers.score)
 app.command()(answers.translate)
 app.command()(answers.forecast)
+app.command()(stats.stats)
 app.command()(registry.models)
 app.command()(registry.promote)
 app.command()(operations.retrain)

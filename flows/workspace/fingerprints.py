@@ -1,5 +1,6 @@
 """A fingerprint of the code behind each stage. Stages depend on them, so DVC reruns those whose code has changed."""
 
+import glob
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -63,6 +64,7 @@ def stage_code(params: Params) -> dict[str, StageCode]:
         "simulate": StageCode(_stage("simulate")),
         "validate": StageCode(_stage("validate")),
         "discretize": StageCode(_stage("discretize")),
+        "statistics": StageCode(_stage("statistics")),
         "link": StageCode(_stage("link")),
         "evaluate": StageCode(_stage("evaluate"), models=trained),
         "register": StageCode(_stage("register"), models=servable),
@@ -86,10 +88,20 @@ def current_fingerprints(params: Params, own: Mapping[str, ClassSource]) -> dict
 
 
 def write_fingerprints(workspace: Workspace) -> None:
-    for name, fingerprint in current_fingerprints(workspace.params, own_sources(workspace)).items():
+    fingerprints = current_fingerprints(workspace.params, own_sources(workspace))
+    fingerprints["statistics"] = digest(fingerprints["statistics"], *_zone_files(workspace))
+    for name, fingerprint in fingerprints.items():
         path = workspace.fingerprints / name
         if not path.is_file() or path.read_text() != fingerprint:
             write_text(path, fingerprint)
+
+
+def _zone_files(workspace: Workspace) -> list[Path]:
+    """DVC has no optional dependency, so `statistics.zones` counts as code. A Shapefile is several files."""
+    if workspace.params.statistics.zones is None:
+        return []
+    zones = workspace.root / workspace.params.statistics.zones
+    return sorted(zones.parent.glob(f"{glob.escape(zones.stem)}.*"))
 
 
 def read_fingerprint(workspace: Workspace, name: str) -> str:

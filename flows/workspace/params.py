@@ -14,6 +14,7 @@ from mobility_core.models.catalog import CATALOG
 from mobility_core.models.own.source import CLASS_KEY, CLASS_PATH
 from mobility_core.section import Section
 from mobility_core.settings import Settings
+from mobility_core.statistics.settings import Statistics
 
 SNAPSHOT_NAME = r"^[A-Za-z0-9][A-Za-z0-9_.-]*$"  # safe in a path and in a command
 
@@ -33,6 +34,11 @@ class Retention(Section):
     days: int | None = Field(None, ge=1, le=_LONGEST_RETENTION_DAYS)  # None: records are kept for ever
 
 
+class StatisticsSettings(Statistics):
+    zones: str | None = None  # a file of polygons, from the workspace's folder. None: count by location
+    zone_name: str | None = None
+
+
 class RegistrySettings(Section):
     prefix: str = Field("", pattern=r"^[A-Za-z0-9_.-]*$")
 
@@ -45,6 +51,7 @@ class Params(Settings):
     pair_models: dict[str, dict[str, Any] | None] = Field(default_factory=dict)
     studies: tuple[Literal["audit", "backtest", "withheld_starts"], ...] = ()
     retention: Retention = Field(default_factory=Retention)
+    statistics: StatisticsSettings = Field(default_factory=StatisticsSettings)
     registry: RegistrySettings = Field(default_factory=RegistrySettings)
 
     @field_validator("models", "pair_models")

@@ -111,6 +111,13 @@ class Input(Section):
         pd.to_datetime(["?"], format=pattern, errors="coerce")  # refuses an unknown directive
         return pattern
 
+    def completed_by(self, earlier: "Input") -> "Input":
+        """What these settings leave open is as the reader found it `earlier`, since a small file may not show it."""
+        open_keys = ["timezone", "cell_parts"]
+        if self.columns == earlier.columns:
+            open_keys += ["clock_format", "date_order", "group_codes"]
+        return self.model_copy(update={key: getattr(self, key) or getattr(earlier, key) for key in open_keys})
+
 
 def as_list(names: str | list[str]) -> list[str]:
     """A role is mapped to one column, or to a list of columns that are joined."""

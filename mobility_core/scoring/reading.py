@@ -70,23 +70,14 @@ def cleaned(bundle: Bundle, records: Records | CleanRecords) -> Iterator[CleanRe
 def input_settings(bundle: Bundle, given: Input | None, store: EventStore | None = None) -> Input:
     """How to read records. What the settings leave open is as in training, since a small file may not show it."""
     trained = bundle.settings.input
-    given = given or trained
     known_cells_input = store.input if store and store.is_filled else trained
-    settled = {
-        "timezone": given.timezone or bundle.saved.domain.clock.timezone,
-        "cell_parts": given.cell_parts or known_cells_input.cell_parts,  # as in the ids of the latest cell table
-    }
-    has_training_layout = given.columns == trained.columns
-    if not has_training_layout:
-        return given.model_copy(update=settled)
     knows_clock_formats = "clock_format" in trained.model_fields_set
-    trained_clock_format = trained.clock_format if knows_clock_formats else "hhmm"  # as the first release read them
-    conventions = {
-        "clock_format": given.clock_format or trained_clock_format,
-        "date_order": given.date_order or trained.date_order,
-        "group_codes": given.group_codes or trained.group_codes,
+    found = {
+        "timezone": bundle.saved.domain.clock.timezone,
+        "cell_parts": known_cells_input.cell_parts,  # as in the ids of the latest cell table
+        "clock_format": trained.clock_format if knows_clock_formats else "hhmm",  # as the first release read them
     }
-    return given.model_copy(update=settled | conventions)
+    return (given or trained).completed_by(trained.model_copy(update=found))
 
 
 def _clean(bundle: Bundle, records: Records, work: Path) -> CleanRecords:

@@ -28,6 +28,19 @@ class Published:
     flows: pd.DataFrame | None
     notes: list[str]  # what a reader of the tables should know, in sentences
 
+    @property
+    def tables(self) -> list[pd.DataFrame]:
+        return [self.visitors] if self.flows is None else [self.visitors, self.flows]
+
+    @property
+    def summary(self) -> str:
+        periods = self.visitors.drop_duplicates("date")
+        if periods.empty:
+            return "It has no rows."
+        dates = f"{periods['date'].min():%Y-%m-%d} to {periods['date'].max():%Y-%m-%d}"
+        provisional = f"Provisional periods: {periods['provisional'].sum():,} of {len(periods):,}."
+        return f"It counts {periods['unit'].iloc[0]}, in {len(self.visitors):,} rows dated {dates}. {provisional}"
+
 
 def statistics(
     events: ParsedEvents, rules: Rules, period: Period, dates: Dates, *, by_group: bool, with_flows: bool, scratch: Path
