@@ -61,7 +61,7 @@ def prune(remote: Remote = False, yes: Yes = False) -> None:
         plan = plan_prune(site, registry, datetime.now(UTC))
         _carry_out(plan, yes)
     if plan.removes_anything:
-        print(f"Done. {_NEXT}")
+        print(f"Done. {_NEXT}" if workspace.params.retention.days else "Done.")
 
 
 def remove(

@@ -71,8 +71,9 @@ def stale_snapshots(site: Site) -> list[str]:
     replaced = Journal.read(site.workspace).replaced
     sweep = _Sweep(site, site.cache, CacheRule(), Pending())
     present = dvc_records.present_snapshots(site.workspace)
-    is_listed = {name: hash in sweep.listings for name, hash in present.items() if hash.endswith(_LISTING)}
-    return [name for name in is_listed if not is_listed[name] or replaced & sweep.with_members([present[name]])]
+    return [
+        name for name, hash in present.items() if hash not in sweep.listings or replaced & sweep.with_members([hash])
+    ]
 
 
 def _sweep(site: Site, storage: DvcStorage, rule: CacheRule) -> None:
@@ -176,7 +177,7 @@ class _Sweep:
     def _needed_and_replaced(self) -> tuple[set[str], set[str]]:
         workspace = self.site.workspace
         outputs = [each for each in dvc_records.present_outputs(workspace) if not each.is_under(self.pending.folders)]
-        needed = self.with_members(output.hash for output in outputs)
+        needed = self.with_members(output.hash for output in [*outputs, *dvc_records.users_own_files(workspace)])
         replaced = set(self.known.replaced)
         for name, snapshot in dvc_records.present_snapshots(workspace).items():
             listing = self.listings.get(snapshot, {})
@@ -187,15 +188,9 @@ class _Sweep:
         return needed, replaced
 
     def _listed_by_others(self, needed: set[str]) -> set[str]:
-        """In a cache of its own, that leaves the folders that the user versions beside the workspace's."""
+        """By folders of which this workspace knows nothing."""
         own = self.own_snapshots | self.known.derived | needed
-        others = {hash for hash in self.listings.keys() - own if hash in self.paths}
-        return self.with_members(others if self.storage.may_be_shared else others & self._users_own_folders())
-
-    def _users_own_folders(self) -> set[str]:
-        root = self.site.workspace.root
-        pointers = [*root.glob("*.dvc"), *root.glob("[!.]*/*.dvc")]
-        return {each.hash for path in pointers if path.is_file() for each in dvc_records.outputs_in(path.read_bytes())}
+        return self.with_members((self.listings.keys() & self.paths.keys()) - own)
 
     def _is_reached(self, files: Listing) -> bool:
         if not files or not self.rule.plan:

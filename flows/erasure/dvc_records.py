@@ -1,6 +1,7 @@
 """What DVC's files say that each hash stands for: now, in every commit, and in the record of earlier erasures."""
 
 import json
+import os
 import subprocess
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -80,6 +81,13 @@ def present_snapshots(workspace: Workspace) -> dict[str, str]:
 def present_outputs(workspace: Workspace) -> list[Output]:
     lock = workspace.root / _LOCK_FILE
     return outputs_in(lock.read_bytes()) if lock.is_file() else []
+
+
+def users_own_files(workspace: Workspace) -> list[Output]:
+    """What the user has versioned with `dvc add`, beside the snapshots."""
+    listed = _git(workspace, "ls-files", "-z", "--cached", "--others", "--exclude-standard", "*.dvc", ":!data/raw")
+    pointers = [workspace.root / os.fsdecode(name) for name in listed.split(b"\0")]
+    return [output for path in pointers if path.is_file() for output in outputs_in(path.read_bytes())]
 
 
 def outputs_in(text: bytes) -> list[Output]:

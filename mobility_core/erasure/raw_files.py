@@ -14,7 +14,7 @@ from mobility_core.errors import DataError
 from mobility_core.files import free_path, remove
 from mobility_core.records.event_rows import RowParser
 from mobility_core.records.file_names import naming_no_user, public_name
-from mobility_core.records.forgotten import NOBODY, STAND_IN, Forgotten
+from mobility_core.records.forgotten import NOBODY, Forgotten, without_words
 from mobility_core.records.forgotten_rows import RowEdits, edits_to_forget
 from mobility_core.records.formats.contents import Rows
 from mobility_core.records.layouts import Columns, event_layout
@@ -176,8 +176,4 @@ def _name_without_ids(whole: WholeFile, root: Path, forgotten: Forgotten) -> str
     parts_of_id = whole.user_in_path()
     if not parts_of_id:
         return forgotten.hidden_in(name)
-    if not forgotten.has_id(parts_of_id):
-        return name
-    for part in parts_of_id:
-        name = name.replace(part, STAND_IN)
-    return name
+    return without_words(name, parts_of_id) if forgotten.has_id(parts_of_id) else name

@@ -23,7 +23,7 @@ from mobility_core.errors import DataError
 from mobility_core.files import scratch_folder
 from mobility_core.records import values
 from mobility_core.records.event_rows import RowParser
-from mobility_core.records.forgotten import DISTINCTIVE_CHARACTERS, STAND_IN, Forgotten
+from mobility_core.records.forgotten import DISTINCTIVE_CHARACTERS, Forgotten, without_words
 from mobility_core.records.forgotten_rows import PARTY_COLUMN, RowEdits, edits_to_forget, names_forgotten
 from mobility_core.records.formats.contents import Rows
 from mobility_core.records.formats.decoding import compression_of
@@ -74,9 +74,7 @@ class Search:
 
     def without_ids(self, name: str) -> str:
         """A path that may be shown."""
-        for each in filter(name.__contains__, self.ids):
-            name = re.sub(rf"(?<![^\W_]){re.escape(each)}(?![^\W_])", STAND_IN, name)
-        return self.forgotten.hidden_in(name)
+        return self.forgotten.hidden_in(without_words(name, self.ids))
 
     def finds_in(self, path: Path) -> bool:
         try:

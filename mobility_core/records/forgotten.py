@@ -6,6 +6,7 @@ import secrets
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import compress
 from typing import Self
 
 import numpy as np
@@ -114,8 +115,7 @@ class Forgotten:
         for word_break in _WORD_BREAKS:
             words = [word for word in re.split(word_break, printable) if len(word) >= DISTINCTIVE_CHARACTERS]
             is_id = self.has_users([pa.chunked_array([words], pa.string())])
-            for index in np.flatnonzero(is_id):
-                text = text.replace(words[index], STAND_IN)
+            text = without_words(text, compress(words, is_id))
         return text
 
     def _has_ids(self, ids: pa.Array) -> Bools:
@@ -123,6 +123,13 @@ class Forgotten:
 
 
 NOBODY = Forgotten()
+
+
+def without_words(text: str, ids: Iterable[str]) -> str:
+    """With `STAND_IN` wherever one of these ids is a word of its own."""
+    for each in filter(text.__contains__, ids):
+        text = re.sub(rf"(?<![^\W_]){re.escape(each)}(?![^\W_])", STAND_IN, text)
+    return text
 
 
 def _is_distinctive(texts: pa.Array) -> Bools:

@@ -15,11 +15,11 @@ from mobility_core.records.formats.contents import Rows
 from mobility_core.records.layouts import Columns, other_end
 
 PARTY_COLUMN = re.compile(
-    r"(.*[ _-])?(user|uid|subscriber|msisdn|imsi|caller|callee|called|calling|counterpart|recipient|[ab][ _-]?party"
-    r"|other[ _-]?party|[ab](?=[ _-]?num))([ _-]?(id|num|number|party|a|b|counterpart))?",
+    r"(.*(?<!per)[ _-])?(user|uid|subscriber|msisdn|imsi|caller|callee|called|calling|counterpart|recipient"
+    r"|[ab][ _-]?party|other[ _-]?party|[ab](?=[ _-]?num))([ _-]?(id|num|number|party|a|b|counterpart))?",
     re.IGNORECASE,
 )
-"""The name of a column that holds users, whether or not the reader uses it."""
+"""The name of a column that holds users, whether or not the reader uses it. `calls_per_user` is none."""
 
 _PLACES = (("cell",), ("lat", "lon"), ("point",))
 _PERSONAL_ROLES = ("user", "cell", "lat", "lon", "point", "group")
