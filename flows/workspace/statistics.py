@@ -73,5 +73,5 @@ def _own_places(workspace: Workspace, events: ParsedEvents, work: Path) -> Place
     try:
         locations = pd.read_parquet(workspace.data / LOCATIONS_FILE)
     except FileNotFoundError:  # nothing has been discretized yet
-        return Places.of_events(events, params.discretize.resolution_km, work)
+        return Places.of_events(events, params.discretize, work)
     return Places.of_locations(locations, params.discretize.resolution_km)

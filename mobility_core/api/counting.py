@@ -62,7 +62,7 @@ def stats(
         places = None if zone_source is None else Places.of_zones(zone_source, zone_name)
         records = parse_records([Snapshot("input", event_sources, cell_sources)], parsed.input, parsed.clean, work)
         parsed_events = ParsedEvents.of(records, parsed.clean)
-        places = places or Places.of_events(parsed_events, parsed.discretize.resolution_km, work)
+        places = places or Places.of_events(parsed_events, parsed.discretize, work)
         rules = Rules(places, checked, parsed.visitors, parsed.privacy.min_count)
         published = publishing.statistics(
             parsed_events, rules, period, dates, by_group=by_group, with_flows=flows, scratch=work

@@ -13,17 +13,16 @@ from mobility_core.execution.sql import Connection, frame
 from mobility_core.places import geometry
 
 _SQUARES_PER_RESOLUTION = 10  # a square of fixes is this many times narrower than the resolution
-_NANODEGREES_PER_DEGREE = 10**9  # offsets are summed as integers, so a mean does not depend on the order of its terms
-_MEAN_DECIMALS = 8  # of a degree, which is about a millimetre
+_MIDDLE_DECIMALS = 8  # of a degree, which is about a millimetre
 _ANTENNA_DEGREES = 1e-5  # about a metre: the precision to which two antennas are told apart
 _MAX_CENTRES = 2_000_000  # before the rare ones are dropped. It stops a hopeless search early
 
 
 def count_positions(db: Connection, positions: pd.DataFrame, resolution_km: float) -> pd.DataFrame:
-    """The events at each antenna and in each square of GPS fixes, from `lat, lon, is_fix, events`.
+    """The events at each antenna and in each square of GPS fixes, from `lat, lon, is_fix, events, users`.
 
-    The columns are `is_fix, grid_lat, grid_lon, lat_offsets, lon_offsets, events`. The grid point is the antenna or
-    the middle of the square, and the offsets are those of all its events from there, summed, in nanodegrees.
+    The columns are `is_fix, grid_lat, grid_lon`, the bounds `south, north, west, east` of the positions, and the sums
+    of their `events` and `users`. The grid point is the antenna or the middle of the square.
     """
     db.register("positions", positions)
     side = f"{_square_side_degrees(resolution_km)!s}::DOUBLE"
@@ -31,9 +30,8 @@ def count_positions(db: Connection, positions: pd.DataFrame, resolution_km: floa
         SELECT is_fix,
                CASE WHEN is_fix THEN round(lat / {side}) * {side} ELSE lat END AS grid_lat,
                CASE WHEN is_fix THEN round(lon / {side}) * {side} ELSE lon END AS grid_lon,
-               sum(round((lat - grid_lat) * {_NANODEGREES_PER_DEGREE})::BIGINT * events)::BIGINT AS lat_offsets,
-               sum(round((lon - grid_lon) * {_NANODEGREES_PER_DEGREE})::BIGINT * events)::BIGINT AS lon_offsets,
-               sum(events)::BIGINT AS events
+               min(lat) AS south, max(lat) AS north, min(lon) AS west, max(lon) AS east,
+               sum(events)::BIGINT AS events, sum(users)::BIGINT AS users
         FROM positions WHERE events > 0 GROUP BY is_fix, grid_lat, grid_lon
     """
     return frame(db, query)
@@ -46,12 +44,13 @@ def pooled_position_keys(positions: pd.DataFrame, resolution_km: float) -> Ints:
     return hash_rows(grid_points.astype(np.int64)).view(np.int64)
 
 
-def choose_centres(counts: pd.DataFrame, resolution_km: float) -> pd.DataFrame:
+def choose_centres(counts: pd.DataFrame, resolution_km: float, min_users: int) -> pd.DataFrame:
     """`lat, lon` of the locations in the order they are made, from `count_positions` of all the shards.
 
     The busiest position comes first, and each becomes a location unless one already lies within the resolution.
     """
-    positions = _pooled_positions(counts).sort_values(["events", "lat", "lon"], ascending=[False, True, True])
+    positions = _pooled_positions(counts, min_users)
+    positions = positions.sort_values(["events", "lat", "lon"], ascending=[False, True, True])
     points = geometry.points(positions["lat"].to_numpy(), positions["lon"].to_numpy())
     centres = positions.iloc[_greedy_cover(points, resolution_km)]
     return centres[["lat", "lon"]].reset_index(drop=True)
@@ -59,7 +58,7 @@ def choose_centres(counts: pd.DataFrame, resolution_km: float) -> pd.DataFrame:
 
 def antenna_events(counts: pd.DataFrame) -> pd.DataFrame:
     """`lat, lon, events` of the antennas, from `count_positions` of all the shards."""
-    return _pooled_positions(counts[~counts["is_fix"]])
+    return _pooled_positions(counts[~counts["is_fix"]], min_users=0)
 
 
 def too_many_locations(limit: int, resolution_km: float) -> SettingsError:
@@ -73,14 +72,18 @@ def _square_side_degrees(resolution_km: float) -> float:
     return resolution_km / _SQUARES_PER_RESOLUTION / geometry.KM_PER_DEGREE
 
 
-def _pooled_positions(counts: pd.DataFrame) -> pd.DataFrame:
-    """`lat, lon, events` over all the shards. A square stands at the mean of its fixes."""
-    totals = counts.groupby(["is_fix", "grid_lat", "grid_lon"], as_index=False).sum()
-    for axis in ("lat", "lon"):
-        grid_point = totals[f"grid_{axis}"]
-        mean_offset = totals[f"{axis}_offsets"] / totals["events"] / _NANODEGREES_PER_DEGREE
-        mean = (grid_point + mean_offset).round(_MEAN_DECIMALS)
-        totals[axis] = mean.where(totals["is_fix"], grid_point)
+def _pooled_positions(counts: pd.DataFrame, min_users: int) -> pd.DataFrame:
+    """`lat, lon, events` over all the shards.
+
+    A square stands at its middle, since the mean of its fixes could be its heaviest user's front door. But if they are
+    all at one spot, and enough users share it, that spot is an antenna or a sight, and the square stands there.
+    """
+    how = {"south": "min", "north": "max", "west": "min", "east": "max", "events": "sum", "users": "sum"}
+    totals = counts.groupby(["is_fix", "grid_lat", "grid_lon"], as_index=False).agg(how)
+    is_one_spot = (totals["south"] == totals["north"]) & (totals["west"] == totals["east"])
+    is_exact = ~totals["is_fix"] | (is_one_spot & (totals["users"] >= min_users))
+    totals["lat"] = totals["south"].where(is_exact, totals["grid_lat"].clip(-90, 90).round(_MIDDLE_DECIMALS))
+    totals["lon"] = totals["west"].where(is_exact, totals["grid_lon"].clip(-180, 180).round(_MIDDLE_DECIMALS))
     return totals.groupby(["lat", "lon"], as_index=False)[["events"]].sum()
 
 

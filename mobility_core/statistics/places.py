@@ -20,7 +20,8 @@ from mobility_core.places.zones import describe_zones, zones_holding
 from mobility_core.records.cleaning import CleanShard
 from mobility_core.records.intervals import ALL_TIME
 from mobility_core.records.parsed_events import ParsedEvents
-from mobility_core.traces.events import cut_into_trips
+from mobility_core.traces.events import cut_into_trips, use_of_positions
+from mobility_core.traces.settings import Discretize
 
 ALL = "(all)"  # the place or the group of a total
 
@@ -43,10 +44,11 @@ class Places:
         return cls(kind="location", table=_with_totals(table), radius_km=resolution_km)
 
     @classmethod
-    def of_events(cls, events: ParsedEvents, resolution_km: float, scratch: Path) -> Self:
+    def of_events(cls, events: ParsedEvents, rules: Discretize, scratch: Path) -> Self:
         """Locations that are made as for training, but from all the events."""
+        resolution_km = rules.resolution_km
         counts = pd.concat(events.cleaner(ALL_TIME).map(partial(_count_positions, resolution_km, scratch)))
-        centres = choose_centres(counts, resolution_km)
+        centres = choose_centres(counts, resolution_km, rules.min_users)
         if centres.empty:
             return cls.of_locations(centres.assign(name=""), resolution_km)
         cells = events.cells[["lat", "lon", "name"]].assign(cell_events=0)
@@ -130,7 +132,6 @@ def _with_totals(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def _count_positions(resolution_km: float, scratch: Path, shard: CleanShard) -> pd.DataFrame:
-    events, _, positions = cut_into_trips(shard.events(), new_trip_after_days=np.inf)
-    counted = positions.assign(events=np.bincount(events.position, minlength=len(positions)))
+    positions = use_of_positions(cut_into_trips(shard.events(), new_trip_after_days=np.inf))
     with connect(scratch) as db:
-        return count_positions(db, counted, resolution_km)
+        return count_positions(db, positions, resolution_km)

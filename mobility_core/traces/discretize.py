@@ -69,7 +69,8 @@ def discretize(
         position_counts = pd.concat(result.position_counts for result in selected)
         resolution_km = settings.discretize.resolution_km
         if locations is None:
-            centres = _count_at_centres(choose_centres(position_counts, resolution_km), work, shards)
+            min_users = settings.discretize.min_users
+            centres = _count_at_centres(choose_centres(position_counts, resolution_km, min_users), work, shards)
             centres = _mark_locations(centres, settings.discretize)
         else:
             centres = _count_at_centres(locations, work, shards, within_km=resolution_km)

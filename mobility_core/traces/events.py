@@ -94,6 +94,16 @@ def locate(events: Events, positions: pd.DataFrame, locations: Floats, within_km
     return located.where(located.location != NOT_FOUND)
 
 
+def use_of_positions(shard: EventShard) -> pd.DataFrame:
+    """The shard's positions, with the `events` and the distinct `users` at each."""
+    events = shard.events
+    size = len(shard.positions)
+    user = shard.trips["user"].to_numpy()[events.trip]
+    return shard.positions.assign(
+        events=np.bincount(events.position, minlength=size), users=users_at(events.position, user, size)
+    )
+
+
 def users_at(location: Ints, user: Ints, location_count: int) -> Ints:
     """(location_count,) the distinct users at each location, from rows in which a user's are adjacent."""
     arrivals = run_starts(user, location)  # the other rows repeat the row before them

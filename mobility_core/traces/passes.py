@@ -21,7 +21,7 @@ from mobility_core.traces.clock import Clock
 from mobility_core.traces.cuts import early_columns
 from mobility_core.traces.dataset import SEQUENCES, WITHIN_STEPS
 from mobility_core.traces.early import EARLY_COLUMNS
-from mobility_core.traces.events import Events, LocatedEvents, locate, read_events, users_at
+from mobility_core.traces.events import Events, LocatedEvents, locate, read_events, use_of_positions, users_at
 from mobility_core.traces.funnel import Remaining, RemainingByRule
 from mobility_core.traces.parties import first_sightings, parties
 from mobility_core.traces.scratch import ShardScratch
@@ -66,7 +66,7 @@ def select_trips(work: Path, settings: Settings, shard: Path) -> SelectedTrips:
     scratch.save_frame("positions", raw.positions)
     scratch.save_columns("events", events._asdict())
 
-    positions = raw.positions.assign(events=np.bincount(events.position, minlength=len(raw.positions)))
+    positions = use_of_positions(raw._replace(events=events))
     with connect(work) as db:
         position_counts = count_positions(db, positions, settings.discretize.resolution_km)
     latest_time = int(events.time.max()) if len(events.time) else None

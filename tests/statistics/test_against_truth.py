@@ -34,7 +34,9 @@ def test_the_number_of_shards_changes_nothing(monkeypatch):
 @pytest.mark.skipif(not DATA.exists(), reason="needs Verona's swipes")
 def test_veronas_visitors_are_a_plain_count_of_its_swipes():
     files = DATA / "data_2023.csv", DATA / "poi_it.csv"
-    table = mc.stats(*files, input=VERONA["input"], discretize=VERONA["discretize"])
+    table = mc.stats(
+        *files, input=VERONA["input"], discretize={"resolution_km": 0.01}
+    )  # two sights are closer than 50 m
     swipes = pd.read_csv(files[0]).merge(pd.read_csv(files[1]), left_on="poi", right_on="id")
     swipes["date"] = pd.to_datetime(swipes["data_visita"])
     plain = swipes.groupby(["date", "latitude"])["id_veronacard"].nunique()

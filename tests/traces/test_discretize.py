@@ -184,6 +184,16 @@ def test_gps_fixes_a_few_metres_apart_make_one_party(run):
     assert sorted(data.sequences().groupby("party").size()) == [1, 2]
 
 
+@pytest.mark.parametrize("jitter_km", [0, 0.002])
+def test_no_location_lies_at_a_heavy_users_door(run, jitter_km):
+    door = 0.06  # some 45 m from the middle of its square
+    at_home = [("heavy", hour, door + jitter_km * (hour % 2)) for hour in range(200)]
+    neighbours = [(f"u{user}", 0, 0.5 + 0.2 * user) for user in range(5)]
+    data = run(events(*at_home, *neighbours), antennas=False, discretize={"min_users": 5})
+    [km] = (data.locations["lat"] - 45) * KM_PER_DEGREE
+    assert 0.03 < abs(km - door) < 0.1
+
+
 def test_companions_share_a_split_that_lasts_as_data_is_added(run):
     def couples(count):
         return events(*((f"{n}{who}", n // 5 + 0.5, 10 * (n % 5)) for n in range(count) for who in "ab"))
