@@ -8,7 +8,7 @@ from tests.toys import KEEP_ALL, START
 
 FLORENCE = (43.779, 11.246)
 SIENA = (43.318, 11.331)
-EVERY_TRIP = {"window": 1, "visitors": {"drop_stationary": False}, **KEEP_ALL}
+EVERY_TRIP = {"window": 1, "split": {"by": "user"}, "visitors": {"drop_stationary": False}, **KEEP_ALL}
 
 
 def names(*positions, antennas=None):
