@@ -37,7 +37,7 @@ def log_pyfunc(bundle: Bundle, run_id: str) -> Any:
 
 
 def _signature(bundle: Bundle) -> Any:
-    """Options only: the columns of raw records are the reader's business. See `parse_csv` in the entry point."""
+    """Options only: the columns of raw records are the reader's business. See `read_csv` in the entry point."""
     options = [ParamSpec("as_of", "string", default=LATEST)]
     if bundle.info["pair"]:
         options.append(ParamSpec("with_source", "boolean", default=False))

@@ -34,7 +34,9 @@ assert model.predict(pa.Table.from_pandas(events))["location"].equals(answers["l
 
 downloaded = mlflow.artifacts.download_artifacts(uri, dst_path=sys.argv[2])
 for given in (model, downloaded, mc.load(model)):
-    assert mc.score(given, events)["location"].equals(answers["location"])
+    assert mc.score(given, events).equals(answers)
+figures = mc.evaluate([model, downloaded], "../export/events.csv")
+assert figures["accuracy"].nunique() == 1 and "overlap" in figures.attrs["notes"][-1]
 
 translator = mlflow.pyfunc.load_model("models:/translation-NL-DE@hmm")
 assert "source_location" in translator.predict(events, params={"with_source": True})
