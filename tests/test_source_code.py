@@ -1,8 +1,12 @@
 """A fingerprint changes with the code that may run, and with nothing else."""
 
+import shutil
+
 import pytest
 
+from mobility_core.records import parse_cache
 from mobility_core.source_code import SourceTree
+from mobility_core.source_code.fingerprints import INSTALLED
 
 PACKAGE = {
     "__init__.py": "",
@@ -152,3 +156,17 @@ def test_a_definition_can_be_left_out(tmp_path):
 def test_a_name_that_is_not_there_is_refused(tmp_path):
     with pytest.raises(LookupError, match=r"no shop\.main\.gone"):
         fingerprint(tmp_path, start="shop.main.gone")
+
+
+def test_a_parsed_file_depends_on_the_code_that_reads_its_rows(tmp_path, monkeypatch):
+    library = shutil.copytree(INSTALLED / "mobility_core", tmp_path / "mobility_core")
+
+    def version():
+        tree = SourceTree(tmp_path, ["mobility_core"])
+        monkeypatch.setattr(parse_cache, "fingerprint", lambda *names: tree.fingerprint(names))
+        return parse_cache.code_version()
+
+    before = version()
+    rows = library / "records" / "event_rows.py"
+    rows.write_text(rows.read_text().replace('"malformed_row"', '"broken_row"'))
+    assert version() != before

@@ -40,7 +40,7 @@ def code_version() -> list[str]:
     """What a parsed file depends on besides its content and the settings."""
     import duckdb
 
-    return [fingerprint("mobility_core.records.parsing.Parser"), pa.__version__, pd.__version__, duckdb.__version__]
+    return [fingerprint("mobility_core.records.parsing"), pa.__version__, pd.__version__, duckdb.__version__]
 
 
 def content_hashes(file: File, cache: Path) -> list[str]:
