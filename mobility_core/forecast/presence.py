@@ -5,7 +5,7 @@ seen in a later step, and the share of that step's devices that are not followed
 records go, so they hold for an hour of input as for a month.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Self
@@ -94,7 +94,10 @@ class Presence:
 
 
 def presence_of(dataset: Dataset) -> Presence:
-    """The rates of a data set's training rows, learned once in a process."""
+    """The rates of a data set, learned once in a process.
+
+    All the rows teach them. A split by party takes whole hours of arrivals out of the training rows.
+    """
     return _learned(dataset, (dataset.folder / "dataset.json").stat().st_mtime_ns)
 
 
@@ -107,7 +110,8 @@ def _learned(dataset: Dataset, version: int) -> Presence:
     for shard in dataset.shards:
         traces = read_traces(shard, dataset.domain, within=False)
         parts.append(traces.where(np.repeat(hash_integers(hash_integers(traces.user)) % every == 0, traces.lengths)))
-    return Presence.learn(Traces.join(parts), dataset.domain)
+    traces = Traces.join(parts)
+    return Presence.learn(replace(traces, split=np.full_like(traces.split, TRAIN)), dataset.domain)
 
 
 def followed(traces: Traces, day: int, first: int, final: int) -> tuple[Ints, Ints]:
