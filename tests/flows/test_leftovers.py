@@ -57,3 +57,12 @@ def test_the_folders_of_a_live_run_and_the_users_own_stay(tmp_path):
         remove_leftovers(workspace)
         assert hidden(tmp_path) == before
         assert live.is_dir()
+
+
+def test_what_the_first_release_left_goes_too(tmp_path):
+    workspace = Workspace(tmp_path)
+    (workspace.work / ".scoring-k3_x9a2b" / "events").mkdir(parents=True)
+    workspace.scores.mkdir()
+    (workspace.scores / ".partial-4711-demo.csv").write_text("records")
+    remove_leftovers(workspace)
+    assert hidden(tmp_path) == []
