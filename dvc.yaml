@@ -111,6 +111,10 @@ stages:
 plots:
   - Next location:
       template: bar_horizontal
-      x: accuracy
+      x: accuracy_all_steps
       y: {reports/tables/next-location.csv: model}
+  - Next location after a whole window:
+      template: bar_horizontal
+      x: accuracy
+      y: {reports/tables/next-location-whole-windows.csv: model}
   - reports/figures

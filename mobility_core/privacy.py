@@ -35,8 +35,22 @@ def publish(
     is_shown = has_enough_people(table, min_count, people)
     published = {column: table[column].where(is_shown) for column in figures}
     for column in (*people, *counts):
-        published[column] = _rounded(table[column].where(is_shown), min_count)
+        published[column] = _rounded(table[column].astype(float).where(is_shown), min_count)
     return table.assign(**published)
+
+
+def publish_count(people: int, min_count: int) -> int | None:
+    """One true count as it may be published, or None if it is withheld."""
+    import pandas as pd
+
+    [published] = publish(pd.DataFrame({"users": [people]}), min_count)["users"]
+    return None if pd.isna(published) else int(published)
+
+
+def count_in_words(people: int, min_count: int) -> str:
+    """One true count as a message may give it, such as `1,415` or `<16`."""
+    published = publish_count(people, min_count)
+    return f"<{min_count}" if published is None else f"{published:,}"
 
 
 def has_enough_people(table: "pd.DataFrame", min_count: int, people: Sequence[str] = ("users",)) -> "pd.Series[bool]":
@@ -50,10 +64,3 @@ def _rounded(counts: "pd.Series[float]", min_count: int) -> "pd.Series[int]":
         nearest = (counts / ROUNDING).round() * ROUNDING
         counts = nearest.mask(counts.between(1, ROUNDING), ROUNDING)
     return counts.astype("Int64")
-
-
-def suppress(table: "pd.DataFrame", people: str, min_count: int, also: Sequence[str] = ()) -> "pd.DataFrame":
-    """Blank the column `people`, and the columns `also`, in rows that stand for fewer than `min_count` people."""
-    is_shown = table[people] >= min_count
-    blanked = {column: table[column].where(is_shown) for column in (people, *also)}
-    return table.assign(**blanked)

@@ -9,6 +9,7 @@ from pathlib import Path
 import mobility_core
 
 MARK = "MARKEDUSER"  # begins every user id, so that a leak can be searched for
+LONE_LABEL = "TV"  # the nationality of one user, for the same purpose
 OURS = ("MLFLOW_TRACKING_URI", "PREFECT_API_URL", "DASK_SCHEDULER_ADDRESS", "MOBILITY_SHARDS")
 
 
@@ -42,9 +43,11 @@ def report(folder, name):
 
 
 def write_export(folder, users, seed=0):
-    """Simulated `events.csv` and `cells.csv`, with marked user ids."""
+    """Simulated `events.csv` and `cells.csv`, with marked user ids and one user of `LONE_LABEL`."""
     events, cells = mobility_core.simulate(users, seed)
     folder.mkdir(parents=True)
+    lone_user = events["user_id"].value_counts().index[users // 4]  # one who is active enough to reach the models
+    events["nationality"] = events["nationality"].astype(str).mask(events["user_id"] == lone_user, LONE_LABEL)
     events.assign(user_id=MARK + events["user_id"]).to_csv(folder / "events.csv", index=False)
     cells.to_csv(folder / "cells.csv", index=False)
     return folder

@@ -52,7 +52,7 @@ def score(
     from flows.registry import scoring
 
     request = scoring.Request(
-        Workspace.find(), events, out, model=model, cells=cells, input_changes=changes, as_of=as_of
+        Workspace.find(), events, out, model=model, cells=cells, input_changes=changes, as_of=as_of, counts_exactly=True
     )
     scoring.run(request, partial(scoring.score, top=top, horizon=horizon, next_place=next_place))
 
@@ -76,7 +76,7 @@ def translate(
     from flows.registry import scoring
 
     request = scoring.Request(
-        Workspace.find(), events, out, model=model, cells=cells, input_changes=changes, as_of=as_of
+        Workspace.find(), events, out, model=model, cells=cells, input_changes=changes, as_of=as_of, counts_exactly=True
     )
     scoring.run(request, partial(scoring.translate, to_group=to_group, from_group=from_group, with_source=with_source))
 

@@ -111,7 +111,7 @@ def _deliver(delivery: inbox.Delivery, writers: dict[str, inbox.Writer]) -> Stat
     except Exception:
         raise TransientError(hide_traceback(delivery.workspace, "score", traceback.format_exc())) from None
     for name, outcome in outcomes.items():
-        logger.info("Wrote %s. %s", name, describe_outcome(outcome))
+        logger.info("Wrote %s. %s", name, describe_outcome(outcome, delivery.workspace.params.privacy.min_count))
         for warning in warnings_of(outcome):
             logger.warning("%s", warning)
     return None if outcomes else Completed(name="UpToDate")

@@ -15,6 +15,7 @@ from flows.workspace.params import Params, read_changed
 from flows.workspace.paths import Workspace
 from flows.workspace.tasks import Task, translation_pairs
 from mobility_core.errors import SettingsError
+from mobility_core.privacy import count_in_words
 from mobility_core.records.countries import match_group
 from mobility_core.records.deliveries import Deliveries
 from mobility_core.records.settings import Input
@@ -44,6 +45,7 @@ class Request:
     cells: Sequence[str | Path] = ()  # tables of antennas newer than the model
     input_changes: Sequence[str] = ()  # `input.KEY=YAML`
     as_of: str = LATEST
+    counts_exactly: bool = False  # the users in the summary: for someone who gets a row for each of them anyway
 
 
 @dataclass(frozen=True)
@@ -80,7 +82,8 @@ def run(request: Request, answer: Answer) -> None:
         records = replace(workspace_records(workspace, events, cells, request.as_of), input=input)
         outcome, bundles = answer(Job(registry, records, out, request.model))
     models = " and ".join(bundle.title for bundle in bundles)
-    log.info(f"Wrote {without_password(request.out)} with {models}.\n{describe_outcome(outcome)}")
+    min_count = 0 if request.counts_exactly else workspace.params.privacy.min_count
+    log.info(f"Wrote {without_password(request.out)} with {models}.\n{describe_outcome(outcome, min_count)}")
     for warning in warnings_of(outcome):
         log.warning(warning)
 
@@ -143,10 +146,11 @@ def translate(job: Job, to_group: str, from_group: str | None = None, with_sourc
     return Answered(outcome, list(bundles.values()))
 
 
-def describe_outcome(outcome: Outcome) -> str:
-    """Such as `As of 2024-04-18 23:59:58 CEST. Users: 9,712 ok, 31 unknown_cell.`"""
+def describe_outcome(outcome: Outcome, min_count: int) -> str:
+    """Such as `As of 2024-04-18 23:59:58 CEST. Users: 9,710 ok, <16 unknown_cell.`"""
     moment = time_in_words(outcome.as_of) if outcome.as_of else "each user's last step"
-    users = ", ".join(f"{users:,} {status}" for status, users in outcome.users.items()) or "none"
+    by_status = [f"{count_in_words(users, min_count)} {status}" for status, users in outcome.users.items()]
+    users = ", ".join(by_status) or "none"
     return f"As of {moment}{_age(outcome.as_of)}. Users: {users}."
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from flows.workspace.paths import Workspace
 from mobility_core.errors import DataError
 from mobility_core.files import remove, scratch_folder, write_json
-from mobility_core.privacy import suppress
+from mobility_core.privacy import publish
 from mobility_core.records.expectations import gate_sequences
 from mobility_core.records.store import EventStore
 from mobility_core.traces.dataset import Dataset
@@ -52,7 +52,7 @@ def _move_outputs(draft: Path, data: Path) -> None:
 def _report(dataset: Dataset, min_count: int, file: Path) -> None:
     locations = dataset.domain.size
     examples = dataset.summary["examples"]
-    funnel = suppress(dataset.funnel.astype({"users": "Int64"}), "users", min_count)
+    funnel = publish(dataset.funnel, min_count)
     write_json(
         file, {"locations": locations, "examples": examples, "funnel": funnel.set_index("rule").to_dict("index")}
     )

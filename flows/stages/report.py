@@ -13,7 +13,10 @@ from mobility_core.report.inputs import ReportInputs, TaskResults
 from mobility_core.report.page import write_report
 from mobility_core.traces.dataset import Dataset
 
-_HEADLINE_METRICS = ("accuracy", "accuracy_top3", "accuracy_moves", "next_place", "gain", "examples")
+_HEADLINE_METRICS = (
+    *("accuracy_all_steps", "accuracy_all_steps_top3", "gain_all_steps", "examples_all_steps"),
+    *("accuracy", "accuracy_top3", "accuracy_moves", "next_place", "gain", "examples"),
+)
 
 
 def run(workspace: Workspace) -> None:

@@ -17,12 +17,19 @@ class _Column(NamedTuple):
     decimals: int = 3
 
 
+_ALL_STEPS = _Column("accuracy_all_steps", "all steps")
+_ACCURACY = _Column("accuracy", "accuracy")
 _NEXT_LOCATION_COLUMNS = (
-    _Column("accuracy_top3", "top 3"),
+    _Column("accuracy_all_steps_top3", "top 3"),
+    _ACCURACY,
     _Column("accuracy_moves", "on moves"),
     _Column("next_place", "next place"),
     _Column("mrr", "MRR"),
     _Column("error_km", "error km", decimals=1),
+)
+_NEXT_LOCATION_LEGEND = (
+    "'all steps' and 'top 3' count every next step, as in serving.\n"
+    "The papers' 'accuracy', 'on moves', 'MRR' and 'error km' count the examples: the steps after a whole window."
 )
 _TRANSLATION_COLUMNS = (
     _Column("accuracy_1h", "±1 step"),
@@ -40,23 +47,25 @@ def results_text(workspace: Workspace) -> str:
 
 
 def heading(task: Task) -> str:
+    """The size of the test set, and what the columns mean."""
     any_model = next(iter(task.summary.values()))
     origin = " of simulated data" if task.workspace.params.simulate else ""
-    return f"{task.title}: {any_model['examples']:,} test examples{origin}"
+    examples = f"{any_model['examples']:,} test examples{origin}"
+    if _ALL_STEPS.metric not in any_model:
+        return f"{task.title}: {examples}"
+    return f"{task.title}: {any_model['examples_all_steps']:,} test steps and {examples}.\n{_NEXT_LOCATION_LEGEND}"
 
 
 def comparison_rows(task: Task) -> list[dict[str, str]]:
-    """A row for each model, on the test examples."""
+    """A row for each model, on the test data. An earlier release's results lack some figures, which are left blank."""
     columns = _TRANSLATION_COLUMNS if task.pair else _NEXT_LOCATION_COLUMNS
     rows = []
     for name, figures in task.summary.items():
-        row = {
-            "model": name,
-            "accuracy": f"{figures['accuracy']:.3f}",
-            "95% interval": f"{figures['accuracy_low']:.3f} to {figures['accuracy_high']:.3f}",
-        }
+        main = _ALL_STEPS if _ALL_STEPS.metric in figures else _ACCURACY
+        interval = f"{figures[f'{main.metric}_low']:.3f} to {figures[f'{main.metric}_high']:.3f}"
+        row = {"model": name, main.heading: f"{figures[main.metric]:.3f}", "95% interval": interval}
         for column in columns:
-            value = figures.get(column.metric)  # an earlier release's results may lack it
+            value = figures.get(column.metric)
             row[column.heading] = "" if value is None else f"{value:.{column.decimals}f}"
         rows.append(row)
     return rows

@@ -18,8 +18,9 @@ from mobility_core.execution.sql import connect, parquet
 from mobility_core.forecast.expected import Expected, Period, expect
 from mobility_core.forecast.presence import Presence
 from mobility_core.places.gis_files import ZoneSource
+from mobility_core.places.zone_labels import OTHERS
 from mobility_core.places.zones import Zones
-from mobility_core.privacy import suppress
+from mobility_core.privacy import has_enough_people
 from mobility_core.scoring.bundle import Bundle
 from mobility_core.scoring.drift import Intake, count_labels
 from mobility_core.scoring.moment import LAST_SEEN, Moment
@@ -36,6 +37,7 @@ from mobility_core.units import SECONDS_PER_MINUTE
 _WHOLE_STEP = 0.75  # of the events in a step must be due by the end of the records, or that step is unfinished
 _MAX_LATE_DAYS = 7  # by which a feed may end before the moment
 _DECIMALS = 2  # of a published figure
+_WITHHELD = -1  # in place of an area
 
 
 @dataclass(frozen=True)
@@ -66,9 +68,9 @@ def forecast(
 ) -> Outcome:
     """Write `time, location, lat, lon, devices, name, local_time` for the `horizon` steps after the records' moment.
 
-    With `zones`, a boundary file whose property `zone_name` labels them, `zone` takes the place of `location`, and
-    devices in no zone are counted under `(others)`. `flows` gets `time, origin, destination`, their positions,
-    `devices` and their names. Figures under `min_count`, by default the bundle's, have no row.
+    With `zones`, a boundary file whose property `zone_name` labels them, `zone` takes the place of `location`.
+    `flows` gets `time, origin, destination`, their positions, `devices` and their names. Devices in no zone, and
+    figures under `min_count` (by default the bundle's), are pooled in a row named `(others)`.
     """
     require_predictor(bundle, horizon)
     if isinstance(records, Records) and records.as_of == LAST_SEEN:
@@ -162,14 +164,17 @@ def _devices(devices: Floats, domain: Domain, places: Zones, by_group: bool, min
         if in_area.any() or not by_group:
             areas = np.arange(len(in_area))
             piece = pd.DataFrame({"target": target, "group": group, "area": areas, "devices": in_area})
-            pieces.append(_published(piece, min_count))
+            pieces.append(_pooled(piece, min_count, area=_WITHHELD))
     by_area = pd.concat(pieces or [pd.DataFrame(columns=["target", "group", "area", "devices"], dtype=int)])
-    by_zone = by_area.merge(places.members).groupby(["target", "zone", "group"], as_index=False)[["devices"]].sum()
+    by_zone = by_area.merge(_members(places)).groupby(["target", "zone", "group"], as_index=False)[["devices"]].sum()
+    group_labels = pd.array([*domain.groups, None, OTHERS], "string")
+    by_zone = _pooled(by_zone, min_count, group=len(group_labels) - 1)  # only in `(others)` can a group be too small
+    by_zone = _published(by_zone, min_count).sort_values(["target", "zone", "group"], ignore_index=True)
 
     where = places.table.iloc[by_zone["zone"]].reset_index(drop=True).rename(columns={"key": places.kind})
     table = pd.concat([by_zone[["target"]], where, by_zone[["devices"]]], axis="columns")
     if by_group:
-        table["group"] = pd.array([*domain.groups, None], "string")[by_zone["group"].to_numpy()]
+        table["group"] = group_labels[by_zone["group"].to_numpy()]
     table["name"] = table.pop("name")  # to stand last
     return table
 
@@ -181,10 +186,11 @@ def _flows(expected: Expected, places: Zones, min_count: int) -> pd.DataFrame:
     target, origin = np.divmod(moves.row, areas)
     devices = expected.loyalty * moves.data
     rows = pd.DataFrame({"target": target, "origin_area": origin, "destination_area": moves.col, "devices": devices})
-    rows = _published(rows, min_count)
+    rows = _pooled(rows, min_count, origin_area=_WITHHELD, destination_area=_WITHHELD)
     for end in ("origin", "destination"):
-        rows = rows.merge(places.members.rename(columns={"area": f"{end}_area", "zone": end}))
+        rows = rows.merge(_members(places).rename(columns={"area": f"{end}_area", "zone": end}))
     rows = rows.groupby(["target", "origin", "destination"], as_index=False)[["devices"]].sum()
+    rows = _published(rows, min_count).reset_index(drop=True)
 
     names = {}
     for end in ("origin", "destination"):
@@ -208,16 +214,28 @@ def _lines(flows: pd.DataFrame) -> pd.Series:
     return pd.Series(shapely.to_geojson(lines), index=drawn.index, dtype="string").reindex(flows.index)
 
 
+def _members(places: Zones) -> pd.DataFrame:
+    """The zones of each area. What is withheld counts in `(others)`."""
+    return pd.concat([places.members, pd.DataFrame({"area": [_WITHHELD], "zone": [places.others]})])
+
+
+def _pooled(table: pd.DataFrame, min_count: int, **pool: int) -> pd.DataFrame:
+    """The rows that are too small to publish get the keys of the `pool`, and are added up."""
+    is_shown = has_enough_people(table, min_count, ["devices"])
+    keys = [column for column in table.columns if column != "devices"]
+    pooled = table[~is_shown].assign(**pool).groupby(keys, as_index=False)[["devices"]].sum()
+    return pd.concat([table[is_shown], pooled], ignore_index=True)
+
+
 def _published(table: pd.DataFrame, min_count: int) -> pd.DataFrame:
-    """Rounding comes first, so that a zone's figure is exactly the sum of its areas'."""
-    rounded = table.round({"devices": _DECIMALS})
-    return suppress(rounded, "devices", min_count).dropna(subset="devices")
+    """Even the pool has no row if it is too small. Expected values need no rounding."""
+    return table[has_enough_people(table, min_count, ["devices"])]
 
 
 def _write(table: pd.DataFrame, period: Period, clock: Clock, out: Path, min_count: int) -> None:
-    if table.empty:
+    if table.filter(like="lat").isna().all(axis=None):
         logging.getLogger(__name__).warning(
-            "%s has no rows: no figure reaches privacy.min_count (%d). Count by larger zones, or give more records.",
+            "%s names no place: no figure reaches privacy.min_count (%d). Count by larger zones, or give more records.",
             out.name,
             min_count,
         )

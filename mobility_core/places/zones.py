@@ -20,13 +20,19 @@ class Zones:
     kind: str  # location or zone: the name of the column
     table: pd.DataFrame  # `key, lat, lon, name`, and `geometry` as GeoJSON text for zones. A zone's key is its name
     area: Ints  # (locations,) the area of each
-    members: pd.DataFrame  # `area, zone`, where zone is a row of `table`
+    members: pd.DataFrame  # `area, zone`, where zone is a row of `table`. The last zone is `(others)`
+
+    @property
+    def others(self) -> int:
+        """The row of `(others)` in the table."""
+        return len(self.table) - 1
 
     @classmethod
     def of_locations(cls, lat: Floats, lon: Floats, names: Sequence[str]) -> Self:
-        """Each location as a zone of its own, with its number as its key."""
+        """Each location as a zone of its own, with its number as its key. `(others)` has none, and no key."""
         each = np.arange(len(lat), dtype=np.int32)
-        table = pd.DataFrame({"key": each, "lat": lat, "lon": lon, "name": names})
+        table = pd.DataFrame({"key": pd.array(each), "lat": lat, "lon": lon, "name": names})
+        table = table.reindex(range(len(each) + 1)).fillna({"name": OTHERS})
         return cls(kind="location", table=table, area=each, members=pd.DataFrame({"area": each, "zone": each}))
 
     @classmethod

@@ -10,7 +10,7 @@ import pandas as pd
 
 from mobility_core.errors import DataError
 from mobility_core.files import scratch_folder
-from mobility_core.privacy import Privacy, suppress
+from mobility_core.privacy import Privacy, has_enough_people
 from mobility_core.records.countries import are_unnamed_numbers
 from mobility_core.records.gate.causes import dates_are_at_fault, no_events, no_group_column, too_many_unusable
 from mobility_core.records.parsing import Parser
@@ -162,7 +162,7 @@ def _cells_may_yet_be_known(validation: Validation, saw_all_rows: bool) -> bool:
 
 def _common_groups(events: pd.DataFrame, min_count: int) -> list[str]:
     users = events.groupby("group")["user"].nunique().sort_values(ascending=False, kind="stable")
-    return suppress(users.to_frame("users"), "users", min_count).dropna().index.tolist()
+    return users.index[has_enough_people(users.to_frame("users"), min_count)].tolist()
 
 
 def _bounding_box(events: pd.DataFrame) -> BoundingBox | None:

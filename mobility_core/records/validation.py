@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 
 import pandas as pd
 
-from mobility_core.privacy import Privacy, suppress
+from mobility_core.privacy import Privacy, publish, publish_count
 from mobility_core.records.cells import CellFile
 from mobility_core.records.settings import Input
 
@@ -97,14 +97,13 @@ class Validation:
         return [file for file in self.files if file.snapshot == snapshot]
 
     def to_json(self, min_count: int | None = None) -> dict[str, Any]:
-        """With no user id, and no count of fewer than `min_count` people (default: that of `privacy`)."""
+        """As it may be published under `min_count` (default: that of `privacy`)."""
         min_count = Privacy().min_count if min_count is None else min_count
-        everyone = suppress(pd.DataFrame({"users": [self.users]}, dtype="Int64"), "users", min_count)
         days = pd.DataFrame([asdict(day) for day in self.days], columns=["day", "events", "users"])
         days = days.astype({"day": "str", "events": "Int64", "users": "Int64"})
         return {
             **_account(self.files),
-            "users": everyone.to_dict("records")[0]["users"],
+            "users": publish_count(self.users, min_count),
             "first_time": self.first_time.isoformat() if self.first_time else None,
             "last_time": self.last_time.isoformat() if self.last_time else None,
             "cells": self.cells,
@@ -113,7 +112,7 @@ class Validation:
             "snapshots": {name: _account(self.files_of(name)) for name in self.snapshots},
             "files": [{"name": file.name, "snapshot": file.snapshot, **_account([file])} for file in self.files],
             "cell_files": [asdict(file) for file in self.cell_files],
-            "days": suppress(days, "users", min_count, also=["events"]).to_dict("records"),
+            "days": publish(days, min_count, figures=["events"]).to_dict("records"),
         }
 
 

@@ -11,7 +11,7 @@ import pandas as pd
 from mobility_core.evaluation.selection import best_baseline, best_of
 from mobility_core.evaluation.strata import OVERALL, Stratum
 from mobility_core.models.catalog import Entry
-from mobility_core.privacy import suppress
+from mobility_core.privacy import publish
 from mobility_core.report.palette import ModelStyle, model_styles
 from mobility_core.traces.dataset import Dataset
 from mobility_core.traces.settings import Pair
@@ -38,6 +38,15 @@ class TaskResults:
         return pd.DataFrame([{"model": name, **figures} for name, figures in self.summary.items()])
 
     @property
+    def main_accuracy(self) -> str:
+        """The metric that the report leads with."""
+        return "accuracy" if self.pair else "accuracy_all_steps"
+
+    @property
+    def main_gain(self) -> str:
+        return "gain" if self.pair else "gain_all_steps"
+
+    @property
     def networks(self) -> list[str]:
         return [name for name in self.summary if self.entries[name].network]
 
@@ -53,7 +62,7 @@ class TaskResults:
     @property
     def baseline(self) -> str | None:
         """The baseline that gains were measured against, or None if none were measured."""
-        has_gains = any("gain" in figures for figures in self.summary.values())
+        has_gains = any(self.main_gain in figures for figures in self.summary.values())
         return best_baseline(self.validation_accuracy, self.entries) if has_gains else None
 
     @property
@@ -71,14 +80,14 @@ class TaskResults:
 
     @cached_property
     def sample(self) -> str:
-        """The size of the test set in words, such as `13,067 test examples of 1,416 visitors`."""
-        any_model = next(iter(self.summary))
-        examples = self.summary[any_model]["examples"]
+        """The size of the test set in words, such as `13,067 test examples of 1,415 visitors`."""
         noun = f"test pairs{self.groups_in_brackets}" if self.pair else "test examples"
-        users = self.size_of(OVERALL, "users")
-        if users is None:
-            return f"{examples:,} {noun}"
-        return f"{examples:,} {noun} of {users:,} visitors"
+        return self._sample("examples", noun, table="strata")
+
+    @cached_property
+    def sample_of_all_steps(self) -> str:
+        """Likewise for all next steps, with or without a whole window."""
+        return self._sample("examples_all_steps", "test steps", table="history")
 
     @property
     def groups_in_brackets(self) -> str:
@@ -88,12 +97,18 @@ class TaskResults:
         source, target = self.pair
         return f" ({source} to {target})"
 
-    def size_of(self, stratum: Stratum, column: str) -> int | None:
+    def size_of(self, stratum: Stratum, column: str, table: str = "strata") -> int | None:
         """The `examples` or the `users` of a stratum, or None if it is withheld."""
-        strata = self.tables["strata"]
+        strata = self.tables[table]
         is_of_stratum = (strata["dimension"] == stratum.dimension) & (strata["stratum"] == stratum.label)
         size = strata.loc[is_of_stratum, column].max()  # the same in the row of each model and metric
         return None if pd.isna(size) else int(size)
+
+    def _sample(self, metric: str, noun: str, table: str) -> str:
+        any_model = next(iter(self.summary))
+        examples = f"{self.summary[any_model][metric]:,} {noun}"
+        users = self.size_of(OVERALL, "users", table)
+        return examples if users is None else f"{examples} of {users:,} visitors"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -112,26 +127,20 @@ class ReportInputs:
 
     @cached_property
     def funnel(self) -> pd.DataFrame:
-        """The `users` and `events` left, by rule."""
-        table = self.dataset.funnel.set_index("rule").astype("Int64")
-        return suppress(table, "users", self.min_count, also=["events"])
+        """The published `users` and the `events` left, by rule."""
+        return publish(self.dataset.funnel.set_index("rule"), self.min_count)
+
+    @property
+    def modelled_visitors(self) -> Any:
+        """Those who are left for the models, or NA if they are too few."""
+        return self.funnel.loc["visitors.drop_stationary", "users"]
 
     @cached_property
     def group_sizes(self) -> "pd.Series[int]":
-        """The visitors of each group, the largest first. A small one is left out, as a rare label may name a person."""
+        """The published visitors of each group, the largest first. A small one is left out, with its label."""
         table = pd.DataFrame({"visitors": pd.Series(self.dataset.summary["groups"], dtype=int)})
-        sizes = suppress(table, "visitors", self.min_count)["visitors"].dropna().astype(int)
-        sizes = sizes.sort_values(ascending=False, kind="stable").rename_axis("group")
-        if self.group_sizes_are_rounded:
-            return sizes - sizes % self.min_count
-        return sizes
-
-    @property
-    def group_sizes_are_rounded(self) -> bool:
-        """They are rounded down to a multiple of `min_count` if subtraction would tell how few were left out."""
-        sizes: Mapping[str, int] = self.dataset.summary["groups"]
-        left_out = sum(size for size in sizes.values() if size < self.min_count)
-        return 0 < left_out < self.min_count
+        sizes = publish(table, self.min_count, people=["visitors"])["visitors"].dropna().astype(int)
+        return sizes.sort_values(ascending=False, kind="stable").rename_axis("group")
 
     @cached_property
     def simulation_label(self) -> str:

@@ -1,11 +1,10 @@
 """The first screen: which model serves and why, how good it is, and on what data."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import pandas as pd
 
+from mobility_core.evaluation.result import served_figures
 from mobility_core.evaluation.selection import best_of
 from mobility_core.report.formats import DASH, count, day, duration, percent, points
 from mobility_core.report.inputs import ReportInputs, TaskResults
@@ -17,8 +16,9 @@ class TaskOverview:
     """The figures of one task's featured model, in words."""
 
     task: TaskResults
-    accuracy: str
-    accuracy_interval: str
+    accuracy: str  # of what is served. For next location, on all next steps
+    accuracy_interval: str  # of the model as it was compared
+    papers_accuracy: str
     gain: str  # in points
     gain_interval: str  # empty if there is no other baseline to gain over
     why: str
@@ -59,13 +59,16 @@ def overview(inputs: ReportInputs) -> Overview:
 
 def task_overview(task: TaskResults) -> TaskOverview:
     figures = task.summary[task.featured]
+    served = served_figures(figures)
+    accuracy = task.main_accuracy
     has_gain = task.baseline is not None and task.baseline != task.featured
     return TaskOverview(
         task=task,
-        accuracy=percent(figures["accuracy"]),
-        accuracy_interval=f"{percent(figures['accuracy_low'])} to {percent(figures['accuracy_high'])}",
-        gain=points(figures["gain"]) if has_gain else DASH,
-        gain_interval=_gain_interval(figures) if has_gain else "",
+        accuracy=percent(served[accuracy]),
+        accuracy_interval=f"{percent(figures[f'{accuracy}_low'])} to {percent(figures[f'{accuracy}_high'])}",
+        papers_accuracy=percent(served["accuracy"]),
+        gain=points(figures[task.main_gain]) if has_gain else DASH,
+        gain_interval=_gain_interval(task, task.featured) if has_gain else "",
         why=explain_choice(task),
         record=_registry_record(task),
     )
@@ -78,7 +81,7 @@ def explain_choice(task: TaskResults) -> str:
         sentences += _as_the_best_baseline(task)
     elif task.baseline is not None:
         sentences += _against_the_best_baseline(task, task.baseline)
-    return " ".join(sentences)
+    return " ".join([*sentences, *_about_the_served_form(task)])
 
 
 def _registry_record(task: TaskResults) -> str:
@@ -105,13 +108,13 @@ def _about_the_champion(task: TaskResults) -> list[str]:
 
 
 def _as_the_best_baseline(task: TaskResults) -> list[str]:
-    sentences = [f"{_subject(task)} is itself the best baseline on the validation examples."]
+    sentences = [f"{_subject(task)} is itself the best baseline on the validation data."]
     network = best_of(task.networks, task.validation_accuracy)
     if network:
-        figures = task.summary[network]
+        gain = task.summary[network][task.main_gain]
         sentences.append(
-            f"On the test examples the best network, {network}, differs from it by {points(figures['gain'])} points "
-            f"({_gain_interval(figures)})."
+            f"On the test data the best network, {network}, differs from it by {points(gain)} points "
+            f"({_gain_interval(task, network)})."
         )
     return sentences
 
@@ -120,11 +123,11 @@ def _against_the_best_baseline(task: TaskResults, baseline: str) -> list[str]:
     own_accuracy = task.validation_accuracy[task.featured]
     baseline_accuracy = task.validation_accuracy[baseline]
     comparison = (
-        f"the best baseline, {baseline}, on the validation examples: "
+        f"the best baseline, {baseline}, on the validation data: "
         f"{percent(own_accuracy)} against {percent(baseline_accuracy)}."
     )
     if own_accuracy > baseline_accuracy:
-        return [f"{_subject(task)} beat {comparison}", _whether_the_lead_holds(task.summary[task.featured])]
+        return [f"{_subject(task)} beat {comparison}", _whether_the_lead_holds(task)]
 
     sentences = [f"{_subject(task)} did not beat {comparison}"]
     if not task.entries[baseline].servable:
@@ -132,12 +135,23 @@ def _against_the_best_baseline(task: TaskResults, baseline: str) -> list[str]:
     return sentences
 
 
-def _whether_the_lead_holds(figures: Mapping[str, Any]) -> str:
-    if figures["gain_low"] > 0:
-        return "The lead holds on the test examples, which had no part in the choice."
-    if figures["gain_high"] < 0:
-        return "On the test examples it does worse than that baseline."
-    return "On the test examples the difference could be chance."
+def _whether_the_lead_holds(task: TaskResults) -> str:
+    figures = task.summary[task.featured]
+    if figures[f"{task.main_gain}_low"] > 0:
+        return "The lead holds on the test data, which had no part in the choice."
+    if figures[f"{task.main_gain}_high"] < 0:
+        return "On the test data it does worse than that baseline."
+    return "On the test data the difference could be chance."
+
+
+def _about_the_served_form(task: TaskResults) -> list[str]:
+    """Nothing, unless leaving out the rare moves shows in the accuracy."""
+    figures = task.summary[task.featured]
+    compared = percent(figures[task.main_accuracy])
+    served = percent(served_figures(figures)[task.main_accuracy])
+    if served == compared:
+        return []
+    return [f"{task.featured} is served without its rare moves, so it scores {served}, not {compared}."]
 
 
 def _subject(task: TaskResults) -> str:
@@ -145,5 +159,7 @@ def _subject(task: TaskResults) -> str:
     return f"The champion, {task.featured}," if task.champion_is_of_this_run else "It"
 
 
-def _gain_interval(figures: Mapping[str, Any]) -> str:
-    return f"{points(figures['gain_low'])} to {points(figures['gain_high'])}"
+def _gain_interval(task: TaskResults, model: str) -> str:
+    low = task.summary[model][f"{task.main_gain}_low"]
+    high = task.summary[model][f"{task.main_gain}_high"]
+    return f"{points(low)} to {points(high)}"

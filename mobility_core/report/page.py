@@ -13,7 +13,7 @@ from mobility_core.execution.sql import connect
 from mobility_core.files import atomic_write
 from mobility_core.report.chapters.crowds import crowds_chapter
 from mobility_core.report.chapters.data import data_chapter
-from mobility_core.report.chapters.next_location import headline_card, next_location_chapter
+from mobility_core.report.chapters.next_location import headline_card, next_location_chapters
 from mobility_core.report.chapters.translation import translation_chapter
 from mobility_core.report.figures import figure_style, to_svg
 from mobility_core.report.inputs import ReportInputs
@@ -61,7 +61,8 @@ def _chapters(inputs: ReportInputs, places: MappedPlaces) -> list[Chapter]:
     for task in inputs.translations:
         translated_groups.update(task.pair or ())
     counts = count_visitors(inputs.dataset, translated_groups, inputs.horizon, inputs.min_count)
-    chapters = [data_chapter(inputs, places), crowds_chapter(inputs, places, counts), next_location_chapter(inputs)]
+    chapters = [data_chapter(inputs, places), crowds_chapter(inputs, places, counts)]
+    chapters += next_location_chapters(inputs)
     for task in inputs.translations:
         chapters.append(translation_chapter(inputs, task, places, counts))
     return chapters

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from mobility_core.arrays import Floats
-from mobility_core.privacy import suppress
+from mobility_core.privacy import publish, publish_count
 from mobility_core.scoring.status import OUTSIDE_AREA, UNKNOWN_CELL
 from mobility_core.traces.dataset import Dataset
 
@@ -19,7 +19,7 @@ MAX_UNPLACED = 0.10  # the share of the events that may be lost in any one way, 
 MAX_SHIFT = 0.15  # the share of a mix that may move, beyond what chance would move
 _CHANCE_SAMPLES = 200  # drawn from the training mix, to see how far chance moves it
 _CHANCE_QUANTILE = 0.99  # of those samples' distances, which is put down to chance
-_SHARE_DIGITS = 2  # of a share in a bundle: too few to work a count back from
+_SHARE_DIGITS = 2  # of a share in a bundle
 
 
 @dataclass
@@ -52,8 +52,8 @@ def training_mix(dataset: Dataset, min_count: int) -> dict[str, Any]:
     share_at_locations = events_after["discretize.min_users"] / events_after["visitors.max_stay_days"]
     return {
         "outside_area": round(1 - share_at_locations, _SHARE_DIGITS),
-        "location": _rounded_shares(dataset.locations["users"], min_count),
-        "group": _rounded_shares(pd.Series(dataset.summary["groups"], dtype=float), min_count),
+        "location": _published_shares(dataset.locations["users"], min_count),
+        "group": _published_shares(pd.Series(dataset.summary["groups"], dtype=float), min_count),
     }
 
 
@@ -70,11 +70,11 @@ def drift(intake: Intake, mix: Mapping[str, Any], users: int) -> list[str]:
     return notes
 
 
-def _rounded_shares(users: "pd.Series[Any]", min_count: int) -> dict[str, float]:
-    """Each entry's share of all the users, for the entries that have at least `min_count`."""
-    shown = suppress(users.to_frame("users"), "users", min_count)["users"].dropna()
-    shares = shown / users.sum()
-    return {str(key): float(f"{share:.{_SHARE_DIGITS}g}") for key, share in shares.items()}
+def _published_shares(users: "pd.Series[Any]", min_count: int) -> dict[str, float]:
+    """Each entry's share of all the users. It is a ratio of published counts, so it gives no true count back."""
+    shown = publish(users.to_frame("users"), min_count)["users"].dropna()
+    total = publish_count(int(users.sum()), min_count)
+    return {str(key): float(f"{count / total:.{_SHARE_DIGITS}g}") for key, count in shown.items()}
 
 
 def _notes_on_lost_events(events: Counter[str], outside_in_training: float) -> list[str]:

@@ -80,7 +80,7 @@ def _refuse_huge_output(clean: CleanRecords, rows_a_user: int) -> None:
         [(users,)] = db.sql(f"SELECT count(DISTINCT user) FROM {parquet(*clean.shards)} WHERE {is_recent}").fetchall()
     if users * rows_a_user > MAX_ROWS:
         raise SettingsError(
-            f"The output would have {users * rows_a_user:,} rows, {rows_a_user:,} for each of {users:,} users. Lower "
+            f"The output would have over {MAX_ROWS:,} rows, {rows_a_user:,} for each user. Lower "
             f"top or horizon, to {MAX_ROWS_A_USER:,} rows a user at most. A forecast adds up all the locations."
         )
 

@@ -82,11 +82,36 @@ def test_records_that_stop_in_mid_step_lose_no_devices(run):
     assert table["devices"].to_numpy() == pytest.approx(40, rel=0.2)
 
 
-def test_small_figures_are_withheld_by_default_and_by_group(run):
-    assert run(town(72), min_count=None).empty
-    table = run(town(72, 40), by_group=True, min_count=None)  # 28 Dutch and 12 Germans
-    assert table["group"].tolist() == ["NL"] * 4
-    assert table["devices"].to_numpy() == pytest.approx(28, rel=0.15)
+def test_small_figures_are_pooled_by_default(run):
+    table = run(town(72), min_count=None)
+    assert table["name"].tolist() == ["(others)"]
+    assert table[["location", "lat", "lon"]].isna().all(axis=None)
+    assert table["devices"].sum() == pytest.approx(run(town(72))["devices"].sum(), abs=0.05)
+
+
+def test_a_small_group_is_pooled_over_the_places_and_then_with_other_groups(run):
+    table = run(town(72, 40), by_group=True, min_count=None)  # 28 Dutch and 12 Germans at each of four places
+    assert table["group"].tolist() == ["NL"] * 4 + ["DE"]
+    assert table["devices"].tolist() == pytest.approx([28] * 4 + [48], rel=0.15)
+    assert table["devices"].sum() == pytest.approx(run(town(72, 40))["devices"].sum(), abs=0.05)
+
+    table = run(town(72), by_group=True, min_count=35)  # 28 and 12 in all
+    assert table[["name", "group"]].to_numpy().tolist() == [["(others)", "(others)"]]
+    assert table["devices"].tolist() == pytest.approx([40], rel=0.15)
+
+
+def test_a_withheld_zone_joins_the_devices_in_no_zone(run):
+    table = run(town(72), [box("Porto", -5, 5), box("Colle", 5, 25)], min_count=16)
+    assert dict(zip(table["zone"], table["devices"], strict=True)) == pytest.approx(
+        {"Colle": 20, "(others)": 20}, rel=0.1
+    )
+
+
+def test_withheld_flows_are_pooled(run, tmp_path):
+    run(town(72), min_count=16, flows=tmp_path / "flows.csv")
+    (flow,) = pd.read_csv(tmp_path / "flows.csv").to_dict("records")
+    assert flow["origin_name"] == flow["destination_name"] == "(others)"
+    assert flow["devices"] == pytest.approx(30, rel=0.1)
 
 
 def test_excluded_groups_are_not_counted(run):

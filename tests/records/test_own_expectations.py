@@ -78,7 +78,23 @@ def test_small_counts_are_judged_and_never_shown(validation, tmp_path, caplog):
 
     assert shown(16) == set()
     assert "2023-01-14 (users: (withheld))" in caplog.text
-    assert shown(7) == {"7", "IS", "RARE7", "0.104"}
+    assert shown(1) == {"7", "IS", "RARE7", "0.104"}
+
+
+def test_counts_of_people_are_rounded_wherever_they_are_shown(validation, tmp_path, caplog):
+    """Seven of the 67 users are from IS, and are all that was seen on the 14th."""
+    entries = {
+        "days": [
+            {"type": BETWEEN, "column": "users", "min_value": 50},
+            {"type": "expect_column_min_to_be_between", "column": "users", "min_value": 50},
+            {"type": "expect_column_most_common_value_to_be_in_set", "column": "users", "value_set": [1]},
+        ],
+        "groups": [{"type": BETWEEN, "column": "share_of_users", "min_value": 0.2}],
+    }
+    flagged = {table: [entry | {"on_failure": "flag"} for entry in own] for table, own in entries.items()}
+    gate_records(validation, Clean(), expectations=flagged, min_count=7)
+    for words in ("2023-01-14 (users: 5)", "Found: 5.", "Found: (withheld).", f"IS (share_of_users: {5 / 65:.3g})"):
+        assert words in caplog.text
 
 
 @pytest.mark.parametrize(

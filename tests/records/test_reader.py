@@ -118,10 +118,10 @@ def test_the_report_holds_no_id_and_no_small_count(read, write):
     report = read([crowd.assign(lat=45, lon=11), own], shards=2).validation.to_json(16)
     assert "SECRET" not in json.dumps(report, allow_nan=False)
     assert report["days"] == [
-        {"day": "2023-01-13", "events": 17, "users": 16},
+        {"day": "2023-01-13", "events": 17, "users": 15},
         {"day": "2023-01-14", "events": None, "users": None},
     ]
-    assert (report["users"], report["first_time"]) == (19, "2023-01-12T23:30:00+00:00")
+    assert (report["users"], report["first_time"]) == (20, "2023-01-12T23:30:00+00:00")
 
 
 def test_tasks_can_travel_and_run_twice(read, tmp_path, monkeypatch):

@@ -56,7 +56,7 @@ def table(folder, name):
     return pd.read_csv(folder / "tables" / f"{name}.csv")
 
 
-def test_the_crowd_table_sums_published_figures_only(folder):
+def test_the_crowd_table_has_everyone_and_each_group(folder):
     crowds = table(folder, "crowds")
     assert crowds[crowds["location"] == 0].set_index("group")["09:00"].to_dict() == {
         "(all)": 120,
@@ -73,7 +73,7 @@ def test_the_rare_visitor_is_nowhere(folder):
 
 def test_every_figure_is_valid_and_has_its_sample_size_and_its_table(folder):
     figures = list((folder / "figures").iterdir())
-    assert len(figures) == 13
+    assert len(figures) == 14
     for file in figures:
         footer = "".join(ElementTree.parse(file).findall(".//{*}g[@id='figure_1']/{*}g[{*}text]")[0].itertext())
         assert footer.strip()[0].isdigit()

@@ -24,12 +24,13 @@ def by_hour_with_others(counts):
 
 
 def test_a_visitor_counts_once_and_small_groups_are_pooled_or_withheld(tmp_path):
-    rows = crowd("NL", 4, (9, 0), (10, 10), (33, 0), (57, 0))  # at 0 km at 09:00 on three days
-    rows += crowd("DE", 2, (9, 0), (10, 10)) + crowd("FR", 1, (9, 0), (11, 10))
-    visitors = count_visitors(prepare(events(*rows), tmp_path).dataset, [], 2, min_count=3)
+    rows = crowd("NL", 22, (9, 0), (10, 10), (33, 0), (57, 0))  # at 0 km at 09:00 on three days
+    rows += crowd("DE", 9, (9, 0), (10, 10)) + crowd("FR", 8, (9, 0), (11, 10))
+    visitors = count_visitors(prepare(events(*rows), tmp_path).dataset, [], 2, min_count=16)
     assert visitors.groups == ["NL", "DE", "FR"]
-    # At 09:00 DE and FR make three together. At 10:00 the two DE are in no figure, so no total gives them away.
-    assert cells(by_hour_with_others(visitors)) == {(0, 9, 0): 4, (3, 9, 0): 3, (0, 10, 1): 4}
+    # At 09:00 DE and FR make 17 together. At 10:00 the DE are too few for a figure, but count among everyone.
+    assert cells(by_hour_with_others(visitors)) == {(0, 9, 0): 20, (3, 9, 0): 15, (0, 10, 1): 20}
+    assert cells(visitors.everyone_by_hour) == {(9, 0): 40, (10, 1): 30}
 
 
 def test_two_trips_under_two_labels_are_one_person(tmp_path):
@@ -62,12 +63,12 @@ def test_counts_agree_with_pandas(tmp_path, shards):
     assert cells(visitors.onward) == later.groupby(["slot", "start", "location_y"])["user"].nunique().to_dict()
 
 
-@pytest.mark.parametrize(("rare", "shown"), [(["X"], {"NL": 8, "DE": 4}), (["X", "Y", "Z", "W"], {"NL": 11, "DE": 5})])
-def test_group_sizes_do_not_give_a_small_remainder_away(tmp_path, rare, shown):
-    sizes = {"NL": 11, "DE": 5} | dict.fromkeys(rare, 1)
+def test_group_sizes_are_rounded_and_small_groups_left_out(tmp_path):
+    sizes = {"NL": 11, "DE": 4, "X": 1}
     rows = [row for group, size in sizes.items() for row in crowd(group, size, (9, 0), (10, 10))]
     inputs = inputs_without_results(prepare(events(*rows), tmp_path).dataset, min_count=4)
-    assert inputs.group_sizes.to_dict() == shown
+    assert inputs.group_sizes.to_dict() == {"NL": 10, "DE": 5}
+    assert inputs.modelled_visitors == 15
 
 
 def test_a_start_keeps_the_destinations_with_the_largest_share_of_either_group(tmp_path, monkeypatch):

@@ -7,13 +7,17 @@ from mobility_core.report.overview import task_overview
 from mobility_core.report.palette import model_styles
 from tests.report.worlds import inputs_without_results, registry, task_results
 
+GAIN = ("gain_all_steps", "gain_all_steps_low", "gain_all_steps_high")
 
-def judged(champion, lstm=(0.5, 0.1, 0.08, 0.12), **held):
+
+def judged(champion, lstm=(0.5, 0.1, 0.08, 0.12), served=None, **held):
     """Each model has its validation accuracy, and its gain with the ends of the interval."""
     figures = {"gmm": (0.3, -0.1, -0.12, -0.08), "vgmm": (0.4, 0, 0, 0), "lstm": lstm}
     summary = {
-        name: dict(zip(("accuracy_validation", "gain", "gain_low", "gain_high"), values, strict=True))
-        | {"accuracy": 0.41 + values[1], "accuracy_low": 0.2, "accuracy_high": 0.6}
+        name: dict(zip(("accuracy_validation", *GAIN), values, strict=True))
+        | {"accuracy_all_steps": 0.41 + values[1], "accuracy_all_steps_low": 0.2, "accuracy_all_steps_high": 0.6}
+        | {"accuracy": 0.7}
+        | (served or {})
         for name, values in figures.items()
     }
     entry = registry(champion, versions={"gmm": 1, "lstm": 2}, **held)
@@ -23,7 +27,7 @@ def judged(champion, lstm=(0.5, 0.1, 0.08, 0.12), **held):
 def test_a_clear_lead():
     said = judged("lstm", version=2)
     assert (said.accuracy, said.gain, said.gain_interval) == ("51.0%", "+10.0", "+8.0 to +12.0")
-    assert "beat the best baseline, vgmm, on the validation examples: 50.0% against 40.0%. The lead holds" in said.why
+    assert "beat the best baseline, vgmm, on the validation data: 50.0% against 40.0%. The lead holds" in said.why
 
 
 @pytest.mark.parametrize(("gain", "words"), [((0.01, -0.01, 0.03), "chance"), ((-0.02, -0.03, -0.01), "does worse")])
@@ -36,6 +40,12 @@ def test_a_champion_below_a_baseline_that_cannot_serve():
     assert said.gain == "−10.0"
     assert "did not beat" in said.why
     assert "vgmm stores visitors' traces" in said.why
+
+
+def test_the_headline_is_of_what_is_served():
+    said = judged("gmm", served={"served_accuracy_all_steps": 0.3, "served_accuracy": 0.65})
+    assert (said.accuracy, said.papers_accuracy) == ("30.0%", "65.0%")
+    assert "scores 30.0%, not 31.0%" in said.why
 
 
 def test_this_runs_figures_are_not_passed_off_as_an_older_champions():
@@ -70,6 +80,6 @@ def test_an_own_model_gets_a_style_of_its_own_and_changes_no_other():
 
 
 def test_a_models_kind_comes_from_its_entry_and_not_from_its_name():
-    summary = {name: {"accuracy_validation": 0.5, "gain": 0} for name in ("deep", "mine")}
+    summary = {name: {"accuracy_validation": 0.5, "gain_all_steps": 0} for name in ("deep", "mine")}
     task = task_results(summary=summary, entries={"deep": CATALOG["lstm"], "mine": CATALOG["gmm"]})
     assert (task.networks, task.baseline) == (["deep"], "mine")

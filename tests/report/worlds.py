@@ -15,7 +15,9 @@ from tests.toys import KEEP_ALL
 
 
 def prepare(events, folder, shards=None, **changes):
-    settings = Settings.parse(KEEP_ALL | {"input": {"timezone": "UTC"}, "window": 2} | changes)
+    """The data set keeps every label, so that the report's own limit is what a test tries."""
+    small_world = {"input": {"timezone": "UTC"}, "window": 2, "split": {"by": "user"}, "privacy": {"min_count": 0}}
+    settings = Settings.parse(KEEP_ALL | small_world | changes)
     validation = read_records(
         [Snapshot("s", [events], [])], folder / "in", settings.input, settings.clean, shards=shards
     )

@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 
 import pandas as pd
 
-from mobility_core.privacy import suppress
+from mobility_core.privacy import has_enough_people
 from mobility_core.records.gate.reports import listing
 from mobility_core.records.settings import Clean
 from mobility_core.records.validation import UNPLACED, UNUSABLE, EventFile, Validation, rejected_rows
@@ -177,7 +177,7 @@ def _unlisted_example(cells: pd.DataFrame, min_count: int) -> str:
     if busiest.empty:
         return "no two users of the events share an id, so the column may not hold cells"
     cell = busiest["cell"].item()
-    if suppress(busiest, "users", min_count)["users"].notna().item():
+    if has_enough_people(busiest, min_count).item():
         return f"the events have ids such as {cell}"
     form = re.sub(r"\d", "9", re.sub(r"[^\W\d]", "A", cell))
     return f"the events have ids of the form {form} (9 is a digit and A a letter)"

@@ -9,12 +9,14 @@ from typing import Any
 
 import pandas as pd
 
-from mobility_core.privacy import suppress
+from mobility_core.privacy import publish, publish_count
+from mobility_core.records.gate.checks import Check
 from mobility_core.records.validation import Summaries
 
 WITHHELD = "(withheld)"
 LABELS = {"cells": "cell", "groups": "group"}  # the tables whose rows are named by something that people hold
 SUBSETS_OF_USERS = ("returning_users", "unknown_users")  # may be small where `users` is not
+SHARE_OF_USERS = "share_of_users"  # of all users, in the table of groups
 CALENDAR = ("day", "weekday")  # tell nothing of anybody
 
 
@@ -24,23 +26,34 @@ class Disclosure:
     min_count: int
 
     def rows(self, rows: pd.DataFrame) -> pd.DataFrame:
-        """Rows of a table, with null for all that stands for fewer than `min_count` people. Nobody is not a few."""
+        """Rows of a table as they may be published, with null for all that stands for too few people."""
         if "users" not in rows:
             return rows
         shown = rows
         for people in SUBSETS_OF_USERS:
             if people in rows:
-                shown = self._suppress(shown, people, also=[])
-        return self._suppress(shown, "users", also=[name for name in rows.columns if name not in ("users", *CALENDAR)])
+                shown = self._publish(shown, people, figures=[])
+        figures = [name for name in rows.columns if name not in ("users", *CALENDAR)]
+        shown = self._publish(shown, "users", figures)
+        if SHARE_OF_USERS in rows and rows["users"].any():  # the true share would give the true count back
+            everyone = round((rows["users"] / rows[SHARE_OF_USERS]).max())
+            shown[SHARE_OF_USERS] = shown["users"].astype(float) / (publish_count(everyone, self.min_count) or 1)
+        return shown
 
-    def allows(self, table: str, observed: Any) -> bool:
-        """Whether a figure or a list that was worked out from a whole table can be shown."""
-        if table == "days" and isinstance(observed, date):
-            return True
-        if isinstance(observed, Real) and float(observed) >= self.min_count:
-            return True
-        whole = self.tables[table]
-        return bool(self.rows(whole).isna().to_numpy().sum() == whole.isna().to_numpy().sum())
+    def observed(self, check: Check, value: Any) -> Any:
+        """A figure or a list that was worked out from a whole table, as it may be published. None if it may not."""
+        if self.min_count <= 1 or (check.table == "days" and isinstance(value, date)):
+            return value
+        column = check.arguments.get("column")
+        if column in ("users", *SUBSETS_OF_USERS):
+            return publish_count(round(float(value)), self.min_count) if isinstance(value, Real) else None
+        if column == SHARE_OF_USERS:
+            return None
+        if isinstance(value, Real) and float(value) >= self.min_count:
+            return value
+        whole = self.tables[check.table]
+        has_withheld_values = self.rows(whole).isna().to_numpy().sum() > whole.isna().to_numpy().sum()
+        return None if has_withheld_values else value
 
     def text(self, text: str) -> str:
         """Without the labels that few people hold."""
@@ -58,6 +71,8 @@ class Disclosure:
                 labels += table.loc[self.rows(table)[column].isna(), column].tolist()
         return labels
 
-    def _suppress(self, rows: pd.DataFrame, people: str, also: list[str]) -> pd.DataFrame:
+    def _publish(self, rows: pd.DataFrame, people: str, figures: list[str]) -> pd.DataFrame:
+        """Nobody is not a few, so a row of nobody is shown."""
         of_nobody = rows[people] == 0
-        return pd.concat([suppress(rows[~of_nobody], people, self.min_count, also), rows[of_nobody]]).loc[rows.index]
+        published = publish(rows[~of_nobody], self.min_count, [people], figures=figures)
+        return pd.concat([published, rows[of_nobody]]).loc[rows.index]

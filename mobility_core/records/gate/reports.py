@@ -104,7 +104,8 @@ def _found(result: CheckResult, disclosure: Disclosure) -> str:
     if result.missing:
         return f"missing: {_missing(result, disclosure)}"
     if result.observed is not None:
-        return in_words(result.observed) if disclosure.allows(check.table, result.observed) else WITHHELD
+        observed = disclosure.observed(check, result.observed)
+        return WITHHELD if observed is None else in_words(observed)
     if len(result.failed_rows):
         return f"{len(result.failed_rows):,} of {len(table):,} rows fail"
     column = check.arguments.get("column")
@@ -154,7 +155,7 @@ def _failed_rows(result: CheckResult, disclosure: Disclosure) -> str:
         values = []
         for column in judged:
             is_withheld = pd.isna(named.at[index, column]) and pd.notna(rows.at[index, column])
-            values.append(f"{column}: {WITHHELD if is_withheld else in_words(rows.at[index, column])}")
+            values.append(f"{column}: {WITHHELD if is_withheld else in_words(named.at[index, column])}")
         name = in_words(named.at[index, key])
         descriptions.append(f"{name} ({', '.join(values)})" if values else name)
     if len(named) > MAX_LISTED:

@@ -22,6 +22,7 @@ class MetricColumn(NamedTuple):
     heading: str
     write: Callable[[Any], str] = percent
     lower_is_better: bool = False
+    has_best: bool = True  # False if neither a higher nor a lower figure is better
 
 
 class Breakdown(NamedTuple):
@@ -64,7 +65,8 @@ def models_table(
         model = figures["model"]
         row = [TableCell(model, detail=descriptions[model], model=model)]
         for column in columns:
-            row.append(metric_cell(figures, column, best=figures[column.metric] == best_value[column.metric]))
+            is_best = column.has_best and figures[column.metric] == best_value[column.metric]
+            row.append(metric_cell(figures, column, best=is_best))
         rows.append(row)
     return HtmlTable(head=["Model", *(column.heading for column in columns)], rows=rows)
 

@@ -4,9 +4,8 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from mobility_core.privacy import suppress
 from mobility_core.report import charts
-from mobility_core.report.formats import count, duration
+from mobility_core.report.formats import count
 from mobility_core.report.inputs import ReportInputs
 from mobility_core.report.maps import drawing
 from mobility_core.report.maps.places import MAP_CREDIT, MappedPlaces
@@ -26,7 +25,7 @@ _LEFT_AFTER_RULE = {
 
 class _FunnelRow(NamedTuple):
     stage: str
-    left: Any  # rows, events or examples; NA if withheld
+    left: Any  # rows, events or examples
     setting: str = ""  # the one that governs this stage
     visitors: Any = None  # NA if withheld, and None if this stage does not count them
 
@@ -34,10 +33,10 @@ class _FunnelRow(NamedTuple):
 def data_chapter(inputs: ReportInputs, places: MappedPlaces) -> Chapter:
     settings = inputs.dataset.settings
     step_minutes = settings.discretize.step_minutes
-    window = duration(settings.window * step_minutes)
+    window = settings.window
     introduction = (
-        f"A visitor's events give one location for each step of {step_minutes} minutes. An example is a question for "
-        f"the models: having seen the last {window} with no gap, where is the visitor next?"
+        f"A visitor's events give one location for each step of {step_minutes} minutes. The models are asked where the "
+        f"visitor is in the next step. An example is such a question after a whole window: {window} steps with no gap."
     )
     cards = [
         _funnel_card(inputs),
@@ -82,7 +81,7 @@ def _funnel_card(inputs: ReportInputs) -> Card:
 
 
 def _funnel_cells(row: _FunnelRow, rows_read: int) -> list[TableCell]:
-    share = 0 if pd.isna(row.left) else row.left / rows_read
+    share = row.left / rows_read
     visitors = "" if row.visitors is None else count(row.visitors)
     return [TableCell(row.stage, detail=row.setting), TableCell(count(row.left), share=share), TableCell(visitors)]
 
@@ -103,7 +102,6 @@ def _locations_card(inputs: ReportInputs, places: MappedPlaces) -> Card:
 
 def _days_card(inputs: ReportInputs) -> Card:
     data = pd.DataFrame(inputs.validation["days"]).astype({"events": "Int64", "users": "Int64"})
-    data = suppress(data, "users", inputs.min_count, also=["events"])
     events = data.set_index(pd.to_datetime(data["day"]))["events"].dropna()
     withheld = len(data) - len(events)
     note = f"By the date in {inputs.dataset.domain.clock.timezone}."
@@ -122,26 +120,19 @@ def _groups_card(inputs: ReportInputs) -> Card:
         name="groups",
         title="Nationalities" if groups_are_countries else "Groups",
         note=_groups_note(inputs, drawn=len(drawn)),
-        sample=f"{drawn['visitors'].sum():,} visitors in {len(drawn)} groups",
+        sample=f"{len(drawn)} groups among {count(inputs.modelled_visitors)} visitors",
         data=data,
         figure=charts.group_sizes(drawn) if len(drawn) else None,
     )
 
 
 def _groups_note(inputs: ReportInputs, drawn: int) -> str:
-    in_the_data = len(inputs.dataset.summary["groups"])
     published = len(inputs.group_sizes)
-    if not in_the_data:
-        return "The data names no nationality or other group."
-    note = "Of the visitors who are left for the models."
+    if not published:
+        return f"The data names no nationality or other group that {inputs.min_count} visitors have."
+    note = f"Of the visitors who are left for the models. Groups of fewer than {inputs.min_count} are left out."
     if drawn < published:
         note += f" These are the {drawn} largest, and the CSV has {published:,}."
-    if published < in_the_data:
-        note += f" Groups of fewer than {inputs.min_count} are left out."
-    if inputs.group_sizes_are_rounded:
-        note += (
-            f" So that subtraction tells nothing of them, sizes are rounded down to a multiple of {inputs.min_count}."
-        )
     return note
 
 

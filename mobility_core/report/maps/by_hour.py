@@ -31,13 +31,13 @@ class _GroupHours(NamedTuple):
 
 def visitors_by_hour_card(inputs: ReportInputs, places: MappedPlaces, counts: VisitorCounts) -> Card:
     """The figure shows everyone at the busiest hour. The interactive map has every hour, and each group."""
-    everyone = _where_seen(_EVERYONE, counts.by_hour.sum(axis=0) + counts.others_by_hour)
+    everyone = _where_seen(_EVERYONE, counts.everyone_by_hour)
     others = _where_seen(_OTHERS, counts.others_by_hour)
     groups = [_where_seen(group, by_hour) for group, by_hour in zip(counts.groups, counts.by_hour, strict=True)]
     groups = [group for group in groups if len(group.locations)]
     tabulated = [everyone, *groups, others] if groups else [everyone]  # with no group shown, the others are everyone
 
-    all_visitors = count(inputs.funnel.loc["visitors.drop_stationary", "users"])
+    all_visitors = count(inputs.modelled_visitors)
     sample = f"{all_visitors} visitors in all"
     figure = None
     interactive = None

@@ -1,4 +1,4 @@
-"""Distinct visitors by place and hour, and by start and destination. No small count leaves this module."""
+"""Distinct visitors by place and hour, and by start and destination. No true count leaves this module."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ import pandas as pd
 
 from mobility_core.arrays import Ints, run_starts
 from mobility_core.execution.shards import map_shards
-from mobility_core.privacy import suppress
+from mobility_core.privacy import publish
 from mobility_core.traces.dataset import Dataset, read_traces
 from mobility_core.traces.domain import Domain
 from mobility_core.traces.traces import NOWHERE, Traces
@@ -27,6 +27,7 @@ class VisitorCounts:
 
     groups: list[str]  # those that are counted one by one, the largest first
     starts: Ints  # the locations with the most visitors
+    everyone_by_hour: Ints  # (24, locations)
     by_hour: Ints  # (groups, 24, locations)
     others_by_hour: Ints  # (24, locations) everyone who is not published under a group
     onward: Ints  # (groups, starts, locations) seen there within the horizon; at the start itself, all who were there
@@ -78,10 +79,12 @@ def count_visitors(dataset: Dataset, translated: Collection[str], horizon: int, 
         onward.ravel()[shard.onward.flat_index] += shard.onward.visitors
 
     published_by_hour = _published(by_hour[: len(groups)], min_count)
-    others_by_hour = by_hour.sum(axis=0) - published_by_hour.sum(axis=0)
+    everyone_by_hour = by_hour.sum(axis=0)
+    others_by_hour = everyone_by_hour - by_hour[: len(groups)].sum(axis=0, where=published_by_hour > 0)
     return VisitorCounts(
         groups=groups,
         starts=starts,
+        everyone_by_hour=_published(everyone_by_hour, min_count),
         by_hour=published_by_hour,
         others_by_hour=_published(others_by_hour, min_count),
         onward=_published(onward, min_count),
@@ -89,9 +92,9 @@ def count_visitors(dataset: Dataset, translated: Collection[str], horizon: int, 
 
 
 def _published(visitors: Ints, min_count: int) -> Ints:
-    """The same table, with zero in place of each count that is too small."""
+    """The table as it may be published, with zero in place of each count that is withheld."""
     has_visitors = visitors > 0
-    table = suppress(pd.DataFrame({"users": visitors[has_visitors]}), "users", min_count)
+    table = publish(pd.DataFrame({"users": visitors[has_visitors]}), min_count)
     published = np.zeros(visitors.shape, np.int32)
     published[has_visitors] = table["users"].fillna(0)
     return published

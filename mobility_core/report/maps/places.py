@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from mobility_core.arrays import Floats, Ints
-from mobility_core.privacy import suppress
+from mobility_core.privacy import publish
 from mobility_core.report.inputs import ReportInputs
 from mobility_core.report.maps.background import MAP_COLOURS
 from mobility_core.report.maps.basemap import Basemap
@@ -31,7 +31,7 @@ class MappedPlaces:
     @cached_property
     def table(self) -> pd.DataFrame:
         """`place, lat, lon, events, users` by location, where `place` is the name."""
-        table = suppress(self.inputs.dataset.locations, "users", self.inputs.min_count, also=["events"])
+        table = publish(self.inputs.dataset.locations, self.inputs.min_count, figures=["events"])
         table = table.dropna().astype({"events": int, "users": int}).set_index("location")
         return table.rename(columns={"name": "place"})[["place", "lat", "lon", "events", "users"]]
 
