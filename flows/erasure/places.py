@@ -21,6 +21,7 @@ from mobility_core.erasure.stored_files import StoredErasure
 from mobility_core.erasure.target import Target
 from mobility_core.files import remove
 from mobility_core.records.deliveries import Deliveries
+from mobility_core.records.listing import list_files
 from mobility_core.records.parsed_files import StoredFile
 from mobility_core.records.store import EventStore
 
@@ -144,7 +145,10 @@ def snapshot_steps(site: Site, erasures: Mapping[str, RawErasure]) -> list[Step]
     def version() -> None:
         added = snapshots.added_names(workspace)
         for name in sorted(added & {*changed, *stale_snapshots(site)}):
-            if any((workspace.raw / name / part).exists() for part in ("events", "cells")):
+            events = workspace.raw / name / "events"
+            if events.exists() and not list_files([events]):  # a run was stopped after its last file
+                remove(events)
+            if events.exists() or events.with_name("cells").exists():
                 snapshots.version_snapshot(workspace, name)
             else:
                 snapshots.delete_snapshot(workspace, name)

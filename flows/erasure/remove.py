@@ -51,7 +51,7 @@ def plan_remove(site: Site, name: str, with_cells: bool) -> Plan:
         *([Step("data/raw", "", partial(_keep_cells, site, folder, heir))] if keeps_cells else []),
         Step(site.name_of(folder), f"{counted(len(files), 'file')} ({size})", unlist),
         *cache_steps(site, CacheRule(), pending),
-        Step(site.name_of(folder), "", partial(remove, folder)),
+        Step(site.name_of(folder), "", partial(snapshots.delete_snapshot, workspace, name)),
     ]
     return Plan(steps, notes=[f"Its cell table stays, as the snapshot {heir}."] if keeps_cells else [])
 

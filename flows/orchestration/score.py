@@ -59,16 +59,18 @@ def score(
         if not arrivals.ready:
             return _final_state([], arrivals.still_changing)
         from flows.orchestration.inbox_answers import delivery_writers  # only now, as most runs find nothing new
+        from flows.orchestration.inbox_erasure import without_forgotten
 
         remove_leftovers(workspace)
         try:
             answers = _answers(workspace, horizon, forecast, next_place)
+            ready = without_forgotten(workspace, arrivals.ready)
         except MobilityError as error:
             return Failed(message=str(error))
         files = {f"{name}.{format}": answer for name, answer in answers.items()}
         states = []
-        with delivery_writers(workspace, arrivals.ready, files, as_of) as writers:
-            for delivery in arrivals.ready:
+        with delivery_writers(workspace, ready, files, as_of) as writers:
+            for delivery in ready:
                 deliver = _deliver.with_options(task_run_name=delivery.label)
                 states.append(deliver(opaque(delivery), opaque(writers), return_state=True))
     return _final_state(states, arrivals.still_changing)

@@ -10,6 +10,7 @@ from typing import NamedTuple, TypeAlias
 
 from flows.registry.rollback import GENERAL_TRANSLATOR, general_translator, pair_champion
 from flows.registry.versions import CHAMPION, Registry, open_registry
+from flows.workspace.forgotten import read_forgotten
 from flows.workspace.leftovers import remove_leftovers
 from flows.workspace.params import Params, read_changed
 from flows.workspace.paths import Workspace
@@ -101,6 +102,7 @@ def workspace_records(
         store=EventStore(workspace.records),
         deliveries=() if events else Deliveries(workspace.deliveries).files(),
         exclude_groups=workspace.params.visitors.exclude_groups,
+        forgotten=read_forgotten(workspace),
     )
 
 

@@ -17,7 +17,7 @@ from flows.workspace.params import SNAPSHOT_NAME
 from flows.workspace.paths import Workspace
 from mobility_core.erasure.raw_files import plan_forgetting
 from mobility_core.errors import DataError, MobilityError, SettingsError
-from mobility_core.files import atomic_write, read_json, remove, write_json
+from mobility_core.files import atomic_write, read_json, remove, scratch_folder, write_json
 from mobility_core.records.cell_history import SecondsSpan
 from mobility_core.records.file_names import masked, naming_no_user
 from mobility_core.records.listing import NOT_DATA, folders_read, list_files, portable_path
@@ -74,7 +74,8 @@ def version_snapshot(workspace: Workspace, name: str) -> None:
 def delete_snapshot(workspace: Workspace, name: str) -> None:
     """A folder with no `.dvc` file is not read, and a `.dvc` file with no folder stops every run."""
     remove(workspace.raw / f"{name}.dvc")
-    remove(workspace.raw / name)
+    with scratch_folder("removed", workspace.raw) as hidden:  # so that no part of it is left if this is stopped
+        (workspace.raw / name).rename(hidden / name)
 
 
 def note_period(folder: Path, period: SecondsSpan | None) -> None:
