@@ -60,12 +60,14 @@ def client(running, monkeypatch):
 
 
 def everything(export):
-    """Validation, discretization, linking, evaluation and scoring."""
+    """Validation, discretization, linking, evaluation, scoring and statistics."""
     events, pair = export / "events", ("NL", "DE")
     data = mc.prepare(events, export / "cells.csv", window=2, translation={"pairs": [pair], "horizon": 2})
     gmm, marginal = mc.train("gmm", data), mc.train("marginal", data, pair)
     counts = pd.DataFrame([data.validation.rejected])
-    return [counts, data.dataset.sequences(), mc.evaluate([gmm]), mc.evaluate([marginal], pair), mc.score(gmm, events)]
+    evaluations = [mc.evaluate([gmm]), mc.evaluate([marginal], pair)]
+    statistics = mc.stats(events, export / "cells.csv", by="week", by_group=True, flows=True)
+    return [counts, data.dataset.sequences(), *evaluations, mc.score(gmm, events), *statistics]
 
 
 @pytest.fixture(scope="module")
