@@ -35,6 +35,13 @@ stages:
     outs: [data/locations.parquet, data/sequences, data/within_steps, data/dataset.json, reports/discretize.json,
            reports/sequences.html]
 
+  statistics:
+    desc: Count visitors, nights and same-day visits by day and by month
+    cmd: mobility stage statistics
+    deps: [data/code/statistics, data/records/index.json, data/locations.parquet]
+    params: [statistics, visitors, discretize.resolution_km, privacy]
+    outs: [reports/statistics]
+
   link:
     desc: Pair the windows of two groups that start at the same location and step
     cmd: mobility stage link

@@ -15,14 +15,14 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-PEOPLE = r"users|visitors|visitors_at_start|partners|\d\d:00"
+PEOPLE = r"users|(overnight_|staying_)?visitors|nights|same_day_visits|visitors_at_start|partners|\d\d:00"
 ROWS = (
     r"count|events|examples(_all_steps|\.(train|validation|test))?|rows(_read|_kept|_sampled)?|rejected\.\w+|swapped"
     r"|cells|conflicting_cells|locations|starts|withheld_starts|origins"
 )
 SHARES_AND_ERRORS = (
     r"(served_)?(accuracy|gain|mrr|error_km|calibration_error|next_place|stated_probability)\w*"
-    r"|value|low|high|share|probability|targets_seen_in_training|(busy_)?(model|as_now|as_yesterday)|busy_cells"
+    r"|value|low|high|(nights_\w+_)?share|probability|targets_seen_in_training|(busy_)?(model|as_now|as_yesterday)|busy_cells"
     r"|mix\.(outside_area|(location|group)\..+)"
 )
 TRAINING = r"(val_)?loss|val_accuracy\w*|learning_rate|seconds|round|batch_size|examples_per_second|fit_seconds"

@@ -96,12 +96,13 @@ def forecast(
 ) -> None:
     """Forecast the devices at each location."""
     from flows.registry import scoring
+    from flows.workspace.requests import check_output
 
     request = scoring.Request(
         Workspace.find(), events, out, model=model, cells=cells, input_changes=changes, as_of=as_of
     )
     if flows:
-        scoring.check_output(flows, others=[*events, *cells, out])
+        check_output(flows, others=[*events, *cells, out])
     answer = partial(
         scoring.forecast, horizon=horizon, by_group=by_group, zones=zones, zone_name=zone_name, flows=flows
     )

@@ -35,6 +35,7 @@ def serve(
     format: Annotated[Literal["csv", "parquet", "geojson"], Option(help="Of the inbox's scores.")] = "csv",
     settle_seconds: Annotated[float, Option(metavar="S", help="How long a delivery must lie unchanged.")] = 30,
     next_place: Annotated[bool, Option("--next-place", help="Also rank each user's next place.")] = False,
+    statistics: Annotated[bool, Option("--statistics", help="Also keep the statistics current.")] = False,
     as_of: Annotated[
         Literal["latest", "last-seen"], Option(help="With last-seen, each delivery is scored by itself.")
     ] = "latest",
@@ -56,6 +57,7 @@ def serve(
             "settle_seconds": settle_seconds,
             "next_place": next_place,
             "as_of": as_of,
+            "statistics": statistics,
         },
     )
     run_service(Workspace.find(), options)

@@ -40,7 +40,10 @@ def stats(
     workspace = Workspace.find()
     dates = Dates.parse(first_date, last_date)
     input = requested_input(workspace, changes)
-    _check_options(bool(events), bool(cells or changes), zones, zone_name)
+    if zone_name and not zones:
+        raise SettingsError("--zone-name needs --zones. The workspace's own zones have statistics.zone_name.")
+    if changes and not events:
+        raise SettingsError("--set says how to read files of records, so name some.")
     outputs = [out, flows] if flows else [out]
     for number, name in enumerate(outputs):
         check_output(name, [*events, *cells, *filter(None, [zones]), *outputs[:number]], ENDINGS)
@@ -50,12 +53,12 @@ def stats(
         targets = [copies.enter_context(local_output(name, work)) for name in outputs]
         zone_file = copies.enter_context(local_input(zones, work))
         given_zones = Places.of_zones(zone_file, zone_name) if zone_file else None
+        cell_files = copies.enter_context(local_inputs(cells, work))
         if events:
             event_files = copies.enter_context(local_inputs(events, work))
-            cell_files = copies.enter_context(local_inputs(cells, work))
             parsed = own.events_of_files(workspace, event_files, cell_files, input, work)
         else:
-            parsed = own.own_events(workspace, with_deliveries=True)
+            parsed = own.own_events(workspace, cell_files, work)
         rules = own.rules_of(workspace, parsed, work, given_zones)
         published = statistics(parsed, rules, by, dates, by_group=by_group, with_flows=bool(flows), scratch=work)
         for table, target in zip(published.tables, targets, strict=True):
@@ -63,13 +66,3 @@ def stats(
     log.info(f"Wrote {' and '.join(map(without_password, outputs))}. {published.summary}")
     for note in published.notes:
         log.info(note)
-
-
-def _check_options(has_files: bool, has_reading_options: bool, zones: str | None, zone_name: str | None) -> None:
-    if zone_name and not zones:
-        raise SettingsError("--zone-name needs --zones. The workspace's own zones have statistics.zone_name.")
-    if has_reading_options and not has_files:
-        raise SettingsError(
-            "--cells and --set apply to files of records, so name some. `mobility add --cells` extends the workspace's "
-            "own cell table."
-        )

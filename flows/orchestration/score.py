@@ -22,6 +22,7 @@ from flows.workspace.orphans import end_with_parent
 from flows.workspace.paths import Workspace
 from flows.workspace.tasks import translation_pairs
 from mobility_core.errors import MobilityError
+from mobility_core.files import scratch_folder
 from mobility_core.records.file_names import naming_no_user
 
 if TYPE_CHECKING:
@@ -39,6 +40,7 @@ def score(
     settle_seconds: Annotated[float, Field(ge=0)] = 30,
     next_place: bool = False,
     as_of: Literal["latest", "last-seen"] = "latest",
+    statistics: bool = False,
 ) -> State[Any]:
     """Write predictions and translations for what is new in data/inbox, with the champions.
 
@@ -49,6 +51,7 @@ def score(
         settle_seconds: How long a delivery must lie unchanged to count as whole.
         next_place: Also write the other places that each user may go to next.
         as_of: latest answers for everybody as of where the feed ends. last-seen scores each delivery by itself.
+        statistics: Also bring the daily and the monthly table in reports/live_statistics up to date.
     """
     if deployment.id:
         end_with_parent()
@@ -73,6 +76,8 @@ def score(
             for delivery in ready:
                 deliver = _deliver.with_options(task_run_name=delivery.label)
                 states.append(deliver(opaque(delivery), opaque(writers), return_state=True))
+        if statistics:
+            _update_statistics(opaque(workspace))
     return _final_state(states, arrivals.still_changing)
 
 
@@ -117,6 +122,15 @@ def _deliver(delivery: inbox.Delivery, writers: dict[str, inbox.Writer]) -> Stat
         for warning in warnings_of(outcome):
             logger.warning("%s", warning)
     return None if outcomes else Completed(name="UpToDate")
+
+
+@task(name="statistics", cache_policy=NO_CACHE)
+def _update_statistics(workspace: Workspace) -> None:
+    """They lie beside the stage's tables, which DVC must be able to repeat from the snapshots alone."""
+    from flows.workspace.statistics import own_events, update_tables
+
+    with scratch_folder("statistics", workspace.work) as work:
+        update_tables(workspace, own_events(workspace, inbox.cell_tables(workspace), work), "live_statistics")
 
 
 def _final_state(states: Sequence[State[Any]], still_changing: int) -> State[Any]:

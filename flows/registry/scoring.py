@@ -1,7 +1,7 @@
 """Raw records scored with the registry's models, for the commands, the inbox and the `score` stage alike."""
 
 import logging
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
@@ -12,21 +12,19 @@ from flows.registry.rollback import GENERAL_TRANSLATOR, general_translator, pair
 from flows.registry.versions import CHAMPION, Registry, open_registry
 from flows.workspace.forgotten import read_forgotten
 from flows.workspace.leftovers import remove_leftovers
-from flows.workspace.params import Params, read_changed
 from flows.workspace.paths import Workspace
+from flows.workspace.requests import check_output, requested_input
 from flows.workspace.tasks import Task, translation_pairs
 from mobility_core.errors import SettingsError
 from mobility_core.privacy import count_in_words
 from mobility_core.records.countries import match_group
 from mobility_core.records.deliveries import Deliveries
-from mobility_core.records.settings import Input
 from mobility_core.records.store import EventStore
-from mobility_core.remote import is_address, local_input, local_inputs, local_output, without_password
+from mobility_core.remote import local_input, local_inputs, local_output, without_password
 from mobility_core.scoring import predictions, translations
 from mobility_core.scoring.bundle import Bundle
 from mobility_core.scoring.moment import LATEST, AsOf, time_in_words
 from mobility_core.scoring.outcome import Outcome
-from mobility_core.scoring.output import check_target
 from mobility_core.scoring.reading import CleanRecords, Records
 from mobility_core.units import HOURS_PER_DAY
 
@@ -71,7 +69,7 @@ def run(request: Request, answer: Answer) -> None:
     """What is wrong with a request is refused before any model is fetched."""
     workspace = request.workspace
     check_output(request.out, others=[*request.events, *request.cells])
-    input = _input_settings(request)
+    input = requested_input(workspace, request.input_changes)
     remove_leftovers(workspace)
     scratch = workspace.scratch
     with (
@@ -166,31 +164,6 @@ def _age(moment: datetime | None) -> str:
     if hours < _OLD_AFTER_HOURS:
         return ""
     return f", {hours} hours ago" if hours < 2 * HOURS_PER_DAY else f", {hours // HOURS_PER_DAY:,} days ago"
-
-
-def _input_settings(request: Request) -> Input:
-    for change in request.input_changes:
-        if not change.startswith(("input.", "input=")):
-            raise SettingsError(
-                f"Only input settings can differ from the model's, so --set {change} has no place here."
-            )
-    return Params.parse(read_changed(request.workspace.params_file, request.input_changes)).input
-
-
-def check_output(out: str | Path, others: Iterable[str | Path]) -> None:
-    """`others` are the request's other files and folders."""
-    check_target(Path(without_password(out)))
-    for other in others:
-        if _absolute(out).is_relative_to(_absolute(other)):
-            raise SettingsError(
-                f"The output {without_password(out)} would overwrite {without_password(other)}, or join it. "
-                "Choose another file."
-            )
-
-
-def _absolute(name: str | Path) -> Path:
-    """An address is compared as a path too, with its scheme as the first folder."""
-    return Path(name) if is_address(name) else Path(name).resolve()
 
 
 def _is_uri(model: str) -> bool:

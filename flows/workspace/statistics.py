@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -25,11 +26,26 @@ log = logging.getLogger(__name__)
 _TABLE_NAMES = {"day": "daily.csv", "month": "monthly.csv"}
 
 
-def own_events(workspace: Workspace, with_deliveries: bool) -> ParsedEvents:
+def snapshot_events(workspace: Workspace) -> ParsedEvents:
+    return _filled_store(workspace).events()
+
+
+def own_events(workspace: Workspace, cells: Sequence[Path], work: Path) -> ParsedEvents:
+    """Those of the snapshots and of the deliveries. `cells` are tables of newer antennas."""
+    events = _filled_store(workspace).events(Deliveries(workspace.deliveries).files())
+    if not cells:
+        return events
+    newer = [Snapshot("input", [], cells)]
+    known = EventStore(workspace.records).cell_table
+    records = parse_records(newer, events.input, events.clean, work, known_cells=known, earlier_files=events.files)
+    return replace(events, cells=records.cells)
+
+
+def _filled_store(workspace: Workspace) -> EventStore:
     store = EventStore(workspace.records)
     if not store.files:
         raise SettingsError("The workspace has no events yet. Run `dvc repro validate`, or name files of records.")
-    return store.events(Deliveries(workspace.deliveries).files() if with_deliveries else ())
+    return store
 
 
 def events_of_files(
@@ -56,10 +72,10 @@ def rules_of(workspace: Workspace, events: ParsedEvents, work: Path, zones: Plac
     return Rules(places, params.statistics, params.visitors, params.privacy.min_count)
 
 
-def update_tables(workspace: Workspace, out: Path, cache: Path, with_deliveries: bool) -> None:
-    """Write the daily and the monthly table into the folder `out`."""
-    events = own_events(workspace, with_deliveries)
-    tables = current_tables(events, rules_of(workspace, events, workspace.work), cache)
+def update_tables(workspace: Workspace, events: ParsedEvents, name: str) -> None:
+    """Write the daily and the monthly table into the folder of that name in `reports`. Each name has its own cache."""
+    out = workspace.reports / name
+    tables = current_tables(events, rules_of(workspace, events, workspace.work), cache=workspace.work / name)
     for period, published in tables.items():
         write_statistics(published.visitors, published.notes, out / _TABLE_NAMES[period])
     for note in tables["day"].notes:

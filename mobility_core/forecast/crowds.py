@@ -18,6 +18,7 @@ from mobility_core.execution.sql import connect, parquet
 from mobility_core.forecast.expected import Expected, Period, expect
 from mobility_core.forecast.presence import Presence
 from mobility_core.places.gis_files import ZoneSource
+from mobility_core.places.lines import geojson_lines
 from mobility_core.places.zone_labels import OTHERS
 from mobility_core.places.zones import Zones
 from mobility_core.privacy import has_enough_people
@@ -200,18 +201,7 @@ def _flows(expected: Expected, places: Zones, min_count: int) -> pd.DataFrame:
         rows[f"{end}_lat"] = zones["lat"]
         rows[f"{end}_lon"] = zones["lon"]
     rows["devices"] = rows.pop("devices")  # to stand after the positions
-    return rows.assign(**names, geometry=_lines(rows))
-
-
-def _lines(flows: pd.DataFrame) -> pd.Series:
-    """Each flow as a line in GeoJSON text. A flow from or to `(others)`, which is at no position, has none."""
-    import shapely
-
-    drawn = flows.dropna(subset=["origin_lat", "destination_lat"])
-    origins = drawn[["origin_lon", "origin_lat"]].to_numpy()
-    destinations = drawn[["destination_lon", "destination_lat"]].to_numpy()
-    lines = shapely.linestrings(np.stack([origins, destinations], axis=1))
-    return pd.Series(shapely.to_geojson(lines), index=drawn.index, dtype="string").reindex(flows.index)
+    return rows.assign(**names, geometry=geojson_lines(rows))
 
 
 def _members(places: Zones) -> pd.DataFrame:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from mobility_core.arrays import Ints
 from mobility_core.errors import DataError, SettingsError
-from mobility_core.privacy import publish
+from mobility_core.privacy import count_in_words
 from mobility_core.records.parsed_events import ParsedEvents
 from mobility_core.records.validation import UNUSABLE
 from mobility_core.statistics.counting import Counts, Rules, count
@@ -103,9 +103,8 @@ def _on_unusable_rows(counts: Counts) -> list[str]:
 def _on_long_stays(stays: int, rules: Rules) -> list[str]:
     if not stays:
         return []
-    [published] = publish(pd.DataFrame({"users": [stays]}), rules.min_count)["users"]
-    number = f"Fewer than {rules.min_count}" if pd.isna(published) else f"About {published:,}"
-    return [f"{number} stays of over {rules.visitors.max_stay_days:g} days are left out, as residents' or machines'."]
+    number = count_in_words(stays, rules.min_count)
+    return [f"Stays of over {rules.visitors.max_stay_days:g} days, left out as residents' or machines': {number}."]
 
 
 def _on_dates(fault: str, dates: Ints) -> list[str]:

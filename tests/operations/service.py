@@ -14,7 +14,8 @@ from tests.workspaces import environment
 
 PROBE = "stages:\n  probe:\n    cmd: sh probe.sh\n    always_changed: true\n"
 HANG = "echo $$ > hung.tmp; mv hung.tmp hung; exec sleep 600"
-OPTIONS = ["--forecast", "--prefect-port=0", "--mlflow-port=0", "--settle-seconds=0.5", "--retrain-cron=0 3 29 2 *"]
+OPTIONS = ["--forecast", "--statistics"]
+OPTIONS += ["--prefect-port=0", "--mlflow-port=0", "--settle-seconds=0.5", "--retrain-cron=0 3 29 2 *"]
 FINAL = ("COMPLETED", "FAILED", "CANCELLED", "CRASHED")
 
 

@@ -118,6 +118,8 @@ def test_a_scheduled_run_scores_each_whole_file_once(service):
     assert set(zip(of_last_summer["user_id"], of_last_summer["status"], strict=True)) == {("visitor", "ok")}
     assert [path.parent.name.startswith(MARK) for path in scores.glob("*/error.txt")] == [True]
     assert not list(scores.glob("tuesday*"))
+    live, of_snapshots = (service.root / "reports" / name / "daily.csv" for name in ("live_statistics", "statistics"))
+    assert live.read_text() == of_snapshots.read_text()  # Monday's rows are in the snapshot too, and count once
 
     written = {path: path.stat().st_mtime_ns for path in scores.rglob("*.*")}
     again = until(lambda: (ended := service.ended(service.trigger("score")))["state_type"] != "CANCELLED" and ended)
