@@ -68,6 +68,7 @@ models:                        # a stage each; remove one to skip it. docs/model
   gmm: {}
   vgmm: {}
   revisit: {}
+  # trees: {}                  # gradient-boosted trees: the networks' strongest rival, for about a minute more
   lstm:
     preset: null               # paper: 100 dimensions and 2 layers of 4000 units; needs a GPU
     embedding: 64              # dimensions of a location
@@ -81,6 +82,7 @@ models:                        # a stage each; remove one to skip it. docs/model
     candidates: 32             # locations that it weighs for each question
     max_epochs: null           # null suits the amount of data
     seed: 0                    # of the weights and the batches
+  # mine: {class: "my_models:Mine"}   # a model of your own, from my_models.py in this folder
 
 pair_models:                   # fitted to each of translation.pairs
   marginal: {}

@@ -1,6 +1,16 @@
 """All that a model of your own needs from the library. These names stay as they are from release to release."""
 
-from mobility_core.arrays import Array, Bools, Floats, Ints, batches, expand_ranges, find_sorted, hash_integers
+from mobility_core.arrays import (
+    NOT_FOUND,
+    Array,
+    Bools,
+    Floats,
+    Ints,
+    batches,
+    expand_ranges,
+    find_sorted,
+    hash_integers,
+)
 from mobility_core.models.base import Predictor, Run, State, Translations, Translator, rule_out
 from mobility_core.models.paired import Corpus, PairTranslator
 from mobility_core.models.rare_moves import count_moves, move_keys, move_weights
@@ -12,6 +22,7 @@ from mobility_core.traces.split import TRAIN, VALIDATION
 from mobility_core.traces.traces import NOWHERE, Observed, Queries, Sources, Traces
 
 __all__ = [
+    "NOT_FOUND",
     "NOWHERE",
     "TRAIN",
     "VALIDATION",

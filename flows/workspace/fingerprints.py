@@ -112,9 +112,7 @@ def read_training_fingerprint(workspace: Workspace, model: str) -> str:
     return read_fingerprint(workspace, training_fingerprint_name(model, workspace.params))
 
 
-def training_fingerprint_name(model: str, params: Params | None = None) -> str:
-    if params is None:
-        return f"{'train_pairs' if model in CATALOG and CATALOG[model].per_pair else 'train'}-{model}"
+def training_fingerprint_name(model: str, params: Params) -> str:
     return f"{_training_stage(params, model)}-{model}"
 
 

@@ -53,6 +53,7 @@ CATALOG = {
     "gmm": Entry("baselines.gmm:GlobalMarkov", predicts=True),
     "vgmm": Entry("baselines.vgmm:VariableMarkov", predicts=True, servable=False),
     "revisit": Entry("baselines.revisit:Revisit", predicts=True),
+    "trees": Entry("trees:Trees", predicts=True),
     "lstm": Entry("networks.lstm:Lstm", predicts=True, network=True),
     "journey": Entry("journey.model:Journey", predicts=True, translates=True, network=True),
     "marginal": Entry("baselines.marginal:Marginal", translates=True, servable=False),

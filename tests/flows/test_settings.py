@@ -16,7 +16,7 @@ def params(*changes):
 
 
 def test_params_yaml_lists_every_model_and_states_the_true_defaults():
-    listed = params("translation.pairs=[]")
+    listed = params("translation.pairs=[]", "models.trees={}")  # which is there as a comment
     assert listed.settings == Settings()
     assert set(listed.models | listed.pair_models) == set(CATALOG)
     for name, entry in CATALOG.items():
