@@ -32,7 +32,7 @@ class Fitted:
             folder=new_folder(folder),
             saved=self.saved,
             dataset=self.data.dataset,
-            cells=self.data.folder / "records" / "cells.parquet",
+            cells=self.data.records / "cells.parquet",
             settings=self.data.settings,
             pair=self.saved.info["pair"],
         )

@@ -13,7 +13,7 @@ from mobility_core.errors import DataError, SettingsError
 from mobility_core.evaluation import next_location, translation
 from mobility_core.evaluation.next_place import MOVE_COUNTS, POPULAR_UNVISITED
 from mobility_core.evaluation.result import Evaluation
-from mobility_core.evaluation.selection import best_baseline
+from mobility_core.evaluation.selection import best_baseline, is_baseline
 from mobility_core.models.relocated import RelocatedModel
 from mobility_core.models.store import SavedModel
 from mobility_core.traces.clock import Clock
@@ -94,7 +94,7 @@ def _require_same_steps(dataset: Dataset, models: Models) -> None:
 
 def _against_best_baseline(compare: _Compare, models: Models, metric: str) -> Evaluation:
     """With no validation examples, gains are over the baseline that does best on the records themselves."""
-    baselines = {name: saved for name, saved in models.items() if not saved.entry.network}
+    baselines = {name: saved for name, saved in models.items() if is_baseline(saved.entry)}
     if len(baselines) <= 1:
         return compare(models, next(iter(baselines), None))
     accuracy = {name: figures[metric] for name, figures in compare(baselines, None).summary.items()}

@@ -15,4 +15,8 @@ def best_baseline(accuracy: Mapping[str, float], entries: Mapping[str, Entry] = 
 
     `entries` tells what kind of model each name stands for, where the names are not the catalog's.
     """
-    return best_of((name for name in accuracy if name in entries and not entries[name].network), accuracy)
+    return best_of((name for name in accuracy if name in entries and is_baseline(entries[name])), accuracy)
+
+
+def is_baseline(entry: Entry) -> bool:
+    return not entry.network

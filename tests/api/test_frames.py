@@ -49,7 +49,8 @@ def test_every_function_takes_frames_that_speak_arrow(data, gmm):
     frame, cells = at_cells(walkers(300))
     halves = [pl.from_pandas(frame[:1000]), pa.Table.from_pandas(frame[1000:])]
     prepared = mc.prepare(halves, duckdb.from_df(cells), window=2, translation={"horizon": 2})
-    assert prepared.dataset.summary["examples"] == data.dataset.summary["examples"]
+    columns = ["user", "time", "location", "group"]
+    pd.testing.assert_frame_equal(prepared.dataset.sequences()[columns], data.dataset.sequences()[columns])
     pd.testing.assert_frame_equal(mc.forecast(gmm, halves, pl.from_pandas(cells)), mc.forecast(gmm, frame, cells))
     translated = mc.translate(mc.train("stay", prepared), halves, to_group="DE", with_source=True)
     assert translated.attrs["users"] == {"ok": 300}
