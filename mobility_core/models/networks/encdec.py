@@ -17,12 +17,12 @@ from mobility_core.models.base import Run, State, Translations
 from mobility_core.models.networks import runtime
 from mobility_core.models.networks.layers import LocationSoftmax, initial_embedding, map_vectors
 from mobility_core.models.networks.runtime import Tensor
+from mobility_core.models.networks.taught_moves import TaughtMoves
 from mobility_core.models.networks.top_k import BLOCK, TopK, take_in_rows, top_k
 from mobility_core.models.networks.training import Batch, PaperNetwork, TrainingData, load_weights, train, weights
 from mobility_core.models.paired import Corpus, PairTranslator
 from mobility_core.models.paths import after_start, distinct_paths
 from mobility_core.models.prior import visit_shares
-from mobility_core.models.rare_moves import move_keys, move_weights
 from mobility_core.traces.pairs import Pairs
 from mobility_core.traces.traces import Sources
 
@@ -89,8 +89,9 @@ class EncoderDecoder(PairTranslator[EncdecSettings]):
             target = keras.Input((1 + horizon,), dtype="int32")  # (batch, 1 + horizon), with the same start
             outputs = self._decoder_outputs(source, target)  # (batch, horizon, units)
             outputs = keras.layers.Dropout(settings.dropout)(outputs)
-            losses = self.softmax(outputs, after_start(target))  # (batch, horizon)
-            self.network = keras.Model([source, target], losses)
+            answers = keras.Input((horizon,), dtype="int32")  # (batch, horizon) the target's steps, or stand-ins
+            losses = self.softmax(outputs, answers)  # (batch, horizon)
+            self.network = keras.Model([source, target, answers], losses)
         self._compiled_teacher_forcing = runtime.compiled(self._teacher_forcing)
         self._compiled_searches: dict[int, Callable[[Ints], tuple[Ints, Floats]]] = {}  # by their number of beams
 
@@ -152,11 +153,13 @@ class EncoderDecoder(PairTranslator[EncdecSettings]):
         stride = 1 + len(corpus.validation) // _MAX_VALIDATION_PAIRS
         validation_pairs = corpus.validation[::stride]
 
-        self._build(pairs.sources.horizon)
-        self._initialize(pairs)
+        horizon = pairs.sources.horizon
+        shares = visit_shares(pairs.target.ravel(), pairs.partner.repeat(1 + horizon), self.domain)
+        self._build(horizon)
+        self._initialize(shares)
         batch_size = self.settings.batch_size or _default_batch_size(len(pairs))
         settings = self.settings.model_copy(update={"batch_size": batch_size})
-        train(self.network, self._training_data(pairs, validation_pairs), settings, run)
+        train(self.network, self._training_data(pairs, validation_pairs, shares), settings, run)
 
         decoding: str = settings.decoding
         if decoding == "best":
@@ -165,14 +168,13 @@ class EncoderDecoder(PairTranslator[EncdecSettings]):
         self.beams = self._beams_for(decoding)
         self.known = self.common_starts(pairs)
 
-    def _initialize(self, pairs: Pairs) -> None:
+    def _initialize(self, shares: Floats) -> None:
         """Before training: give neighbours similar vectors, and have the decoder favour the location that it reads."""
         settings = self.settings
         embedding = initial_embedding(self.domain, settings.embedding, settings.seed)
         self.source_embedding.set_weights([embedding])
         self.target_embedding.set_weights([embedding])
-        visitors = pairs.partner.repeat(1 + pairs.sources.horizon)
-        self.softmax.start_from(self.domain, visit_shares(pairs.target.ravel(), visitors, self.domain))
+        self.softmax.start_from(self.domain, shares)
 
         # Fit the decoder's cell gate to turn each location's embedding into that location's vector in the softmax.
         softmax_vectors = map_vectors(self.domain, settings.units, settings.seed)
@@ -182,15 +184,20 @@ class EncoderDecoder(PairTranslator[EncdecSettings]):
         kernel = np.hstack([input_gate, forget_gate, cell_gate, output_gate])
         self.decoder.set_weights([kernel, recurrent_kernel, bias])
 
-    def _training_data(self, pairs: Pairs, validation_pairs: Pairs) -> TrainingData:
+    def _training_data(self, pairs: Pairs, validation_pairs: Pairs, shares: Floats) -> TrainingData:
         """An item is a pair, and each step of its target after the start is an example."""
         horizon = pairs.sources.horizon
-        moves = move_keys(pairs.target[:, :-1], after_start(pairs.target), self.domain.size)
-        movers = pairs.partner.repeat(horizon)
-        loss_weights = move_weights(moves.ravel(), movers, self.domain.min_users).reshape(moves.shape)
+        moves = TaughtMoves(
+            origin=pairs.target[:, :-1].ravel(),
+            destination=after_start(pairs.target).ravel(),
+            user=pairs.partner.repeat(horizon),
+            domain=self.domain,
+            popularity=shares,
+        )
 
         def batch(items: Ints) -> Batch:
-            return (pairs.source[items], pairs.target[items]), loss_weights[items]
+            move = items[:, None] * horizon + np.arange(horizon)  # (batch, horizon)
+            return (pairs.source[items], pairs.target[items], moves.answers(move)), moves.weight[move]
 
         def validate() -> dict[str, float]:
             return {"val_loss": float(self.teacher_forced(validation_pairs).losses.mean())}

@@ -8,11 +8,12 @@ import numpy as np
 from keras import ops
 from pydantic import Field
 
-from mobility_core.arrays import Array, Bools, Floats, Ints
+from mobility_core.arrays import Array, Floats, Ints
 from mobility_core.models.base import Run, State
 from mobility_core.models.networks import runtime
 from mobility_core.models.networks.layers import LocationSoftmax, initial_embedding
 from mobility_core.models.networks.runtime import Tensor
+from mobility_core.models.networks.taught_moves import TaughtMoves
 from mobility_core.models.networks.training import (
     Batch,
     PaperNetwork,
@@ -23,7 +24,7 @@ from mobility_core.models.networks.training import (
     weights,
 )
 from mobility_core.models.prior import popularity
-from mobility_core.models.rare_moves import move_keys, move_weights, user_of_rows
+from mobility_core.models.rare_moves import user_of_rows
 from mobility_core.models.stepwise import Stepwise
 from mobility_core.traces.split import TRAIN, VALIDATION
 from mobility_core.traces.traces import NOWHERE, Queries, Traces
@@ -96,51 +97,46 @@ class Lstm(Stepwise[LstmSettings]):
     def fit(self, traces: Traces, run: Run) -> None:
         self._build()
         self.embedding.set_weights([initial_embedding(self.domain, self.settings.embedding, self.settings.seed)])
-        self.softmax.start_from(self.domain, popularity(traces, self.domain))
-        train(self.network, self._training_data(traces), self.settings, run)
+        shares = popularity(traces, self.domain)
+        self.softmax.start_from(self.domain, shares)
+        train(self.network, self._training_data(traces, shares), self.settings, run)
 
-    def _training_data(self, traces: Traces) -> TrainingData:
+    def _training_data(self, traces: Traces, shares: Floats) -> TrainingData:
         """An item is a window and the answer after it, and is known by the answer's row."""
         window = self.domain.window
         is_answer = (traces.run_length > 1) & (traces.split == TRAIN)
-        loss_weights = self._loss_weights(traces, is_answer)
+        rows = np.flatnonzero(is_answer)
+        user = user_of_rows(traces)[rows]
+        moves = TaughtMoves(traces.location[rows - 1], traces.location[rows], user, self.domain, shares)
+        move_of_row = np.cumsum(is_answer, dtype=np.int32) - 1  # of the move that ends there
+
         answer_rows = traces.examples(window, TRAIN) + 1
         if self.settings.every_step:
             # Every transition without a gap is an example, also in a run that is too short to fill a window.
             next_is_answer = np.append(is_answer[1:], False)
             ends_short_run = is_answer & ~next_is_answer & (traces.run_length <= window)
             answer_rows = np.append(answer_rows, np.flatnonzero(ends_short_run))
-            examples = int(is_answer.sum())
+            examples = len(rows)
             per_item = float(np.minimum(traces.run_length[answer_rows] - 1, window).mean())
         else:
             examples = len(answer_rows)
             per_item = 1.0
         return TrainingData(
             count=len(answer_rows),
-            batch=lambda items: self._batch(traces, answer_rows[items], loss_weights),
+            batch=lambda items: self._batch(traces, answer_rows[items], moves, move_of_row),
             validate=validation(self, traces, traces.examples(window, VALIDATION)),
             examples=examples,
             per_item=per_item,
         )
 
-    def _loss_weights(self, traces: Traces, is_answer: Bools) -> Floats:
-        """(rows,) how much the move that ends at each row counts. A rare one counts nothing, and so is not learned."""
-        rows = np.flatnonzero(is_answer)
-        moves = move_keys(traces.location[rows - 1], traces.location[rows], self.domain.size)
-        loss_weights = np.zeros(len(traces), np.float32)
-        loss_weights[rows] = move_weights(moves, user_of_rows(traces)[rows], self.domain.min_users)
-        return loss_weights
-
-    def _batch(self, traces: Traces, answer_rows: Ints, loss_weights: Floats) -> Batch:
+    def _batch(self, traces: Traces, answer_rows: Ints, moves: TaughtMoves, move_of_row: Ints) -> Batch:
         window = self.domain.window
         paths = _pad_at_end(traces.windows(answer_rows, window + 1))
         windows = paths.locations[:, :-1]  # (batch, window)
-        answers = paths.locations[:, 1:]  # (batch, window) the location after each step
-        steps_after = paths.length[:, None] - 1 - np.arange(1, window + 1)  # (batch, window) negative for padding
-        rows = answer_rows[:, None] - np.maximum(steps_after, 0)  # of each of the answers
-        weight = np.where(steps_after >= 0, loss_weights[rows], 0)
-        taught = slice(window - self._taught_steps, None)
-        return (windows, answers[:, taught]), weight[:, taught]
+        taught_steps = np.arange(window - self._taught_steps, window)
+        answers_after = paths.length[:, None] - 2 - taught_steps  # (batch, taught steps) negative for padding
+        move = move_of_row[answer_rows[:, None] - np.maximum(answers_after, 0)]  # out of each of those steps
+        return (windows, moves.answers(move)), np.where(answers_after >= 0, moves.weight[move], 0)
 
     # Predicting
 
