@@ -25,7 +25,7 @@ Features
     features/       every feature, declared once with its name, input groups and description
     inputs          the arrays that the network takes
 The network
-    settings        its sizes
+    settings        its sizes, and how it is trained on little data and on much
     network         an LSTM over the latest steps, and a score for each candidate
 Training data
     training_data     batches of questions with their answers

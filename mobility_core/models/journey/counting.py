@@ -13,7 +13,7 @@ from mobility_core.arrays import Ints
 from mobility_core.models.journey.crowd import EVERYBODY, LONG_SPAN, NEXT_SPAN, SHORT_SPAN, SPAN_ENDS
 from mobility_core.models.journey.endings import StepEndings
 from mobility_core.models.journey.week import WeekTime
-from mobility_core.models.rare_moves import Repeats, move_keys
+from mobility_core.models.rare_moves import Repeats, move_keys, user_of_rows
 from mobility_core.traces.domain import Domain
 from mobility_core.traces.traces import Traces
 from mobility_core.units import DAYS_PER_WEEK, HOURS_PER_DAY
@@ -85,7 +85,7 @@ def count_crowd(
 def _repeats_of_fold(traces: Traces, fold: int, group_columns: Ints, domain: Domain) -> CrowdCounts[_FoldRepeats]:
     location = traces.location
     trip = trip_of_each_row(traces)
-    user = traces.user[trip]
+    user = user_of_rows(traces)
     time = WeekTime(domain.clock.minute_of_week(traces.step))
     hour = time.hour
 

@@ -13,7 +13,7 @@ from mobility_core.models.journey.distances import Geography, Gravity
 from mobility_core.models.journey.inputs import InputMaker
 from mobility_core.models.journey.network import Architecture, JourneyNetwork, TrainingInputs
 from mobility_core.models.journey.questions import Questions, no_source_windows, steps_to_first_target, whole_steps
-from mobility_core.models.journey.settings import JourneySettings
+from mobility_core.models.journey.settings import JourneySettings, Recipe
 from mobility_core.models.journey.shares import build_tables
 from mobility_core.models.journey.training_data import TrainingStrips
 from mobility_core.models.networks import runtime
@@ -22,11 +22,8 @@ from mobility_core.traces.split import TEST, TRAIN, VALIDATION
 from mobility_core.traces.traces import NOWHERE, Queries, Sources, Traces
 
 _BATCH_QUESTIONS = 2048  # the most that are answered at once
-_TRAINING_EFFORT = 2000  # the default budget is this many questions, times the square root of those in an epoch
 _VALIDATION_EXAMPLES = 8000  # about the most that each round is validated on
 _VALIDATION_RUN = 16  # they are sampled in runs of this many neighbours, which share passes of the LSTM
-_LITTLE_DATA_ROWS = 100_000  # on fewer training rows one network is erratic, so several are averaged
-_LITTLE_DATA_MEMBERS = 3
 # Bundles of format 1 state only their members.
 _FORMAT_1 = Architecture(members=1, score_scale=0.25, knows_moments=False, hides_rare_moves=False)
 
@@ -46,7 +43,8 @@ class Journey(Predictor[JourneySettings], Translator[JourneySettings]):
 
     def fit(self, traces: Traces, run: Run) -> None:
         training = traces.where(traces.split == TRAIN)
-        strips = self._prepare_training(training)
+        recipe = self.settings.recipe(len(training))
+        strips = self._prepare_training(training, recipe)
         # If groups met too seldom, the network never sees a source window, and must not be shown one later.
         self._reads_source_windows = strips.translation_strips > 0
         data = TrainingData(
@@ -55,9 +53,9 @@ class Journey(Predictor[JourneySettings], Translator[JourneySettings]):
             validate=validation(self, traces, _validation_rows(traces)),
             examples=len(strips) * strips.width,
             per_item=strips.width,
-            effort=_TRAINING_EFFORT,
+            effort=recipe.effort,
         )
-        train(self.network, data, self.settings, run)
+        train(self.network, data, self.settings.model_copy(update={"weight_decay": recipe.weight_decay}), run)
 
     def probabilities(self, queries: Queries) -> Floats:
         if not self._architecture.knows_moments:
@@ -102,22 +100,20 @@ class Journey(Predictor[JourneySettings], Translator[JourneySettings]):
         self._reads_source_windows = state["guided"].item()
         load_weights(self.network, state)
 
-    def _prepare_training(self, training: Traces) -> TrainingStrips:
+    def _prepare_training(self, training: Traces, recipe: Recipe) -> TrainingStrips:
         """Count the crowd and build the network. The model keeps everybody's table, and the strips get them all."""
         fold = assign_folds(training)
         columns = group_columns(training, self.domain)
         candidates = min(self.settings.candidates, self.domain.size)
         tables = build_tables(training, fold, columns, self.domain, candidates)
 
-        default_members = _LITTLE_DATA_MEMBERS if len(training) < _LITTLE_DATA_ROWS else 1
-        architecture = Architecture(members=self.settings.members or default_members)
-        self._build(Crowd(tables[EVERYBODY], columns, self.domain.size), architecture)
+        self._build(Crowd(tables[EVERYBODY], columns, self.domain.size), Architecture(recipe.members), recipe.dropout)
 
         crowd_by_fold = Crowd(join_tables(tables), columns, self.domain.size)
         inputs = replace(self._inputs, crowd=crowd_by_fold)
         return TrainingStrips(traces=training, fold=fold, inputs=inputs, width=self.settings.context)
 
-    def _build(self, crowd: Crowd, architecture: Architecture) -> None:
+    def _build(self, crowd: Crowd, architecture: Architecture, dropout: float = 0.0) -> None:
         """Make all that answers questions, with an untrained network."""
         self._architecture = architecture
         geography = Geography(self.domain)
@@ -130,7 +126,7 @@ class Journey(Predictor[JourneySettings], Translator[JourneySettings]):
         )
         self._gravity = Gravity(geography, crowd.tables.popularity)
         with runtime.building(self.settings.seed):
-            self.network = JourneyNetwork(self.domain, self.settings, architecture)
+            self.network = JourneyNetwork(self.domain, self.settings, architecture, dropout)
             self.network(self._example_inputs())  # Keras makes the weights at the first call
         self._network_states = runtime.compiled(self.network.states)
         self._network_probabilities = runtime.compiled(self.network.probabilities)

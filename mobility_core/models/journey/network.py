@@ -46,7 +46,9 @@ class TrainingInputs(NamedTuple):
 class CandidateRanker(keras.layers.Layer):  # type: ignore[misc]
     """One member of the ensemble. Weights are saved in the order in which they are made here."""
 
-    def __init__(self, domain: Domain, settings: JourneySettings, architecture: Architecture, seed: int) -> None:
+    def __init__(
+        self, domain: Domain, settings: JourneySettings, architecture: Architecture, dropout: float, seed: int
+    ) -> None:
         super().__init__()
         self.score_scale = architecture.score_scale
         self.hides_rare_moves = architecture.hides_rare_moves
@@ -59,7 +61,7 @@ class CandidateRanker(keras.layers.Layer):  # type: ignore[misc]
         )
         self.lstm = runtime.lstm(settings.units, return_sequences=True)
         self.context_layer = keras.layers.Dense(2 * settings.units, activation="relu")
-        self.dropout = keras.layers.Dropout(settings.dropout)
+        self.dropout = keras.layers.Dropout(dropout)
         self.context_projection = keras.layers.Dense(settings.hidden)
         self.feature_projection = keras.layers.Dense(settings.hidden, use_bias=False)
 
@@ -117,10 +119,10 @@ class CandidateRanker(keras.layers.Layer):  # type: ignore[misc]
 
 
 class JourneyNetwork(keras.Model):  # type: ignore[misc]
-    def __init__(self, domain: Domain, settings: JourneySettings, architecture: Architecture) -> None:
+    def __init__(self, domain: Domain, settings: JourneySettings, architecture: Architecture, dropout: float) -> None:
         super().__init__()
         self.members = [
-            CandidateRanker(domain, settings, architecture, settings.seed + number)
+            CandidateRanker(domain, settings, architecture, dropout, settings.seed + number)
             for number in range(architecture.members)
         ]
 
