@@ -108,7 +108,8 @@ def test_the_last_event_of_a_step_tells_the_next_in_training_and_in_scoring():
 
 
 def test_from_withheld_starts_journey_knows_the_way_and_a_lookup_of_pairs_does_not(tmp_path):
-    data = mc.prepare(walkers(400), window=2, translation={"pairs": [["NL", "DE"]], "horizon": 2})
+    by_user = {"by": "user"}  # the walkers are five parties, each of which is alone at its place in every hour
+    data = mc.prepare(walkers(400), window=2, split=by_user, translation={"pairs": [["NL", "DE"]], "horizon": 2})
     models = {"gmm": {}, "hs": {}, "journey": {"members": 1, "context": 4, "max_epochs": 3}}
     result = withheld_starts(data.dataset, data.links, ("NL", "DE"), models, tmp_path, 16)
     accuracy = {row["model"]: row["accuracy"] for row in result["rows"]}
