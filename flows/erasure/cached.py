@@ -59,9 +59,9 @@ def cache_steps(site: Site, rule: CacheRule, pending: Pending) -> list[Step]:
     steps = []
     for storage in (site.cache, *site.remotes):
         verdict = _Sweep(site, storage, rule, pending).verdict
-        loss = counted(len(verdict.doomed), "file") if verdict.doomed else ""
+        loss = counted(len(verdict.doomed), "file")
         if verdict.to_rescue:
-            loss += f"; the rest of {counted(len(verdict.to_rescue), 'earlier snapshot')} moves to data/rescued"
+            loss += f". The rest of {counted(len(verdict.to_rescue), 'earlier snapshot')} moves to data/rescued"
         steps.append(Step(storage.title, loss, partial(_sweep, site, storage, rule)))
     return steps
 

@@ -46,16 +46,15 @@ def plan_forget(site: Site, search: Search) -> Plan:
     deliveries = {each: plan_raw(each.path, workspace.inbox) for each in inbox.all_deliveries(workspace)}
     loose = [plan_raw(source, root) for source, root in places.loose_records(workspace)]
     stored = StoredErasure(EventStore(workspace.records).files, target)
-    stored_rows = stored.rows
 
-    is_in_training = any(each.files for each in snapshots.values()) or stored_rows or _is_in_sequences(site, target)
+    is_in_training = any(each.files for each in snapshots.values()) or stored.rows or _is_in_sequences(site, target)
     pending = Pending(places.below_raw(workspace, snapshots), PRIVATE_OUTPUTS if is_in_training else ())
     new_users = len(forgotten) - len(read_forgotten(workspace))
-    listing = f"{counted(new_users, 'user')}, kept out from now on" if new_users else ""
+    listing = counted(new_users, "user", ", kept out from now on")
     steps = [
         Step("later snapshots and deliveries", listing, partial(save_forgotten, workspace, forgotten)),
         *([places.derived_step(site)] if is_in_training else []),
-        places.store_step(site, stored_rows, stored.apply),
+        places.store_step(site, stored.rows, stored.apply),
         places.deliveries_step(site, target),
         places.tables_step(site, workspace.trained_on, places.tables_in(workspace.trained_on), target),
         places.tables_step(site, workspace.scores, places.tables_in(workspace.scores), target),
@@ -88,7 +87,7 @@ def _logs_step(site: Site, search: Search) -> Step:
         for path in files:
             remove(path)
 
-    return Step("reports, logs and backups", counted(len(files), "file") if files else "", take)
+    return Step("reports, logs and backups", counted(len(files), "file"), take)
 
 
 def _known_users(site: Site, ids: Sequence[str]) -> list[str]:

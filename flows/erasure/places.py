@@ -60,7 +60,7 @@ def working_files_step(site: Site) -> Step:
             remove(path)
 
     files = sum(each.is_file() for path in paths for each in (path, *path.rglob("*")))
-    return Step("working files", counted(files, "file") if files else "", take)
+    return Step("working files", counted(files, "file"), take)
 
 
 def store_step(site: Site, rows: int, files_left: Callable[[], Sequence[StoredFile]]) -> Step:
@@ -71,7 +71,7 @@ def store_step(site: Site, rows: int, files_left: Callable[[], Sequence[StoredFi
         dvc_records.unlock_stages(workspace, STORE_OUTPUTS)
         EventStore(workspace.records).keep_only(files_left())
 
-    return Step(site.name_of(workspace.records), f"{counted(rows, 'row')}, and the quarantine" if rows else "", take)
+    return Step(site.name_of(workspace.records), counted(rows, "row", ", and the quarantine"), take)
 
 
 def deliveries_step(site: Site, target: Target) -> Step:
@@ -86,7 +86,7 @@ def deliveries_step(site: Site, target: Target) -> Step:
             memory.keep_only(left)
 
     rows = StoredErasure(memory.files(), target).rows
-    return Step(site.name_of(memory.folder), counted(rows, "row") if rows else "", take)
+    return Step(site.name_of(memory.folder), counted(rows, "row"), take)
 
 
 def tables_step(site: Site, folder: Path, files: Sequence[Path], target: Target) -> Step:
@@ -176,6 +176,5 @@ def _note_hashes(workspace: Workspace) -> None:
 def _loss(erasures: Sequence[RawErasure]) -> str:
     files = [file for erasure in erasures for file in erasure.files]
     loss = rows_in_files(sum(file.rows for file in files), len(files))
-    if converted := sum(file.is_converted for file in files):
-        loss += f"; {counted(converted, 'workbook or GIS file')} will be Parquet, with the table of records alone"
-    return loss
+    converted = sum(file.is_converted for file in files)
+    return f"{loss}. Of those, {converted:,} become Parquet, and lose any other sheet or layer" if converted else loss

@@ -89,13 +89,14 @@ def occupied(workspace: Workspace, with_remotes: bool) -> Iterator[Site]:
         yield site
 
 
-def counted(number: int, noun: str) -> str:
-    """Such as `1 file` or `1,200 rows`."""
-    return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"
+def counted(number: int, noun: str, remark: str = "") -> str:
+    """A step's loss, such as `1 file` or `1,200 rows`. It is empty for none."""
+    ending = "" if number == 1 else "s"
+    return f"{number:,} {noun}{ending}{remark}" if number else ""
 
 
 def rows_in_files(rows: int, files: int) -> str:
-    return f"{counted(rows, 'row')} in {counted(files, 'file')}" if files else ""
+    return counted(rows, "row", f" in {counted(files, 'file')}") or counted(files, "file")
 
 
 def megabytes(size: int) -> str:

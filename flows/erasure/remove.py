@@ -31,7 +31,7 @@ def plan_remove(site: Site, name: str, with_cells: bool) -> Plan:
     files = [path for part in parts for path in part.rglob("*") if path.is_file()]
 
     store = EventStore(workspace.records)
-    stored = [file for file in store.files if file.name.startswith(f"{name}/")]
+    stored = store.files_of(name)
     left = [file for file in store.files if file not in stored]
     is_in_training = bool(stored) or not store.is_filled
     pending = Pending(
@@ -49,7 +49,7 @@ def plan_remove(site: Site, name: str, with_cells: bool) -> Plan:
         *([places.derived_step(site), places.working_files_step(site)] if is_in_training else []),
         places.store_step(site, rows_by_hour(stored).total(), lambda: left),
         *([Step("data/raw", "", partial(_keep_cells, site, folder, heir))] if keeps_cells else []),
-        Step(site.name_of(folder), f"{counted(len(files), 'file')} ({size})", unlist),
+        Step(site.name_of(folder), counted(len(files), "file", f" ({size})") or "its folder", unlist),
         *cache_steps(site, CacheRule(), pending),
         Step(site.name_of(folder), "", partial(snapshots.delete_snapshot, workspace, name)),
     ]

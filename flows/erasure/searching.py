@@ -31,12 +31,12 @@ class Findings:
         return not self.with_users and not self.unsearchable
 
     def look_at(self, path: Path, name: str, search: Search) -> None:
-        shown_name = search.without_ids(name)
         try:
             if search.finds_in_name(name) or (path.is_file() and search.finds_in(path)):
-                self.with_users.append(shown_name)
+                self.with_users.append(search.without_ids(name))
         except UnsearchableError:
-            self.unsearchable += [shown_name] if path.exists() else []  # another run may have deleted its own file
+            if path.exists():  # or else another run has just deleted its own file
+                self.unsearchable.append(search.without_ids(name))
         self.searched += path.is_file()
 
 

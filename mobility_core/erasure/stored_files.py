@@ -5,6 +5,7 @@ import shutil
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -43,7 +44,7 @@ class StoredErasure:
     files: Sequence[StoredFile]
     target: Target
 
-    @property
+    @cached_property
     def rows(self) -> int:
         return sum(int(chunk.goes.sum()) for file in self.files for chunk in self._chunks(file))
 

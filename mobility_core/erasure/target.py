@@ -1,11 +1,12 @@
 """Which rows an erasure is after."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 from mobility_core.arrays import Bools, Ints
 from mobility_core.records.forgotten import NOBODY, Forgotten
 from mobility_core.records.intervals import ALL_TIME
-from mobility_core.records.times import NO_TIME
+from mobility_core.records.times import NO_TIME, SECOND
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,11 @@ class Target:
 
     def is_expired(self, micros: Ints) -> Bools:
         return (micros != NO_TIME) & (micros < self.before)
+
+    def is_written_before(self, path: Path) -> bool:
+        """Whether a file, or each file in a folder, last changed before the age limit."""
+        files = filter(Path.is_file, [path, *path.rglob("*")])
+        return all(file.stat().st_mtime * SECOND < self.before for file in files)
 
     def holds(self, user_keys: Ints, micros: Ints, with_undated: bool) -> Bools:
         """Rows with `NO_TIME` have no age of their own, so the caller says whether they have expired."""

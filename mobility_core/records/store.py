@@ -77,6 +77,9 @@ class EventStore:
         """With what the reader found, such as the time zone."""
         return Input.parse(self._index["input"])
 
+    def files_of(self, snapshot: str) -> list[StoredFile]:
+        return [file for file in self.files if file.name.startswith(f"{snapshot}/")]
+
     def summary(self, name: str) -> pd.DataFrame:
         """One of the summary tables of the last update."""
         return pd.read_parquet(self.folder / "summaries" / f"{name}.parquet")
