@@ -28,7 +28,7 @@ BATCH = 4096  # queries whose features are worked out at once
 
 MAX_ROWS = 3_000_000  # of larger data, the crowd is a sample of the parties
 MAX_STEPS = 25  # training's silences, and its horizons after them, are shorter. Short ones are the commonest
-OTHER_EXAMPLES = 0.25  # of later steps, of the next place, and for validation, for each example of the next step
+OTHER_EXAMPLES = 0.5  # of later steps, of the next place, and for validation, for each example of the next step
 FOLDS = 4
 PATIENCE = 10  # trees without a better validation loss
 BINS = 64  # of each feature
@@ -53,10 +53,10 @@ RULED_OUT = -20  # a score
 
 class TreesSettings(plugin.Section):
     candidates: int = Field(16, ge=2)  # for each query
-    examples: int = Field(80_000, ge=100)  # of the next step, at most
+    examples: int = Field(60_000, ge=100)  # of the next step, at most
     max_trees: int = Field(200, ge=1)
     depth: int = Field(6, ge=1)
-    learning_rate: float = Field(0.25, gt=0)
+    learning_rate: float = Field(0.2, gt=0)
     seed: int = Field(0, ge=0, lt=2**31)
 
 
@@ -263,7 +263,7 @@ def contexts_of(queries: Queries, domain: Domain) -> dict[str, Ints]:
     """(queries,) numbers for each of the circumstances by which the crowd's moves are counted."""
     traces = queries.traces
     present = queries.present_place
-    hour = domain.clock.hour(traces.step[queries.last] + queries.ahead)
+    hour = domain.clock.hour(traces.step[queries.last] + np.maximum(queries.ahead, 1))
     group = traces.group[traces.trip(queries.last)] - plugin.NOWHERE  # from zero, for users with no group
     return {
         "anywhere": np.zeros(len(queries), int),
@@ -337,6 +337,8 @@ def choices_for(queries: Queries, crowd: Crowd) -> Choices:
         *shares.values(),
         *own.values(),
         *distances(queries, candidates, crowd.domain),
+        crowd.domain.lat[candidates],
+        crowd.domain.lon[candidates],
         *(values[:, None] for values in (share_of_unvisited, *query_features(queries, crowd.domain))),
     ]
     features = np.stack(np.broadcast_arrays(*columns), axis=-1, dtype=np.float32)
@@ -426,9 +428,10 @@ def query_features(queries: Queries, domain: Domain) -> list[Array]:
     steps_in_trip = step - traces.step[first]
     steps_since_row_before = step - traces.step[np.maximum(last - 1, first)]
     ending = traces.within[last]
+    present = queries.present_place
     return [
         *(queries.ahead, silent_steps, weekday, minute),
         *(traces.group[trip], rows_in_trip, steps_in_trip, steps_since_row_before),
         *(ending.arrival_percent, ending.last_percent, ending.events),
-        queries.present_place == queries.current_location,
+        *(domain.lat[present], domain.lon[present], present == queries.current_location),
     ]
