@@ -36,7 +36,7 @@ def count_moves(keys: Array, user: Ints, min_users: int) -> MoveCounts:
     """
     if min_users <= 1:
         return MoveCounts(*np.unique(keys, return_counts=True))
-    return Repeats.of(keys, user).count(min_users)
+    return Repeats.of(keys, user).move_counts(min_users)
 
 
 def move_weights(keys: Array, user: Ints, min_users: int, *, rare_times: int = 0) -> Floats:
@@ -90,7 +90,7 @@ class Repeats(NamedTuple):
         deciding_row = np.searchsorted(users_so_far, users_of_earlier_moves + max(min_users, 1))
         return np.where(deciding_row < stop, self.times.take(deciding_row, mode="clip"), 0)
 
-    def count(self, min_users: int) -> MoveCounts:
+    def move_counts(self, min_users: int) -> MoveCounts:
         """As `count_moves` does."""
         first = run_starts(self.keys)
         cap = np.repeat(self.caps(min_users), np.diff(first, append=len(self.keys)))

@@ -27,7 +27,8 @@ def town(hours=30, users=200):
 @pytest.fixture(scope="module")
 def model():
     rows = ((f"u{u}", time, "ABCDE"[(u + (hour > 35)) % 5]) for u in range(200) for hour, time in enumerate(HOURS))
-    return mc.train("gmm", mc.prepare(frame(rows), CELLS, window=2))
+    by_user = {"by": "user"}  # the devices of a cell are one party, and training needs those of every cell
+    return mc.train("gmm", mc.prepare(frame(rows), CELLS, window=2, split=by_user))
 
 
 def local_times(answers):

@@ -63,7 +63,7 @@ class _FoldRepeats(NamedTuple):
 
     def without(self, fold: int, min_users: int) -> LocationMatrix:
         others = self.repeats._replace(users=np.where(self.fold == fold, 0, self.repeats.users))
-        keys, counts = others.count(min_users)
+        keys, counts = others.move_counts(min_users)
         _, columns = self.shape
         return sparse.csr_array((counts, np.divmod(keys, columns)), shape=self.shape)
 
