@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument, Option, confirm
 
 from flows.workspace.paths import Workspace
 from mobility_core.errors import SettingsError
@@ -41,3 +41,28 @@ def promote(
     for other, changes in registry.changes.items():
         if other != name:
             print(f"{other}: {' '.join(changes)}")
+
+
+def retire(
+    bundle_format: Annotated[int, Option("--format", metavar="N", min=1, help="As `mobility models` shows it.")],
+    yes: Annotated[bool, Option("--yes", help="Do not ask.")] = False,
+) -> None:
+    """Give the aliases of an old format's versions to their successors, and delete those versions."""
+    from flows.registry import retiring
+    from flows.registry.listing import retirement_text
+    from flows.registry.versions import open_registry
+    from mobility_core.scoring.bundle import FORMAT
+
+    if bundle_format >= FORMAT:
+        raise SettingsError(f"Only a format before the present one, which is {FORMAT}, can be retired.")
+    with open_registry(Workspace.find()) as registry:
+        retirement = retiring.plan_retirement(registry, bundle_format)
+        if retirement.versions or retirement.handovers:
+            print(retirement_text(retirement))
+            if not yes:
+                confirm("Go ahead? It cannot be undone.", abort=True)
+            retiring.retire(registry, retirement)
+        kept = ", ".join(version.label for version in retiring.versions_of_format(registry, bundle_format))
+    if kept:
+        raise SettingsError(f"These stay, since a pin or a copy in another registered model needs them: {kept}.")
+    print(f"No version of format {bundle_format} is left.")

@@ -168,7 +168,7 @@ def delivery_at(workspace: Workspace, path: Path) -> Delivery | None:
 def _circumstances(workspace: Workspace) -> str:
     """A hash of all that may turn a refusal into a score: the settings, the models and the cell tables."""
     table_stamps = [table.stamp for table in _deliveries_at(workspace, cell_tables(workspace))]
-    return digest(workspace.params_file, workspace.registry_report, *table_stamps)
+    return digest(workspace.params_file, workspace.registry_report, workspace.last_decision_file, *table_stamps)
 
 
 def _is_due(delivery: Delivery, circumstances: str) -> bool:

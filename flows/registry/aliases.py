@@ -63,15 +63,24 @@ class Standing:
         return choices if self.is_pinned else []
 
     @property
+    def follows(self) -> int | None:
+        """If a translation is pinned only because next location is, the `number` of that choice."""
+        return self.choices[-1].follows if self.choices else None
+
+    @property
+    def last_move(self) -> Decision | None:
+        """The latest decision that took the alias from a version."""
+        return next((each for each in reversed(self.decisions) if each.before not in (None, each.after)), None)
+
+    @property
     def why(self) -> str:
         """Why the holder has the alias, in a sentence or two. Empty if there is no holder."""
         if not self.holder:
             return ""
         latest_first = self.decisions[::-1]
         appointment = next((each for each in latest_first if each.action in _APPOINTING), latest_first[0])
-        day, _, _ = appointment.time.partition("T")
-        since = f" since {day}" if appointment in self.recorded and appointment.action != Action.FOUND else ""
-        serves = f"has served{since}" if since else "serves"
+        day_is_known = appointment in self.recorded and appointment.action != Action.FOUND
+        serves = f"has served since {appointment.day}" if day_is_known else "serves"
         pin = " It is pinned." if self.is_pinned else ""
         return f"Version {self.holder.number} ({self.holder.model}) {serves}, because {appointment.reason}.{pin}"
 

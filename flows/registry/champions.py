@@ -1,6 +1,6 @@
 """Choosing a champion by hand. It takes effect at once, also while a retraining has the workspace."""
 
-from flows.registry.aliases import Standing, read_standing, read_standings
+from flows.registry.aliases import read_standing, read_standings
 from flows.registry.decisions import carry_out, catch_up, deciding, follow_rollback
 from flows.registry.history import Action, current_user
 from flows.registry.versions import Registry, Version
@@ -10,6 +10,7 @@ from flows.workspace.tasks import Task
 def pin_champion(registry: Registry, name: str, alias_or_number: str) -> Version:
     """Make a version the champion, and keep retraining from replacing it. The translations that it displaces follow."""
     version = registry.require(name, alias_or_number)
+    registry.set_tag(version, "damaged", registry.find_damage(version))
     _ = registry.fetch(version).saved.entry  # raises for a version that is damaged, or cannot be served
     with deciding(registry):
         catch_up(registry)
@@ -30,15 +31,11 @@ def unpin(registry: Registry, name: str) -> None:
         standings = read_standings(registry, name)
         if name == Task(registry.workspace).name:
             champions = [read_standing(registry, other) for other in registry.names()]
-            standings = [*filter(_follows_next_location, champions), *standings]
+            standings = [*(champion for champion in champions if champion.follows), *standings]
         for standing in standings:
             if standing.is_pinned:
                 reason = "retraining may replace it again"
                 carry_out(registry, standing.decision(Action.UNPINNED, standing.holder, reason, by=_by_command()))
-
-
-def _follows_next_location(standing: Standing) -> bool:
-    return bool(standing.choices) and standing.choices[-1].follows is not None
 
 
 def _by_command() -> str:

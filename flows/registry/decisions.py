@@ -10,6 +10,7 @@ from flows.registry.aliases import Standing, read_standing, read_standings
 from flows.registry.history import Action, Decision, current_user, recording
 from flows.registry.rollback import due_rollback
 from flows.registry.versions import CHAMPION, Registry, Version
+from mobility_core.files import write_text
 
 log = logging.getLogger(__name__)
 
@@ -29,10 +30,13 @@ def carry_out(registry: Registry, decision: Decision) -> None:
         if decision.action in _PIN_AFTER:
             registry.set_pin_tag(name, decision.alias, _PIN_AFTER[Action(decision.action)])
         was_made_in_mlflow = registry.aliases(name).get(decision.alias) != decision.before
-        if decision.after and decision.after != decision.before and not was_made_in_mlflow:
+        if decision.after != decision.before and not was_made_in_mlflow:
             registry.set_alias(name, decision.alias, decision.after)
     if decision.alias == CHAMPION:
-        _describe(registry, decision)
+        _describe(registry, name)
+        if decision.action in (Action.PROMOTED, Action.PINNED):
+            registry.set_tag(registry.require(name, str(decision.after)), "decision", decision.sentence)
+        write_text(registry.workspace.last_decision_file, decision.time)
     if not decision.is_routine or name not in registry.changes:  # a new version's own alias goes without saying
         registry.note_change(name, decision.sentence)
 
@@ -43,6 +47,7 @@ def catch_up(registry: Registry) -> None:
         for standing in read_standings(registry, name):
             if standing.unrecorded:
                 _adopt(registry, standing, standing.unrecorded)
+        _describe(registry, name)  # in case the last decision was interrupted
     follow_rollback(registry)
 
 
@@ -78,14 +83,11 @@ def _adopt(registry: Registry, standing: Standing, decision: Decision) -> None:
     carry_out(registry, decision)
 
 
-def _describe(registry: Registry, decision: Decision) -> None:
-    """Say in MLflow which version serves and why."""
-    standing = read_standing(registry, decision.name)
-    registry.describe_model(decision.name, standing.why or "No version serves.")
+def _describe(registry: Registry, name: str) -> None:
+    """Say in MLflow which version serves and why, and until when the former champion did."""
+    standing = read_standing(registry, name)
+    registry.describe_model(name, standing.why or "No version serves.")
     if standing.holder:
         registry.describe_version(standing.holder, standing.why)
-        if decision.action in (Action.PROMOTED, Action.PINNED):
-            registry.set_tag(standing.holder, "decision", decision.sentence)
-    if decision.before not in (None, decision.after) and (former := registry.find(decision.name, str(decision.before))):
-        day, _, _ = decision.time.partition("T")
-        registry.describe_version(former, f"This version served until {day}. {decision.sentence}")
+    if (move := standing.last_move) and (former := registry.find(name, str(move.before))):
+        registry.describe_version(former, f"This version served until {move.day}. {move.sentence}")

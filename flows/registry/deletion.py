@@ -34,8 +34,9 @@ def unneeded_versions(registry: Registry, keep_recent: int = 3) -> list[StoredVe
     unneeded: list[Version] = []
     for name in registry.names():
         versions = [version for version in registry.versions(name) if "key" in version.tags]  # not a user's own
-        moves = [each for each in read_standing(registry, name).decisions if each.before not in (None, each.after)]
-        kept = _in_use(registry, name) | {move.before for move in moves[-1:]}
+        last_move = read_standing(registry, name).last_move
+        former_champion = last_move.before if last_move else None
+        kept = {*_in_use(registry, name), former_champion}
         for version in versions:
             newer = [other for other in versions if other.model == version.model and other.number > version.number]
             if version.number not in kept and len(newer) >= keep_recent:

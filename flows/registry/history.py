@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from enum import StrEnum
 from typing import Any
 
@@ -45,6 +45,10 @@ class Decision:
     follows: int | None = None  # for a translation, the `number` of the choice for next location that it follows
     figures: dict[str, Any] = field(default_factory=dict)
     time: str = field(default_factory=lambda: datetime.now(UTC).isoformat())
+
+    @property
+    def day(self) -> date:
+        return datetime.fromisoformat(self.time).date()
 
     @property
     def is_routine(self) -> bool:

@@ -1,4 +1,4 @@
-"""The registry as tables of text: its versions, and its history."""
+"""The registry as tables of text: its versions, its history, and what a retirement would do."""
 
 from datetime import datetime
 
@@ -6,6 +6,7 @@ from tabulate import tabulate
 
 from flows.registry.aliases import read_standings
 from flows.registry.history import Decision
+from flows.registry.retiring import Retirement
 from flows.registry.versions import Registry
 
 _EMPTY = "No model is registered. Run `dvc repro`."
@@ -24,6 +25,21 @@ def history_table(registry: Registry) -> str:
     unrecorded = [standing.unrecorded for standing in standings if standing.unrecorded]
     rows += [_decision_row(each, "not yet recorded") for each in unrecorded if not each.is_routine]
     return str(tabulate(rows, headers="keys", disable_numparse=True)) if rows else _EMPTY
+
+
+def retirement_text(retirement: Retirement) -> str:
+    rows = [
+        {
+            "name": handover.holder.name,
+            "alias": handover.alias,
+            "from": handover.holder.title,
+            "to": handover.successor.title if handover.successor else "nothing: it is no longer trained",
+        }
+        for handover in retirement.handovers
+    ]
+    moves = f"These aliases move, and their pins end:\n{tabulate(rows, headers='keys')}\n\n" if rows else ""
+    labels = "".join(f"\n  {stored.label}" for stored in retirement.versions)
+    return f"{moves}These versions are deleted, with their files:{labels}"
 
 
 def _version_rows(registry: Registry, name: str) -> list[dict[str, str | int]]:

@@ -94,14 +94,16 @@ class _Publisher:
         return self.offer(alias, version)
 
     def describe(self, version: Version, reason: str) -> str:
-        """Whether a version serves, in a sentence. One that does not is given that sentence in MLflow too."""
+        """Whether a version serves, in a sentence. One that never did is given that sentence in MLflow too."""
         with deciding(self.registry):
-            if self.registry.aliases(version.name).get(CHAMPION) == version.number:
+            standing = read_standing(self.registry, self.task.name)
+            if standing.holder_number == version.number:
                 return "It is the champion."
             words = f"Not promoted: {reason or 'another version was chosen by hand'}."
             present = self.registry.require(version.name, str(version.number))
             self.registry.set_tag(present, "decision", words)
-            self.registry.describe_version(present, f"This version does not serve. {words}")
+            if all(decision.before != version.number for decision in standing.decisions):
+                self.registry.describe_version(present, f"This version does not serve. {words}")
         return words
 
     def _judge(self, standing: Standing, version: Version) -> Verdict:
@@ -137,8 +139,7 @@ class _Publisher:
     def _record(self, standing: Standing, version: Version, verdict: Verdict) -> None:
         """The history gets every promotion, and each challenge to the champion once."""
         action = Action.PROMOTED if verdict.promoted else Action.NOT_PROMOTED
-        by = f"{current_user()}, by retraining"
-        decision = standing.decision(action, version, verdict.reason, by=by, figures=verdict.figures)
+        decision = standing.decision(action, version, verdict.reason, by=_by_retraining(), figures=verdict.figures)
         is_repeated = any(earlier.sentence == decision.sentence for earlier in standing.recorded[-1:])
         if verdict.promoted or (standing.alias == CHAMPION and not is_repeated):
             carry_out(self.registry, decision)
@@ -151,5 +152,11 @@ class _Publisher:
                 standing = read_standing(self.registry, self.task.name, alias)
                 if standing.is_pinned and standing.holder_number == damaged.number:
                     reason = f"it is a copy of {damaged.title}, which was pinned and is damaged"
-                    by = f"{current_user()}, by retraining"
-                    carry_out(self.registry, standing.decision(Action.PINNED, copy, reason, by=by))
+                    decision = standing.decision(
+                        Action.PINNED, copy, reason, by=_by_retraining(), follows=standing.follows
+                    )
+                    carry_out(self.registry, decision)
+
+
+def _by_retraining() -> str:
+    return f"{current_user()}, by retraining"

@@ -21,13 +21,12 @@ def due_rollback(registry: Registry, name: str) -> Decision | None:
     pair = read_standing(registry, name)
     if not pair.holder or any(decision.follows == choice.number for decision in pair.recorded):
         return None
-    follows_an_earlier_choice = bool(pair.choices) and pair.choices[-1].follows is not None
-    if pair.is_pinned and not follows_an_earlier_choice:
+    if pair.is_pinned and not pair.follows:
         return None  # it was chosen by hand itself
 
     withdrawn_fit = _fit_before(leader, choice)
     is_withdrawn = bool(withdrawn_fit) and _fit(registry, pair.holder) == withdrawn_fit
-    if not is_withdrawn and not follows_an_earlier_choice:
+    if not is_withdrawn and not pair.follows:
         return None
     successor = _same_fit(pair, leader.holder)
     if successor is None and is_withdrawn and _goes_back(choice):

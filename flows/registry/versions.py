@@ -65,6 +65,11 @@ class Version:
         return self.tags.get("fit", "")
 
     @property
+    def bundle_format(self) -> int:
+        """Zero for a version that a user has registered by other means."""
+        return int(self.tags.get("bundle_format", 0))
+
+    @property
     def accuracy(self) -> float:
         """On the validation examples of its own data, and zero if there were none."""
         text = self.tags.get("accuracy_validation", "None")
@@ -175,8 +180,12 @@ class Registry:
         self.note_change(name, f"Registered {version.title}.")
         return version
 
-    def set_alias(self, name: str, alias: str, number: int) -> None:
-        self.client.set_registered_model_alias(name, alias, str(number))
+    def set_alias(self, name: str, alias: str, number: int | None) -> None:
+        """None deletes the alias."""
+        if number is None:
+            self.client.delete_registered_model_alias(name, alias)
+        else:
+            self.client.set_registered_model_alias(name, alias, str(number))
 
     def set_pin_tag(self, name: str, alias: str, pinned: bool) -> None:
         if pinned != self.has_pin_tag(name, alias):
@@ -193,7 +202,8 @@ class Registry:
 
     def describe_model(self, name: str, status: str) -> None:
         description = self.client.get_registered_model(name).description or ""
-        self.client.update_registered_model(name, _with_status(description, status))
+        if _with_status(description, status) != description:
+            self.client.update_registered_model(name, _with_status(description, status))
 
     def describe_version(self, version: Version, status: str) -> None:
         description = _with_status(version.description, status)

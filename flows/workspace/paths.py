@@ -134,6 +134,11 @@ class Workspace:
         return self.root / ".mobility"
 
     @property
+    def last_decision_file(self) -> Path:
+        """Changes with each decision on a champion, so the inbox can tell without opening the registry."""
+        return self.state / "last_decision"
+
+    @property
     def inbox_lock(self) -> Path:
         """Not the workspace's lock, since the champion scores during training."""
         return self.state / "inbox.lock"

@@ -41,6 +41,8 @@ def test_events_takes_several_values_as_a_shell_expands_them(monkeypatch, argume
         "score a.csv --out b.csv --top many",
         "promote next-location",
         "promote next-location 1 --unpin",
+        "retire",
+        "retire --format 2",
         "serve --format xml",
         "stage nonsense",
     ],

@@ -98,7 +98,11 @@ def test_the_registry_works_through_a_teams_server(service, workspace):
     params = workspace / "params.yaml"
     params.write_text(params.read_text().replace('prefix: ""', "prefix: team-").replace("prefix: ''", "prefix: team-"))
     shutil.rmtree(workspace / "mlflow" / "store")
-    run(workspace, "mobility", "stage", "register", MLFLOW_TRACKING_URI=service.mlflow)
+    server = {"MLFLOW_TRACKING_URI": service.mlflow}
+    run(workspace, "mobility", "stage", "register", DVC_EXP_NAME="trial", DVC_ROOT=str(workspace), **server)
+    assert report(workspace, "registry")["team-next-location"]["champion"] is None
+    run(workspace, "mobility", "stage", "register", **server)
+    assert "Promoted version" in run(workspace, "mobility", "models", "--history", **server)
     monday = service.inbox / "monday.csv"
     run(workspace, "mobility", "score", monday, "--out", "next.csv", MLFLOW_TRACKING_URI=service.mlflow)
     assert pd.read_csv(workspace / "next.csv")["model"].str.startswith("team-next-location/").all()

@@ -3,6 +3,7 @@
 It has two snapshots, two retrainings, a pinned champion, a stage and comments of the user's own, and an inbox.
 """
 
+import json
 import shutil
 import sqlite3
 import sys
@@ -128,11 +129,25 @@ def test_after_an_upgrade_it_retrains_with_its_history_and_its_pin(upgraded):
     root = upgraded.root
     registry = report(root, "registry")["next-location"]
     assert (registry["champion"]["version"], registry["pinned"]) == (2, True)
-    assert registry["versions"] == {"gmm": 7, "lstm": 8, "journey": 9}
+    assert registry["versions"] == {"gmm": 7, "revisit": 8, "lstm": 9, "journey": 10}
     assert history(root) > upgraded.earlier
     assert len(report(root, "validation")["snapshots"]) == 2
     run(root, "mobility", "score", "../today.csv", *LAST_SEEN, "--out", "../champion.csv")
     assert_as_released(pd.read_csv(root.parent / "champion.csv"), root, "champion")
+
+
+def test_after_an_upgrade_its_versions_can_be_replaced_and_deleted(upgraded, tmp_path):
+    def formats_on_disk():
+        return {json.loads(file.read_text())["format"] for file in root.glob("mlflow/**/bundle.json")}
+
+    root = shutil.copytree(upgraded.root, tmp_path / "visitors")
+    assert formats_on_disk() == {1, 2}
+    said = run(root, "mobility", "retire", "--format", "1", "--yes")
+    assert said.endswith("No version of format 1 is left.\n")
+    assert formats_on_disk() == {2}
+    assert "version 2 (lstm) was retired" in run(root, "mobility", "models", "--history")
+    today = upgraded.root.parent / "today.csv"
+    assert "next-location/10 (journey)" in run(root, "mobility", "score", today, "--out", "a.csv")
 
 
 def test_an_upgrade_keeps_the_users_settings_comments_and_stage(upgraded):
