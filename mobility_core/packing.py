@@ -6,7 +6,6 @@ from pathlib import Path
 from mobility_core.errors import SettingsError
 from mobility_core.files import atomic_write, write_json
 from mobility_core.forecast.presence import presence_of
-from mobility_core.models.own.entries import OwnEntry
 from mobility_core.models.store import SavedModel
 from mobility_core.scoring.bundle import CELLS_FILE, FORMAT, INFO_FILE, MODEL_FOLDER, Bundle
 from mobility_core.scoring.checksums import write_checksums
@@ -25,8 +24,7 @@ def write_bundle(
 ) -> Bundle:
     """Pack a model's served form with its data's cell table and settings. With `pair`, the bundle translates."""
     if not saved.entry.servable:
-        is_own = isinstance(saved.entry, OwnEntry)
-        reason = "does not declare `servable = True`" if is_own else "stores visitors' traces"
+        reason = saved.entry.why_not_servable
         raise SettingsError(f"{saved.name} {reason}, so it can be evaluated but not packed or served.")
     with atomic_write(folder) as draft:
         shutil.copytree(saved.served.folder, draft / MODEL_FOLDER, ignore=shutil.ignore_patterns("training.json"))

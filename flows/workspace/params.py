@@ -22,7 +22,8 @@ _LONGEST_RETENTION_DAYS = 36_500
 
 # The name of a user's own model goes into paths, commands, DVC's stages and MLflow's aliases.
 _OWN_NAME = re.compile(r"[a-z][a-z0-9_-]{0,39}")
-_TAKEN_NAME = re.compile(r"champion|latest|v\d+|nan|null|true|false")  # by the registry, by MLflow, or in a table
+# Taken are the registry's and MLflow's own aliases, the baselines of the next place, and what tables read as no text.
+_TAKEN_NAME = re.compile(r"champion|latest|v\d+|move_counts|popular_unvisited|nan|null|true|false")
 
 
 class Simulation(Section):

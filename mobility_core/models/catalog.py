@@ -40,6 +40,11 @@ class Entry:
         """The first part of the dotted keys of the model's settings."""
         return "pair_models" if self.per_pair else "models"
 
+    @property
+    def why_not_servable(self) -> str:
+        """Words that follow the name of a model which cannot serve."""
+        return "stores visitors' traces"
+
     def load(self) -> "type[Model[Any]]":
         """Import the model's class."""
         module = import_module(self.module)

@@ -131,7 +131,7 @@ def _against_the_best_baseline(task: TaskResults, baseline: str) -> list[str]:
 
     sentences = [f"{_subject(task)} did not beat {comparison}"]
     if not task.entries[baseline].servable:
-        sentences.append(f"But {baseline} stores visitors' traces, so it is not allowed to serve.")
+        sentences.append(f"But {baseline} {task.entries[baseline].why_not_servable}, so it is not allowed to serve.")
     return sentences
 
 

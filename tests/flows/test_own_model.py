@@ -53,7 +53,7 @@ def test_only_the_models_that_run_a_changed_file_are_retrained(tmp_path):
     (tmp_path / "params.yaml").write_text(yaml_text(read_changed(TEMPLATE / "params.yaml", changes)))
     with pytest.raises(SettingsError, match=r"models\.one\.class: There is no file one\.py"):
         fingerprints(tmp_path)
-    for name, text in {"one": "import helper", "two": "", "helper": "", "unused": ""}.items():
+    for name, text in {"one": "import helper", "two": "", "helper": ""}.items():
         (tmp_path / f"{name}.py").write_text(text)
 
     def changed_by(file):
@@ -105,11 +105,12 @@ def test_own_models_are_compared_reported_and_registered_and_a_version_keeps_its
     # The worse model of the next run is compared with the first version, which keeps the alias.
     worse = example_in_the_docs().replace("queries.current_location", "queries.current_location * 0")
     (folder / "my_models.py").write_text(worse)
-    assert re.findall(r"Running stage '(train.*)'", run(folder, "dvc", "repro")) == ["train@mine"]
+    assert re.findall(r"Running stage '(train.*)'", run(folder, "dvc", "repro", "register")) == ["train@mine"]
     (folder / "my_models.py").unlink()
     pd.testing.assert_frame_equal(scores(), first)
 
-    logged = [file.parents[4] for file in (folder / "mlflow").rglob("code/my_models.py") if file.read_text() != worse]
-    elsewhere = shutil.copytree(logged[0], tmp_path / "elsewhere" / "model").parent
+    logged = {file.read_text(): file.parents[4] for file in (folder / "mlflow").rglob("code/my_models.py")}
+    assert set(logged) == {example_in_the_docs(), worse}
+    elsewhere = shutil.copytree(logged[example_in_the_docs()], tmp_path / "elsewhere" / "model").parent
     run(elsewhere, sys.executable, "-c", PYFUNC, "model", export / "events.csv")
     assert pd.read_csv(elsewhere / "answers.csv")["location"].equals(first["location"])

@@ -6,9 +6,12 @@ from flows import cli
 from flows.workspace.params import Params, read_changed
 from flows.workspace.paths import TEMPLATE
 from mobility_core import SettingsError
+from mobility_core.evaluation.next_place import MOVE_COUNTS, POPULAR_UNVISITED
 from mobility_core.models.catalog import CATALOG
 from mobility_core.settings import Settings
 from tests.workspaces import run
+
+NEXT_PLACE_BASELINES = (MOVE_COUNTS, POPULAR_UNVISITED)
 
 
 def params(*changes):
@@ -39,6 +42,7 @@ def test_no_is_norway():
         ("models={lstm: {}}", "keep a baseline"),
         ("models.gmm={class: 'a:B'}", "the name gmm is taken"),
         ("models.champion={class: 'a:B'}", "the name champion is taken"),
+        *[(f"models.{name}={{class: 'a:B'}}", f"the name {name} is taken") for name in NEXT_PLACE_BASELINES],
         ("models.v2={class: 'a:B'}", "the name v2 is taken"),
         ("models={gmm: {}, 'a; b': {class: 'a:B'}}", "'a; b' cannot name a model"),
         ("pair_models={../up: {class: 'a:B'}}", "'../up' cannot name a model"),

@@ -208,7 +208,7 @@ def test_an_unknown_setting_is_named(world, home, tmp_path):
 
 def test_a_model_does_not_serve_unless_it_says_so(data, home, tmp_path):
     write(home, {"mine.py": MODELS.replace("servable = True", "")})
-    with pytest.raises(SettingsError, match="Always does not declare `servable = True`"):
+    with pytest.raises(SettingsError, match="Always does not declare servable = True"):
         mc.train("mine:Always", data).save(tmp_path / "bundle")
 
 

@@ -19,7 +19,7 @@ _TRAITS = ("predicts", "translates", "network", "servable")
 
 @dataclass(frozen=True, kw_only=True)
 class OwnEntry(Entry):
-    source: ClassSource = field(repr=False)
+    source: ClassSource = field(repr=False, hash=False)
 
     @classmethod
     def of(cls, source: ClassSource) -> Self:
@@ -43,6 +43,10 @@ class OwnEntry(Entry):
     def to_json(self) -> dict[str, Any]:
         traits = {trait: getattr(self, trait) for trait in _TRAITS}
         return {"path": self.path, "source_digest": self.source.digest, **traits}
+
+    @property
+    def why_not_servable(self) -> str:
+        return "does not declare servable = True"
 
     def load(self) -> type[Model[Any]]:
         model_class: type[Model[Any]] = import_class(self.source)
