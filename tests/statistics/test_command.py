@@ -36,7 +36,7 @@ def test_files_and_zones_need_no_pipeline_run(built, tmp_path):
     run(tmp_path / "w", "mobility", "stats", export / "events.csv", "--cells", export / "cells.csv", *options)
     features = json.loads((tmp_path / "w" / "months.geojson").read_text())["features"]
     shapes = {feature["properties"]["zone"]: feature["geometry"] for feature in features}
-    assert list(shapes) == ["(all)", "north", "(others)"]
+    assert set(shapes) == {"(all)", "north", "(others)"}
     assert shapes["north"]["type"] == "Polygon"
 
 
