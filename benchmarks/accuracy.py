@@ -3,7 +3,7 @@
 import argparse
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from mobility_core.arrays import hash_integers
 from mobility_core.evaluation.errors import calibration, calibration_error
 from mobility_core.evaluation.example_scores import measure
 from mobility_core.evaluation.next_location import evaluate
+from mobility_core.evaluation.result import served_figures
 from mobility_core.evaluation.translation import evaluate_translation
 from mobility_core.evaluation.withheld import withheld_starts
 from mobility_core.files import atomic_write, read_json, write_json
@@ -40,7 +40,6 @@ Row = dict[str, Any]  # a `model`, which labels the row, and its figures
 DEMO = "demo"
 DEMO_USERS = 10_000
 MIN_COUNT = 0  # the data is public or simulated, so no figure is withheld
-HELD_OUT_ONE_IN = 6  # of the users of the earlier days, in the table `parties`
 
 # With --quick
 QUICK_DEMO_USERS = 1500
@@ -94,6 +93,9 @@ SOURCES = {
     "verona-later": DataSource(
         events="verona/data_2023.csv", cells="verona/poi_it.csv", settings=VERONA, split_by="time"
     ),
+    "verona-by-user": DataSource(
+        events="verona/data_2023.csv", cells="verona/poi_it.csv", settings=VERONA, split_by="user"
+    ),
     "cabs": DataSource(events="sf-cabs/cabs.parquet", cells=None, settings=CABS),
     "vienna": DataSource(events="vienna/userVisits-Vien.csv", cells="vienna/POI-Vien.csv", settings=VIENNA),
     DEMO: DataSource(events="events", cells="cells.csv", settings=DEMO_SETTINGS),
@@ -105,13 +107,14 @@ ABLATIONS: dict[str, dict[str, Any]] = {
     **{f"without {group}": {"without": [group]} for group in INPUT_GROUPS},
     "context 64": {"context": 64},
 }
-SIZES: dict[str, dict[str, Any]] = {
-    "one small network": {"members": 1, "units": 32, "weight_decay": 0.3},
-    "default": {},
-    "one large network": {"members": 1, "units": 128, "hidden": 64, "max_epochs": 25},
-}
 
 NEXT_LOCATION_METRICS = (
+    "examples_all_steps",
+    "accuracy_all_steps",
+    "accuracy_all_steps_top3",
+    "gain_all_steps_low",
+    "gain_all_steps_high",
+    "accuracy_validation",
     "examples",
     "accuracy",
     "accuracy_top3",
@@ -119,7 +122,10 @@ NEXT_LOCATION_METRICS = (
     "calibration_error",
     "gain_low",
     "gain_high",
+    "next_place",
+    "next_place_top3",
 )
+HISTORY_METRIC = "accuracy_history_"
 TRANSLATION_METRICS = ("examples", "accuracy", "accuracy_1h", "accuracy_any_time", "accuracy_random_partner")
 
 
@@ -207,10 +213,13 @@ def next_location(case: Case) -> list[Row]:
     models = {name: case.fitted(name) for name, entry in CATALOG.items() if entry.predicts}
     result = evaluate(case.dataset, models, MIN_COUNT)
     floor = calibration_floor(result.tables["calibration"])
-    return [
-        {"model": name, **_pick(figures, NEXT_LOCATION_METRICS), "calibration_floor": floor[name]}
-        for name, figures in result.summary.items()
-    ]
+    rows = []
+    for name, figures in result.summary.items():
+        by_history = [metric for metric in figures if metric.startswith(HISTORY_METRIC)]
+        served = served_figures(figures)["accuracy_all_steps"]
+        row = _pick(figures, [*NEXT_LOCATION_METRICS, *by_history])
+        rows.append({"model": name, **row, "served_all_steps": served, "calibration_floor": floor[name]})
+    return rows
 
 
 def calibration_floor(bins: pd.DataFrame) -> pd.Series:
@@ -246,33 +255,6 @@ def _trips_and_answers(traces: Traces, window: int, split: int) -> list[tuple[by
         trip = traces.step[so_far].tobytes() + traces.location[so_far].tobytes()
         examples.append((trip, traces.location[last + 1]))
     return examples
-
-
-def parties(case: Case) -> list[Row]:
-    """`journey` in several sizes, fitted to the earlier days and scored on held-out users and on the last days."""
-    domain = case.dataset.domain
-    traces = _validating_on_users(case.all_traces())
-    rows = []
-    for label, settings in SIZES.items():
-        model = create("journey", domain, settings | case.model_settings("journey"))
-        model.fit(traces.where(traces.split != TEST), Run(label))
-        row: Row = {"model": label}
-        for name, split in {"users": VALIDATION, "later": TEST}.items():
-            figures = _next_step_figures(model, traces, split)
-            row[f"{name}_examples"] = figures["examples"]
-            row[name] = figures["accuracy"]
-            row[f"{name}_top3"] = figures["accuracy_top3"]
-            row[f"{name}_calibration"] = figures["calibration_error"]
-        rows.append(row)
-    return rows
-
-
-def _validating_on_users(traces: Traces) -> Traces:
-    """From a split by time: drop the days for validation, and validate on some users of the earlier days."""
-    traces = traces.where(traces.split != VALIDATION)
-    trip_is_held_out = hash_integers(traces.user) % HELD_OUT_ONE_IN == 0
-    is_held_out = np.repeat(trip_is_held_out, traces.lengths) & (traces.split == TRAIN)
-    return replace(traces, split=np.where(is_held_out, VALIDATION, traces.split))
 
 
 def _next_step_figures(model: Predictor[Any], traces: Traces, split: int) -> Row:
@@ -355,9 +337,10 @@ class AccuracyTable(NamedTuple):
 
 
 TABLES = {
-    "next_location": AccuracyTable(next_location, sets=tuple(SOURCES), averages_seeds=True),
+    "next_location": AccuracyTable(
+        next_location, sets=("verona", "verona-later", "cabs", "vienna", DEMO), averages_seeds=True
+    ),
     "twins": AccuracyTable(twins, sets=tuple(SOURCES), averages_seeds=True),
-    "parties": AccuracyTable(parties, sets=("verona-later",), averages_seeds=False),
     "translation": AccuracyTable(translation, sets=("verona", DEMO), averages_seeds=True),
     "withheld": AccuracyTable(withheld, sets=("verona", DEMO), averages_seeds=False),
     "crowds": AccuracyTable(crowds, sets=("verona", "cabs", DEMO), averages_seeds=False),

@@ -33,7 +33,8 @@ def test_the_outputs_are_as_documented(built):
     assert validation["rows_read"] == validation["rows_kept"] + sum(validation["rejected"].values())
     locations = pd.read_parquet(folder / "data/locations.parquet")
     assert list(locations) == ["location", "lat", "lon", "events", "users", "name"]
-    assert list(pd.read_parquet(folder / "data/sequences")) == ["user", "trip", "time", "location", "group", "split"]
+    columns = ["user", "trip", "time", "location", "group", "split", "party"]
+    assert list(pd.read_parquet(folder / "data/sequences")) == columns
     figures = report(folder, "next_location")
     assert {model["examples"] for model in figures.values()} == {report(folder, "discretize")["examples"]["test"]}
     assert list(report(folder, "translation")["NL-DE"]) == ["stay", "marginal", "hmm", "encdec"]
