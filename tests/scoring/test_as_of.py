@@ -205,7 +205,7 @@ def test_a_large_output_is_streamed_and_a_huge_one_refused(model, monkeypatch):
 
     monkeypatch.setattr(predictions, "MAX_ROWS_A_USER", 100)
     monkeypatch.setattr(predictions, "MAX_ROWS", 20_000)
-    with pytest.raises(mc.SettingsError, match="24,000 rows, 120 for each of 200 users"):
+    with pytest.raises(mc.SettingsError, match="over 20,000 rows, 120 for each user"):
         mc.score(model, town(), top=100_000, horizon=24)
 
 

@@ -37,7 +37,7 @@ def bundles(tmp_path_factory):
     trips = [
         (users_of(split)[4 * hour + number], group, hour, path)
         for split in (TRAIN, VALIDATION, TEST)
-        for hour in range(4)
+        for hour in range(5)  # a bundle holds only what five users did
         for number, (group, path) in enumerate(paths.items())
     ]
     made = {}
