@@ -41,7 +41,10 @@ def forget(
     with occupied(workspace, remote) as site:
         search = search_for(site, ids)
         plan = plan_forget(site, search)
-        _carry_out(plan, yes)
+        if yes:  # the receipt shows the plan
+            plan.carry_out()
+        else:
+            _carry_out(plan, yes)
         findings = search_everywhere(site, search, file)
         print(f"\n{write_receipt(site, plan, search, findings)}")
     if not findings.is_clean:

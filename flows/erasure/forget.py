@@ -50,9 +50,9 @@ def plan_forget(site: Site, search: Search) -> Plan:
     is_in_training = any(each.files for each in snapshots.values()) or stored.rows or _is_in_sequences(site, target)
     pending = Pending(places.below_raw(workspace, snapshots), PRIVATE_OUTPUTS if is_in_training else ())
     new_users = len(forgotten) - len(read_forgotten(workspace))
-    listing = counted(new_users, "user", ", kept out from now on")
+    listing = f"the rows of {counted(new_users, 'user')}" if new_users else ""
     steps = [
-        Step("later snapshots and deliveries", listing, partial(save_forgotten, workspace, forgotten)),
+        Step("all later input", listing, partial(save_forgotten, workspace, forgotten)),
         *([places.derived_step(site)] if is_in_training else []),
         places.store_step(site, stored.rows, stored.apply),
         places.deliveries_step(site, target),

@@ -16,7 +16,7 @@ _NEVER_REACHED = (
     "other clones of this workspace, with their caches: run `dvc pull` and `mobility forget` in each",
     "the exports that you added, scores that you saved elsewhere, backups, and the list of ids itself",
     "git's history, which has an id only if you committed one, and servers of MLflow or Prefect that a team runs",
-    "what registered versions have learnt, which is no id and no trace. Versions from now on learn without these users",
+    "registered versions, which hold no id and no trace, but may have learnt from these users",
 )
 
 

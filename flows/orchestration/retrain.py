@@ -74,7 +74,7 @@ def _run_steps(workspace: Workspace) -> None:
             _await_recording(states.values())
 
 
-@task(name="prune", cache_policy=NO_CACHE)
+@task(name="prune", task_run_name="prune", cache_policy=NO_CACHE)
 def _prune(workspace: Workspace) -> None:
     """Before training, so that no model learns from expired records, and a failed stage keeps none of them."""
     with closing(DvcProject(workspace.root)) as project:
