@@ -28,7 +28,7 @@ BATCH = 4096  # queries whose features are worked out at once
 
 MAX_ROWS = 3_000_000  # of larger data, the crowd is a sample of the parties
 MAX_STEPS = 25  # training's silences, and its horizons after them, are shorter. Short ones are the commonest
-OTHER_EXAMPLES = 0.5  # of later steps, of the next place, and for validation, for each example of the next step
+OTHER_EXAMPLES = 0.3  # of later steps, of the next place, and for validation, for each example of the next step
 FOLDS = 4
 PATIENCE = 10  # trees without a better validation loss
 BINS = 64  # of each feature
@@ -53,7 +53,7 @@ RULED_OUT = -20  # a score
 
 class TreesSettings(plugin.Section):
     candidates: int = Field(16, ge=2)  # for each query
-    examples: int = Field(60_000, ge=100)  # of the next step, at most
+    examples: int = Field(120_000, ge=100)  # of the next step, at most
     max_trees: int = Field(200, ge=1)
     depth: int = Field(6, ge=1)
     learning_rate: float = Field(0.2, gt=0)
