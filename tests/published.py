@@ -22,7 +22,7 @@ ROWS = (
 )
 SHARES_AND_ERRORS = (
     r"(served_)?(accuracy|gain|mrr|error_km|calibration_error|next_place|stated_probability)\w*"
-    r"|value|low|high|(nights_\w+_)?share|probability|targets_seen_in_training|(busy_)?(model|as_now|as_yesterday)|busy_cells"
+    r"|value|low|high|(nights_\w+_)?share|probability|(targets|paths)_seen_in_training|(busy_)?(model|as_now|as_yesterday)|busy_cells"
     r"|mix\.(outside_area|(location|group)\..+)"
 )
 TRAINING = r"(val_)?loss|val_accuracy\w*|learning_rate|seconds|round|batch_size|examples_per_second|fit_seconds"
