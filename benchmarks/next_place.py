@@ -20,11 +20,11 @@ from mobility_core.models.base import rule_out
 from mobility_core.models.ranking import predict, query_batches
 from mobility_core.traces.split import TEST
 
-TREES = "trees"
+RIVAL = "LightGBM"  # made for this question alone, unlike the model `trees`
 
 
 def next_place(case: Case) -> list[Row]:
-    """Every test step that has a next place. Gains are over the trees, with 95% intervals from resampling parties."""
+    """Every test step that has a next place. Gains are over LightGBM, with 95% intervals from resampling parties."""
     traces = case.all_traces()
     domain = case.dataset.domain
     examples = next_place_examples(traces, np.flatnonzero(traces.split == TEST), TEST)
@@ -33,7 +33,7 @@ def next_place(case: Case) -> list[Row]:
 
     started = time.process_time()
     trees = NextPlaceTrees(domain, case.dataset.training_traces())
-    print(f"{case.name}: the trees took {time.process_time() - started:.0f} CPU seconds", flush=True)
+    print(f"{case.name}: LightGBM took {time.process_time() - started:.0f} CPU seconds", flush=True)
 
     batches = query_batches(len(queries), domain.size)
     next_steps = predict(journey, queries)
@@ -41,7 +41,8 @@ def next_place(case: Case) -> list[Row]:
     values["journey's next step"] = hits(
         ((batch, rule_out(scores, queries[batch].present_place)) for batch, scores in next_steps), answers
     )
-    values[TREES] = hits(((batch, trees.scores(queries[batch])) for batch in batches), answers)
+    values[RIVAL] = hits(((batch, trees.scores(queries[batch])) for batch in batches), answers)
+    values["trees"] = hits(predict(case.fitted("trees").model, queries, next_place=True), answers)
     values["journey"] = hits(predict(journey, queries, next_place=True), answers)
 
     sums = MetricSums.of(People.at(traces, queries.last), {}, values)
@@ -52,7 +53,7 @@ def next_place(case: Case) -> list[Row]:
             "examples": len(queries),
             "accuracy": sums.mean(name, "accuracy").value,
             "accuracy_top3": sums.mean(name, "accuracy_top3").value,
-            **sums.gain(name, TREES, "accuracy").named("gain"),
+            **sums.gain(name, RIVAL, "accuracy").named("gain"),
         }
         for name in values
     ]
