@@ -45,7 +45,7 @@ def forget(
             plan.carry_out()
         else:
             _carry_out(plan, yes)
-        findings = search_everywhere(site, search, file)
+        findings = search_everywhere(site, plan, search, file)
         print(f"\n{write_receipt(site, plan, search, findings)}")
     if not findings.is_clean:
         raise typer.Exit(_STILL_FOUND)

@@ -66,9 +66,9 @@ def plan_forget(site: Site, search: Search) -> Plan:
         places.working_files_step(site),
         _logs_step(site, search),
     ]
-    return Plan(
-        steps, notes=[*_known_users(site, search.ids), *_unreadable([*snapshots.values(), *deliveries.values()])]
-    )
+    unreadable = [str(error) for each in (*snapshots.values(), *deliveries.values()) for error in each.unreadable]
+    notes = [*_known_users(site, search.ids), *(f"This file stays as it is: {error}" for error in unreadable)]
+    return Plan(steps, notes, unreadable)
 
 
 def _is_in_sequences(site: Site, target: Target) -> bool:
@@ -100,7 +100,3 @@ def _known_users(site: Site, ids: Sequence[str]) -> list[str]:
         f"The store has no event of {len(ids) - known:,} of the {counted(len(ids), 'listed user')}. Unless they were "
         "forgotten before, check that the list spells ids as the records do: 007 is not 7."
     ]
-
-
-def _unreadable(erasures: Sequence[RawErasure]) -> list[str]:
-    return [f"This file stays as it is: {error}" for each in erasures for error in each.unreadable]

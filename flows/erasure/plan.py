@@ -30,6 +30,7 @@ class Step(NamedTuple):
 class Plan:
     steps: list[Step] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)  # what the user should know before agreeing
+    unreadable: list[str] = field(default_factory=list)  # why the reader refuses some files, which therefore stay
 
     @property
     def removes_anything(self) -> bool:

@@ -40,8 +40,11 @@ class Findings:
         self.searched += path.is_file()
 
 
-def search_everywhere(site: Site, search: Search, list_file: Path | None) -> Findings:
+def search_everywhere(site: Site, plan: Plan, search: Search, list_file: Path | None) -> Findings:
+    """Only the reader can tell a short id from another number, so a file that it refuses cannot be cleared of one."""
     findings = Findings()
+    if plan.unreadable and not search.needs_no_reader:
+        findings.unsearchable.append(counted(len(plan.unreadable), "file", " that the reader refuses, as said above"))
     folders = [site.workspace.root, site.site_cache, *(each.folder for each in (site.cache, *site.remotes))]
     entered: set[Path] = {site.scratch.resolve()}
     for path in (path for folder in folders if folder for path in _paths_in(folder, entered)):
@@ -89,9 +92,9 @@ def _search_in_words(search: Search, findings: Findings) -> str:
     if findings.with_users:
         parts.append(_listing("These still hold a forgotten user:", findings.with_users))
     if findings.unsearchable:
-        parts.append(_listing("These are damaged or locked, and could not be searched:", findings.unsearchable))
+        parts.append(_listing("These could not be searched:", findings.unsearchable))
     parts.append(
-        "They are your own files, files that the reader refuses, or files that another workspace needs. "
+        "Such files are your own, are damaged or unreadable, or are needed by another workspace. "
         "Mend or delete them, or forget the users in that workspace too. Then run this command again."
     )
     return "\n".join(parts)

@@ -67,6 +67,11 @@ class Search:
     input: Input
     scratch: Path  # where archives are unpacked
 
+    @cached_property
+    def needs_no_reader(self) -> bool:
+        """Whether the ids can be found in text without knowing its columns."""
+        return bool(self.ids) and min(map(len, self.ids)) >= DISTINCTIVE_CHARACTERS
+
     def finds_in_name(self, name: str) -> bool:
         if not self.ids:
             return self.forgotten.hidden_in(name) != name
@@ -135,8 +140,7 @@ class Search:
 
     def _finds_in_records(self, path: Path) -> bool:
         """By reading the file as a table, which also finds short ids, and ids in a workbook's or a layer's encoding."""
-        has_only_distinctive_ids = bool(self.ids) and min(map(len, self.ids)) >= DISTINCTIVE_CHARACTERS
-        if has_only_distinctive_ids and format_of(path) in ("text", "parquet"):
+        if self.needs_no_reader and format_of(path) in ("text", "parquet"):
             return False
         [file] = list_files([path])
         with suppress(DataError), reading(file):

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
 from mobility_core.arrays import Bools, Ints
 from mobility_core.records.forgotten import NOBODY, Forgotten
 from mobility_core.records.intervals import ALL_TIME
@@ -21,7 +23,7 @@ class Target:
         return self.before > ALL_TIME.start
 
     def is_expired(self, micros: Ints) -> Bools:
-        return (micros != NO_TIME) & (micros < self.before)
+        return np.asarray((micros != NO_TIME) & (micros < self.before))
 
     def is_written_before(self, path: Path) -> bool:
         """Whether a file, or each file in a folder, last changed before the age limit."""
@@ -30,4 +32,5 @@ class Target:
 
     def holds(self, user_keys: Ints, micros: Ints, with_undated: bool) -> Bools:
         """Rows with `NO_TIME` have no age of their own, so the caller says whether they have expired."""
-        return self.forgotten.has_keys(user_keys) | self.is_expired(micros) | ((micros == NO_TIME) & with_undated)
+        is_undated: Bools = micros == NO_TIME
+        return self.forgotten.has_keys(user_keys) | self.is_expired(micros) | (is_undated & with_undated)
