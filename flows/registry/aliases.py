@@ -87,7 +87,7 @@ class Standing:
     def decision(self, action: Action, version: Version | None, reason: str, **fields: Any) -> Decision:
         """The alias's next decision, about `version`. `fields` has `by`, and whatever else is not as usual."""
         after = version if action in _APPOINTING else self.holder
-        usual = {
+        usual: dict[str, Any] = {
             "subject": version.title if version else "",
             "before": self.holder_number,
             "after": after.number if after else None,

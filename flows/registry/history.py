@@ -15,6 +15,8 @@ from mlflow.entities import ViewType
 from flows.registry.runs import experiment_id
 from flows.registry.versions import CHAMPION, Registry
 
+_FINISHED = "FINISHED"  # the status of a run whose decision has been carried out
+
 
 class Action(StrEnum):
     """The words begin a sentence, in which a version follows."""
@@ -84,13 +86,13 @@ def recording(registry: Registry, decision: Decision) -> Iterator[None]:
     title = f"{decision.name}@{decision.alias}: {decision.action} {decision.subject}"
     run = client.create_run(experiment, tags=tags, run_name=title)
     yield
-    client.set_terminated(run.info.run_id)
+    client.update_run(run.info.run_id, _FINISHED)  # `set_terminated` would print links to the run
 
 
 def read_history(registry: Registry, name: str, alias: str, holder: int | None) -> list[Decision]:
     """The oldest first. A decision that was interrupted counts only if the alias, now with `holder`, went its way."""
     recorded = [
-        (Decision(**json.loads(run.data.tags["decision"])), run.info.status == "FINISHED")
+        (Decision(**json.loads(run.data.tags["decision"])), run.info.status == _FINISHED)
         for run in _search_runs(registry, f"tags.registered_model = '{name}' AND tags.alias = '{alias}'")
     ]
     recorded.sort(key=lambda each: (each[0].number, each[0].time))

@@ -72,7 +72,7 @@ class Params(Settings):
     @classmethod
     def _has_a_servable_baseline(cls, models: dict[str, Any]) -> dict[str, Any]:
         if not any(name in models and entry.servable and not entry.network for name, entry in CATALOG.items()):
-            raise ValueError("keep a baseline that can serve, such as gmm, for the networks to beat")
+            raise ValueError("keep a baseline that can serve, such as gmm, to compare the other models with")
         return models
 
     @classmethod
