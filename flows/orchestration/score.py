@@ -77,7 +77,7 @@ def score(
                 deliver = _deliver.with_options(task_run_name=delivery.label)
                 states.append(deliver(opaque(delivery), opaque(writers), return_state=True))
         if statistics:
-            _update_statistics(opaque(workspace))
+            _update_statistics()
     return _final_state(states, arrivals.still_changing)
 
 
@@ -125,10 +125,11 @@ def _deliver(delivery: inbox.Delivery, writers: dict[str, inbox.Writer]) -> Stat
 
 
 @task(name="statistics", cache_policy=NO_CACHE)
-def _update_statistics(workspace: Workspace) -> None:
+def _update_statistics() -> None:
     """They lie beside the stage's tables, which DVC must be able to repeat from the snapshots alone."""
     from flows.workspace.statistics import own_events, update_tables
 
+    workspace = Workspace.find()
     with scratch_folder("statistics", workspace.work) as work:
         update_tables(workspace, own_events(workspace, inbox.cell_tables(workspace), work), "live_statistics")
 
