@@ -1,7 +1,8 @@
-"""One task's fitted models into MLflow: a run for each, a version for each that can serve, and the aliases."""
+"""A workspace's fitted models into MLflow: a run for each, a version for each that can serve, and the aliases."""
 
 import json
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
+from datetime import UTC, datetime
 
 from flows.registry.aliases import Standing, read_standing
 from flows.registry.bundles import pack, version_key
@@ -11,8 +12,9 @@ from flows.registry.promotion import Comparison, Verdict, choose_challenger, jud
 from flows.registry.runs import log_run, provenance_tags
 from flows.registry.versions import CHAMPION, Registry, Version
 from flows.workspace.experiments import experiment_name
-from flows.workspace.tasks import Task
+from flows.workspace.tasks import Task, tasks
 from mobility_core.evaluation.result import served_figures
+from mobility_core.evaluation.trained_on import list_training_users
 from mobility_core.evaluation.translation import validate_translation
 from mobility_core.evaluation.validation_accuracy import validate_next_location
 from mobility_core.traces.dataset import Dataset
@@ -29,24 +31,43 @@ class Published:
     decisions: dict[str, str] = field(default_factory=dict)  # whether its version serves, in a sentence
 
 
-def publish(registry: Registry, task: Task, dataset: Dataset, retraining: str) -> Published:
-    """Safe to repeat and to interrupt. `retraining` labels what is new. An experiment only logs its runs."""
-    models = task.models
-    run_ids = {name: log_run(registry.client, task, saved, retraining) for name, saved in models.items()}
-    challenger = choose_challenger(task.summary, {name: saved.entry for name, saved in models.items()})
+def publish_all(registry: Registry) -> dict[Task, Published]:
+    """Safe to repeat and to interrupt. A DVC experiment only logs its runs."""
+    workspace = registry.workspace
+    retraining = f"{datetime.now(UTC):%Y-%m-%d %H:%M:%S}"  # labels the runs and the versions that are new
+    logged = {task: _log_runs(registry, task, retraining) for task in tasks(workspace)}
     if experiment_name():
-        return Published(challenger, run_ids)
+        return logged
 
-    publisher = _Publisher(registry, task, dataset, retraining)
-    servable = [name for name, saved in models.items() if saved.entry.servable]
-    versions = {name: publisher.register(name, run_ids[name]) for name in servable}
+    dataset = Dataset(workspace.data)
+    list_training_users(dataset, workspace.trained_on)
+    with deciding(registry):
+        catch_up(registry)
+    published = {task: _publish(_Publisher(registry, task, dataset, retraining), runs) for task, runs in logged.items()}
+    with deciding(registry):
+        catch_up(registry)  # a pair may just have promoted the very model that was rolled back meanwhile
+    return published
+
+
+def _log_runs(registry: Registry, task: Task, retraining: str) -> Published:
+    models = task.models
+    return Published(
+        challenger=choose_challenger(task.summary, {name: saved.entry for name, saved in models.items()}),
+        runs={name: log_run(registry.client, task, saved, retraining) for name, saved in models.items()},
+    )
+
+
+def _publish(publisher: "_Publisher", logged: Published) -> Published:
+    challenger = logged.challenger
+    servable = [name for name, saved in publisher.task.models.items() if saved.entry.servable]
+    versions = {name: publisher.register(name, logged.runs[name]) for name in servable}
     for name, version in versions.items():
         publisher.offer(name, version)  # each kind of model has an alias of its own name
     reasons = dict.fromkeys(versions, f"{challenger} ranks above it")
     if challenger:
         reasons[challenger] = publisher.offer(CHAMPION, versions[challenger])
     decisions = {name: publisher.describe(version, reasons[name]) for name, version in versions.items()}
-    return Published(challenger, run_ids, {name: version.number for name, version in versions.items()}, decisions)
+    return replace(logged, versions={name: version.number for name, version in versions.items()}, decisions=decisions)
 
 
 @dataclass
@@ -94,7 +115,7 @@ class _Publisher:
         return self.offer(alias, version)
 
     def describe(self, version: Version, reason: str) -> str:
-        """Whether a version serves, in a sentence. One that never did is given that sentence in MLflow too."""
+        """Whether a version serves, in a sentence. One that never has is given that sentence in MLflow too."""
         with deciding(self.registry):
             standing = read_standing(self.registry, self.task.name)
             if standing.holder_number == version.number:

@@ -5,13 +5,12 @@ of the last run's inputs lets the stage end at once when nothing has changed.
 """
 
 import logging
-from datetime import UTC, datetime
 from typing import Any
 
 from flows.registry import store
 from flows.workspace.experiments import experiment_name
 from flows.workspace.paths import Workspace
-from flows.workspace.tasks import Task, tasks
+from flows.workspace.tasks import Task
 from mobility_core.files import read_json, write_json, write_text
 from mobility_core.hashing import digest
 from mobility_core.report.registry_words import changes_text
@@ -41,21 +40,12 @@ def run(workspace: Workspace) -> None:
 
 def _publish_all(workspace: Workspace) -> tuple[Outcomes, str]:
     """The stamp is taken before the outcomes are read, so that the receipt hides no later choice by hand."""
-    from flows.registry.decisions import catch_up, deciding
     from flows.registry.outcomes import task_outcome
-    from flows.registry.publishing import publish
+    from flows.registry.publishing import publish_all
     from flows.registry.versions import open_registry
-    from mobility_core.evaluation.trained_on import list_training_users
-    from mobility_core.traces.dataset import Dataset
 
-    dataset = Dataset(workspace.data)
-    retraining = f"{datetime.now(UTC):%Y-%m-%d %H:%M:%S}"
     with open_registry(workspace) as registry:
-        if not experiment_name():
-            list_training_users(dataset, workspace.trained_on)
-            with deciding(registry):
-                catch_up(registry)
-        published = {task: publish(registry, task, dataset, retraining) for task in tasks(workspace)}
+        published = publish_all(registry)
         store_stamp = _store_stamp(workspace)
         return {task.name: task_outcome(registry, task, each) for task, each in published.items()}, store_stamp
 
