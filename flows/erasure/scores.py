@@ -37,7 +37,7 @@ def scores_of_versions_step(site: Site, labels: Collection[str]) -> Step:
     files = []
     for path in _files(workspace) if labels else ():
         with suppress(ValueError):
-            models = set(read_columns(path, ["model"])["model"].drop_null().unique().to_pylist())
+            models = set(filter(None, read_columns(path, ["model"])["model"].unique().to_pylist()))
             if models and models <= set(labels):
                 files.append(path)
     loss = counted(len(files), "file", " from versions that go")

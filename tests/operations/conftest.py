@@ -2,6 +2,7 @@ import shutil
 
 import pytest
 
+from flows.workspace.params import write_values
 from tests.operations.service import PROBE, Service
 from tests.workspaces import run
 
@@ -12,7 +13,9 @@ def service(built, tmp_path_factory):
     root = shutil.copytree(built / "work space", tmp_path_factory.mktemp("served") / "l'été 100%")
     (root / "dvc.yaml").write_text((root / "dvc.yaml").read_text().replace("stages:\n", PROBE, 1))
     (root / "probe.sh").write_text("test -e tried || { touch tried; echo 'Error: the network is down'; exit 1; }")
+    write_values(root / "params.yaml", {"retention.days": 30_000})  # longer than any record is old
     service = Service(root, first_retrain=run(root, "mobility", "retrain"))
+    write_values(root / "params.yaml", {"retention.days": None})
     service.probe("true")
 
     (service.inbox / "cells").mkdir(parents=True)

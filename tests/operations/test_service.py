@@ -28,6 +28,11 @@ def test_a_run_with_no_server_keeps_its_history(service):
     assert "Champion: next-location version" in service.first_retrain
 
 
+def test_with_a_retention_limit_a_run_prunes_first(service):
+    prune = service.tasks(service.runs("retrain")[0])["prune"]
+    assert "the records before" in service.logs(prune)
+
+
 def test_a_task_that_fails_once_is_tried_again(service):
     probe = service.tasks(service.runs("retrain")[0])["probe"]
     assert (probe["run_count"], probe["state_type"]) == (2, "COMPLETED")
