@@ -24,7 +24,7 @@ def answers(bundle):
 def main():
     archive = Path(__file__).with_name(f"format-{FORMAT}.zip")
     assert not archive.exists(), f"{archive.name} is there already."
-    data = mc.prepare(walkers(400), window=2, translation={"pairs": [PAIR], "horizon": 2})
+    data = mc.prepare(walkers(400), window=2, split={"by": "user"}, translation={"pairs": [PAIR], "horizon": 2})
     with tempfile.TemporaryDirectory() as folder:
         for name, entry in CATALOG.items():
             if entry.servable:
