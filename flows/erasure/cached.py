@@ -91,9 +91,7 @@ def _sweep(site: Site, storage: DvcStorage, rule: CacheRule) -> None:
     rescued = {hash for files in verdict.to_rescue.values() for hash in files.values()}
     Journal(replaced=rescued, derived=sweep.known.derived, snapshots=sweep.own_snapshots).add_to(workspace)
 
-    for entry, outputs in sweep.runs.items():
-        if verdict.doomed & {output.hash for output in outputs}:
-            storage.delete(entry)
+    storage.delete_runs([run for run, outputs in sweep.runs.items() if verdict.doomed & {out.hash for out in outputs}])
     for hash in sorted(verdict.doomed, key=lambda hash: hash.endswith(_LISTING)):  # so that a later run finds the rest
         storage.delete(sweep.paths[hash])
     remove(site.site_cache)

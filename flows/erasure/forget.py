@@ -97,6 +97,6 @@ def _known_users(site: Site, ids: Sequence[str]) -> list[str]:
     if not store.is_filled or known == len(ids):
         return []
     return [
-        f"The store has no event of {len(ids) - known:,} of the {counted(len(ids), 'listed user')}. Unless they were "
+        f"Listed users with no event in the store: {len(ids) - known:,} of {len(ids):,}. Unless they were "
         "forgotten before, check that the list spells ids as the records do: 007 is not 7."
     ]

@@ -76,6 +76,14 @@ class DvcStorage:
     def delete(self, path: str) -> None:
         self._files.rm_file(path)
 
+    def delete_runs(self, entries: Sequence[str]) -> None:
+        """Of the run cache. DVC fails on a folder there that has no entry, so such folders go too."""
+        for entry in entries:
+            self.delete(entry)
+        for folder in list(self.folder.glob("runs/*/*/")) if self.folder else ():
+            if not any(folder.iterdir()):
+                folder.rmdir()
+
     def _find(self, *folder: str) -> list[str]:
         return list(self._files.find(self._files.join(self._root, *folder)))
 

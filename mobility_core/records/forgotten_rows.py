@@ -56,7 +56,7 @@ def edits_to_forget(forgotten: Forgotten, header: Sequence[str], columns: Column
     """A forgotten user's rows go. A row that is also another user's event stays, without the forgotten one's values."""
     table = rows.table
     dropped = forgotten.has_users([table[name] for name in columns["user"]])
-    blanked = {}
+    blanked: dict[int, Bools] = {}
     if other_end(columns):
         dropped, blanked = _edits_to_calls(forgotten, table, columns, own_is_forgotten=dropped)
 

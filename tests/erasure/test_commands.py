@@ -16,15 +16,14 @@ from flows.erasure.searching import search_everywhere
 from flows.orchestration import inbox
 from flows.orchestration.inbox_erasure import without_forgotten
 from flows.registry import scoring
-from flows.stages import discretize, simulate, validate
-from flows.workspace.forgotten import keep_local_copy, read_forgotten
+from flows.stages import discretize, validate
+from flows.workspace.forgotten import read_forgotten
 from flows.workspace.params import write_values
 from flows.workspace.paths import Workspace
 from flows.workspace.scaffold import create_demo, create_workspace
 from flows.workspace.snapshots import add_snapshot
 from mobility_core.errors import DataError
 from mobility_core.records.deliveries import Deliveries
-from mobility_core.records.forgotten import NOBODY
 from mobility_core.records.intervals import ALL_TIME
 from mobility_core.records.store import EventStore
 from mobility_core.records.values import user_numbers
@@ -224,14 +223,18 @@ def test_a_file_that_the_reader_refuses_may_hide_a_short_id_so_the_search_fails(
     assert not (small / "data/raw/odd").exists()
 
 
-def test_a_simulated_snapshot_is_made_again_without_the_user(tmp_path):
+def test_a_simulated_snapshot_is_made_again_without_the_user(tmp_path, monkeypatch):
+    """The stage has the same inputs as before, so DVC looks for it in the run cache."""
     root = tmp_path / "w"
     create_demo(root, ["simulate.demo.users=20"])
-    simulate.run(Workspace(root), "demo")
+    monkeypatch.chdir(root)
+    run(root, "dvc", "repro", "simulate")
     users = set(pd.read_parquet(root / "data/raw/demo/events")["user_id"])
-    keep_local_copy(Workspace(root), NOBODY.with_ids([min(users)]))
-    simulate.run(Workspace(root), "demo")
+    (tmp_path / "ids.txt").write_text(min(users))
+    assert forget_in_process(root).is_clean
+    assert "Running stage 'simulate@demo'" in run(root, "dvc", "repro", "simulate")
     assert set(pd.read_parquet(root / "data/raw/demo/events")["user_id"]) == users - {min(users)}
+    assert not files_with(min(users), root)
 
 
 def test_prune_deletes_no_record_by_default_and_then_the_old_ones_everywhere(built, workspace):
