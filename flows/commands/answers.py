@@ -24,7 +24,7 @@ Out = Annotated[str, Option(metavar="FILE", help="The output: .csv, .parquet or 
 ModelChoice = Annotated[
     str, Option("--model", metavar="MODEL", help="An alias, a version, an MLflow URI or a bundle's folder.")
 ]
-Cells = Annotated[list[str], Option(metavar="PATH", help="A table of antennas newer than the model. Repeatable.")]
+Cells = Annotated[list[str], Option(metavar="PATH", help="A table of newer antennas. Repeatable.")]
 InputChanges = Annotated[
     list[str],
     Option(

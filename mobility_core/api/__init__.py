@@ -8,7 +8,7 @@ from mobility_core.api.loading import load
 from mobility_core.api.preparing import Data, prepare
 from mobility_core.api.training import Fitted, train
 from mobility_core.records.simulator import simulate
-from mobility_core.statistics.people import fit_people_per_device
+from mobility_core.statistics.official import fit_people_per_device
 
 __all__ = [
     "Data",

@@ -44,8 +44,8 @@ def stats(
 ) -> pd.DataFrame | StatsWithFlows:
     """Visitors, nights and same-day visits by `day`, `week` or `month`, for locations or for `zones`.
 
-    With `flows`, the result is two frames. `start` and `end` are the first and the last date. `statistics` and the
-    `settings` are blocks of `params.yaml`. The result's `attrs` hold `notes` on what was left out or is lacking.
+    With `flows`, the result is two frames. `start` and `end` are the first and the last date. `statistics`, less
+    its zones, and the `settings` are blocks of `params.yaml`. The result's `attrs` hold `notes` for its reader.
     """
     parsed = Settings.parse(settings)
     checked = Statistics.parse(statistics, prefix="statistics")

@@ -17,8 +17,9 @@ from mobility_core.execution.sql import connect, frame, identifier, parquet
 from mobility_core.files import scratch_folder
 from mobility_core.records import times
 from mobility_core.records.cleaning import CleanShard
-from mobility_core.records.intervals import ALL_TIME, Interval
+from mobility_core.records.intervals import ALL_TIME, Interval, local_day
 from mobility_core.records.parsed_events import ParsedEvents
+from mobility_core.records.parsed_files import rows_by_hour
 from mobility_core.records.settings import Input
 from mobility_core.records.validation import REASONS
 from mobility_core.statistics.flows import flow_facts
@@ -58,32 +59,37 @@ class Counts:
 
     visitors: pd.DataFrame  # the _VISITOR_KEYS, and the columns of `visitor_facts`
     flows: pd.DataFrame | None  # the _FLOW_KEYS, `count` and `visitors`
-    events_by_date: "pd.Series[int]"  # clean events, also of some dates around the counted ones
+    events_by_date: "pd.Series[int]"  # for all the records: clean events near the counted dates, and elsewhere rows
     long_stays: int  # that touch the dates, and are left out
-    rejected: Counter[str]  # rows by reason, among those from which `events_by_date` are left
+    rejected: Counter[str]  # rows by reason, near the counted dates
+    clean_events: int  # that were left of the same rows
 
 
 class _ShardTotals(NamedTuple):
     events_by_date: "pd.Series[int]"
     long_stays: int
     rejected: Counter[str]
+    clean_events: int
 
 
 def count(events: ParsedEvents, rules: Rules, breakdown: Breakdown, with_flows: bool, scratch: Path) -> Counts:
     """Flows are counted for the first of the breakdown's periods. Working files go under `scratch`."""
-    cleaner = events.cleaner(rules.events_needed(breakdown.dates))
+    needed = rules.events_needed(breakdown.dates)
+    cleaner = events.cleaner(needed)
     with scratch_folder("statistics", scratch) as work:
         work.chmod(scratch.stat().st_mode)  # a cluster's workers write there too
         for name in ("visitors", "flows"):
             (work / name).mkdir()
         shards = list(cleaner.map(partial(_count_shard, events.input, rules, breakdown, with_flows, work)))
         people = ["visitors", "overnight_visitors"]  # the other devices are among these
+        events_by_date = pd.concat([_rows_outside(needed, events), *(shard.events_by_date for shard in shards)])
         return Counts(
             visitors=_add_up(work / "visitors", _VISITOR_KEYS, people, rules.min_count),
             flows=_add_up(work / "flows", _FLOW_KEYS, ["visitors"], rules.min_count) if with_flows else None,
-            events_by_date=pd.concat(shard.events_by_date for shard in shards).groupby(level=0).sum(),
+            events_by_date=events_by_date.groupby(level=0).sum(),
             long_stays=sum(shard.long_stays for shard in shards),
             rejected=sum((shard.rejected for shard in shards), events.unparsed or Counter()),
+            clean_events=sum(shard.clean_events for shard in shards),
         )
 
 
@@ -98,18 +104,26 @@ def _count_shard(
     file_name = shard_name(shard.index.remainder)
     _write(tally(visitor_facts(stays, visits, nights, membership), stays, breakdown), work / "visitors" / file_name)
     if with_flows:
-        facts_by_kind = flow_facts(stays, visits, nights, membership, breakdown.periods[0])
+        facts_by_kind = flow_facts(stays, visits, nights, rules.places, membership, breakdown.periods[0])
         _write(pa.concat_tables(tally(facts, stays, breakdown) for facts in facts_by_kind), work / "flows" / file_name)
 
-    first = times.to_local(stays.too_long["since"].to_numpy(), input.zone) // times.DAY
-    last = times.to_local(stays.too_long["until"].to_numpy(), input.zone) // times.DAY
+    first = local_day(stays.too_long["since"].to_numpy(), input.zone)
+    last = local_day(stays.too_long["until"].to_numpy(), input.zone)
     touches_dates = (first <= breakdown.dates.last) & (last >= breakdown.dates.first)
     rejected = np.bincount(shard.placed.reason[~shard.placed.is_kept], minlength=len(REASONS))
     return _ShardTotals(
         events_by_date=stays.events_by_date,
         long_stays=int(touches_dates.sum()),
         rejected=Counter(dict(zip(REASONS, rejected.tolist(), strict=True))),
+        clean_events=int(shard.placed.is_kept.sum()),
     )
+
+
+def _rows_outside(interval: Interval, events: ParsedEvents) -> "pd.Series[int]":
+    """By date. They are not cleaned, but they tell a gap in the records from their end."""
+    rows = pd.Series(rows_by_hour(events.files), dtype=np.int64)
+    hour_start = rows.index.to_numpy(np.int64) * times.HOUR
+    return rows.set_axis(local_day(hour_start, events.input.zone))[~interval.holds(hour_start)]
 
 
 def _write(table: pa.Table, file: Path) -> None:

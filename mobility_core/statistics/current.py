@@ -41,6 +41,7 @@ def current_tables(events: ParsedEvents, rules: Rules, cache: Path) -> dict[Peri
         events_by_date=pd.concat(pd.read_parquet(folder / _EVENTS_FILE) for folder in folders.values())["events"],
         long_stays=0,  # a stay may span several months, so it is counted by `statistics` alone
         rejected=Counter(),  # the gate has judged them
+        clean_events=0,
     )
     return {period: publish_counts(counts, rules, period, Dates(), True, events) for period in _PERIODS}
 

@@ -9,7 +9,7 @@ import pandas as pd
 from mobility_core.arrays import Ints, expand_ranges
 from mobility_core.statistics.nights import Nights
 from mobility_core.statistics.periods import Period, first_date
-from mobility_core.statistics.places import Membership
+from mobility_core.statistics.places import Membership, Places
 from mobility_core.statistics.stays import Stays
 from mobility_core.statistics.tally import Facts
 from mobility_core.statistics.visits import Visits
@@ -28,17 +28,19 @@ class _Flows(NamedTuple):
     nights: Ints | int = NONE
 
 
-def flow_facts(stays: Stays, visits: Visits, nights: Nights, membership: Membership, period: Period) -> Iterator[Facts]:
+def flow_facts(
+    stays: Stays, visits: Visits, nights: Nights, places: Places, membership: Membership, period: Period
+) -> Iterator[Facts]:
     """Those of each kind in turn."""
-    first, origin = membership.places_of(stays.position[stays.first_event])
-    last, destination = membership.places_of(stays.position[stays.last_event])
+    starting, origin = membership.places_of(stays.position[stays.first_event])
+    ending, destination = membership.places_of(stays.position[stays.last_event])
     flows = {
         "move": _moves(stays.stay, stays.date, stays.position, membership),
         "night_to_night": _moves(nights.stay, nights.date, nights.position, membership),
-        "stay_start": _Flows(stay=first, date=stays.date[stays.first_event[first]], origin=origin),
-        "stay_end": _Flows(stay=last, date=stays.date[stays.last_event[last]], destination=destination),
-        "length_of_stay": _lengths(stays, nights, membership),
-        "visited_together": _pairs_visited(stays, visits, membership, period),
+        "stay_start": _Flows(stay=starting, date=stays.date[stays.first_event[starting]], origin=origin),
+        "stay_end": _Flows(stay=ending, date=stays.date[stays.last_event[ending]], destination=destination),
+        "length_of_stay": _lengths(stays, nights, places, membership),
+        "visited_together": _pairs_visited(stays, visits, places, period),
     }
     for kind, flow in flows.items():
         keys = {
@@ -59,27 +61,26 @@ def flow_facts(stays: Stays, visits: Visits, nights: Nights, membership: Members
 
 def _moves(stay: Ints, date: Ints, position: Ints, membership: Membership) -> _Flows:
     """From each row to the stay's next, on the date of arrival. A move leaves its origin and enters its destination."""
-    start = np.flatnonzero((np.diff(stay) == 0) & (np.diff(position) != 0))
-    move, origin = membership.places_of(position[start])
-    start = start[move]
-    has_left = ~membership.holds(origin, position[start + 1])
-    start = start[has_left]
-    origin = origin[has_left]
+    rows_before_a_change = np.flatnonzero((np.diff(stay) == 0) & (np.diff(position) != 0))
+    change, place_before = membership.places_of(position[rows_before_a_change])
+    has_left = ~membership.holds(place_before, position[rows_before_a_change[change] + 1])
+    departure_row = rows_before_a_change[change[has_left]]
+    origin = place_before[has_left]
 
-    move, destination = membership.places_of(position[start + 1])
-    has_entered = ~membership.holds(destination, position[start[move]])
-    move = move[has_entered]
-    end = start[move] + 1
-    return _Flows(stay=stay[end], date=date[end], origin=origin[move], destination=destination[has_entered])
+    departure, place_after = membership.places_of(position[departure_row + 1])
+    has_entered = ~membership.holds(place_after, position[departure_row[departure]])
+    move = departure[has_entered]
+    arrival_row = departure_row[move] + 1
+    destination = place_after[has_entered]
+    return _Flows(stay=stay[arrival_row], date=date[arrival_row], origin=origin[move], destination=destination)
 
 
-def _lengths(stays: Stays, nights: Nights, membership: Membership) -> _Flows:
+def _lengths(stays: Stays, nights: Nights, places: Places, membership: Membership) -> _Flows:
     """A stay's nights at each place where it has any, on its last date. Under `(all)`, a stay may have none."""
     night, place = membership.places_of(nights.position)
     lengths = pd.DataFrame({"stay": nights.stay[night], "place": place}).value_counts(sort=False).reset_index()
     same_day_stays = np.setdiff1d(np.arange(len(stays)), nights.stay)
-    everywhere = membership.places - 1
-    lengths = pd.concat([lengths, pd.DataFrame({"stay": same_day_stays, "place": everywhere, "count": 0})])
+    lengths = pd.concat([lengths, pd.DataFrame({"stay": same_day_stays, "place": places.all, "count": 0})])
     stay = lengths["stay"].to_numpy()
     return _Flows(
         stay=stay,
@@ -89,11 +90,10 @@ def _lengths(stays: Stays, nights: Nights, membership: Membership) -> _Flows:
     )
 
 
-def _pairs_visited(stays: Stays, visits: Visits, membership: Membership, period: Period) -> _Flows:
+def _pairs_visited(stays: Stays, visits: Visits, places: Places, period: Period) -> _Flows:
     """Each two named places at which a stay has events in one period. A pair stands once."""
     table = pd.DataFrame({"stay": visits.stay, "date": first_date(visits.date, period), "place": visits.place})
-    named_places = membership.places - 2
-    table = table[table["place"] < named_places].drop_duplicates().sort_values(["stay", "date", "place"])
+    table = table[table["place"] < places.others].drop_duplicates().sort_values(["stay", "date", "place"])
     later_rows = table.groupby(["stay", "date"]).cumcount(ascending=False).to_numpy()
     next_row = np.arange(len(table)) + 1
     one, other = expand_ranges(next_row, next_row + later_rows)

@@ -52,7 +52,7 @@ def find_nights(stays: Stays) -> Nights:
 
 
 def _gaps_with_nights(stays: Stays) -> _Gaps:
-    evening = (stays.local_time - NIGHT_TIME) // DAY  # the date of the next night after each event
+    evening = (stays.local_time - NIGHT_TIME) // DAY  # for each event, the date of the evening of the next night
     before = np.flatnonzero((np.diff(evening) > 0) & (np.diff(stays.stay) == 0))
     nights = expand_ranges(evening[before], evening[before + 1])  # a long gap holds several
     return _Gaps(date=nights.member, before=before[nights.owner], after=before[nights.owner] + 1)

@@ -16,9 +16,7 @@ _SHEET_ROWS = 2**20 - 1  # the most that a spreadsheet takes under its header
 _TEXT_STAYS_TEXT = {"strings_to_formulas": False, "strings_to_urls": False}
 _MEANINGS = {
     "date": "The first day of the period, in local time.",
-    "kind": "move, night_to_night, stay_start, stay_end, length_of_stay or visited_together.",
     "group": "The visitors' nationality or other label. (all) is the total, and is not a sum of the other rows.",
-    "count": "How often it happened.",
     "visitors": "Distinct visitors in the period.",
     "overnight_visitors": "Distinct visitors with a night there in the period.",
     "nights": "Each 04:00 inside a stay. A night belongs to the date of the evening before.",
@@ -29,7 +27,16 @@ _MEANINGS = {
     "nights_inferred_share": "Of the nights, those whose place comes from other nights or from the daytime.",
     "provisional": "Records are lacking in or near the period, so a fall may not be real.",
 }
-_PRIVACY = "An empty cell has too few people behind it to be published. Counts of devices are rounded."
+_FLOW_MEANINGS = {
+    "kind": "move: from one sighting to the next. night_to_night: from one night's place to the next. stay_start and "
+    "stay_end: where a stay's first or last sighting is. length_of_stay: stays with so many nights at the destination. "
+    "visited_together: stays with sightings at both places.",
+    "origin": "The place that a move leaves, or where a stay starts.",
+    "destination": "The place that a move enters, where a stay ends, or where its nights are spent.",
+    "nights": "For length_of_stay, the length.",
+    "count": "How often it happened.",
+}
+_PRIVACY = "An empty cell has no records, or too few people to be published. Counts of devices are rounded."
 
 
 def write_statistics(table: pd.DataFrame, notes: Sequence[str], out: Path) -> None:
@@ -55,7 +62,8 @@ def _write_workbook(table: pd.DataFrame, notes: Sequence[str], out: Path) -> Non
             f"{out} would have {len(table):,} rows, and a sheet holds {_SHEET_ROWS:,}. Write CSV or Parquet, or count "
             "by longer periods."
         )
-    about = [(column, _MEANINGS[column]) for column in table if column in _MEANINGS]
+    meanings = _MEANINGS | _FLOW_MEANINGS if "kind" in table else _MEANINGS
+    about = [(column, meanings[str(column)]) for column in table if column in meanings]
     about += [("note", note) for note in (_PRIVACY, *notes)]
     sheets = {"statistics": table, "about": pd.DataFrame(about, columns=["column", "meaning"])}
     options = {"options": _TEXT_STAYS_TEXT}

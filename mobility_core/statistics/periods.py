@@ -32,6 +32,12 @@ class Dates(NamedTuple):
             raise SettingsError(f"The first date, {first}, is after the last, {last}. Swap them.")
         return dates
 
+    def __str__(self) -> str:
+        return " to ".join(as_timestamps(np.array(self)).strftime("%Y-%m-%d"))
+
+    def touches(self, other: "Dates") -> bool:
+        return self.first <= other.last and other.first <= self.last
+
     def holds(self, dates: Ints) -> Bools:
         return np.asarray((dates >= self.first) & (dates <= self.last))
 

@@ -26,6 +26,11 @@ from mobility_core.traces.settings import Discretize
 ALL = "(all)"  # the place or the group of a total
 
 
+def apart_from_totals(label: str, kind: str) -> str:
+    """A user's own label, changed if it is that of the totals."""
+    return f"{label} ({kind})" if label == ALL else label
+
+
 @dataclass(frozen=True, eq=False)
 class Places:
     """A place is a row of `table`. The last two are `(others)`, for what lies in no other place, and `(all)`."""
@@ -51,7 +56,7 @@ class Places:
         centres = choose_centres(counts, resolution_km, rules.min_users)
         if centres.empty:
             return cls.of_locations(centres.assign(name=""), resolution_km)
-        cells = events.cells[["lat", "lon", "name"]].assign(cell_events=0)
+        cells = events.cells.loc[events.cells["name"] != "", ["lat", "lon", "name"]].assign(cell_events=0)
         antenna_names = busiest_antenna_names(antenna_events(counts), cells, centres).reindex(centres.index)
         names = name_locations(centres["lat"].to_numpy(), centres["lon"].to_numpy(), antenna_names.tolist())
         return cls.of_locations(centres.assign(name=names), resolution_km)
@@ -62,7 +67,9 @@ class Places:
 
         zones = read_zones(source, zone_name)
         shapes = np.array(list(zones.values()), object)
-        table = describe_zones(list(zones), shapes).assign(order=np.arange(len(zones)))
+        table = describe_zones([apart_from_totals(label, "zone") for label in zones], shapes).assign(
+            order=np.arange(len(zones))
+        )
         return cls(kind="zone", table=_with_totals(table), shapes=shapes)
 
     @property
@@ -106,15 +113,15 @@ class Places:
 class Membership:
     """Which places hold each position. Zones may overlap, and `(all)` holds every position."""
 
-    keys: Ints  # (pairs,) sorted: a position times `places`, plus a place that holds it
+    keys: Ints  # (pairs,) sorted: a position times `place_count`, plus a place that holds it
     place: Ints  # (pairs,)
     offsets: Ints  # (positions + 1,) the position p has the pairs offsets[p]:offsets[p + 1]
-    places: int
+    place_count: int
 
     @classmethod
-    def of(cls, keys: Ints, positions: int, places: int) -> Self:
-        offsets = np.searchsorted(keys, np.arange(positions + 1) * places)
-        return cls(keys=keys, place=(keys % places).astype(np.int32), offsets=offsets, places=places)
+    def of(cls, keys: Ints, position_count: int, place_count: int) -> Self:
+        offsets = np.searchsorted(keys, np.arange(position_count + 1) * place_count)
+        return cls(keys=keys, place=(keys % place_count).astype(np.int32), offsets=offsets, place_count=place_count)
 
     def places_of(self, positions: Ints) -> ExpandedRanges:
         """A `member` for each place that holds one of the positions. Its `owner` is the index of that position."""
@@ -122,7 +129,8 @@ class Membership:
         return pairs._replace(member=self.place[pairs.member])
 
     def holds(self, places: Ints, positions: Ints) -> Bools:
-        return np.asarray(find_sorted(self.keys, positions.astype(np.int64) * self.places + places) != NOT_FOUND)
+        keys = positions.astype(np.int64) * self.place_count + places
+        return np.asarray(find_sorted(self.keys, keys) != NOT_FOUND)
 
 
 def _with_totals(table: pd.DataFrame) -> pd.DataFrame:

@@ -1,23 +1,18 @@
 """Statistics from start to end: count the events, and publish the tables."""
 
-from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
 
-from mobility_core.arrays import Ints
 from mobility_core.errors import DataError, SettingsError
-from mobility_core.privacy import count_in_words
 from mobility_core.records.parsed_events import ParsedEvents
-from mobility_core.records.validation import UNUSABLE
+from mobility_core.statistics import notes
 from mobility_core.statistics.counting import Counts, Rules, count
-from mobility_core.statistics.periods import PERIODS, Dates, Period, as_timestamps
+from mobility_core.statistics.periods import PERIODS, Dates, Period
 from mobility_core.statistics.provisional import Coverage
 from mobility_core.statistics.tables import Publisher
 from mobility_core.statistics.tally import Breakdown
-
-_LISTED_DATES = 10  # the most that a note names
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,9 +45,8 @@ def statistics(
     has_factors = rules.statistics.people_per_device is not None
     counts = count(events, rules, Breakdown(dates, [period], by_group or has_factors), with_flows, scratch)
     if events.unparsed is not None:
-        _require_usable_rows(counts, events.clean.max_rejected_share)
-    if not dates.holds(counts.events_by_date.index.to_numpy()).any():
-        raise DataError("There is no usable event to count. Check the dates, the files and the cell table.")
+        _require_usable_rows(counts, events)
+    _require_records_in(dates, counts)
     return publish_counts(counts, rules, period, dates, by_group, events)
 
 
@@ -66,59 +60,33 @@ def check_period(by: str) -> Period:
 def publish_counts(
     counts: Counts, rules: Rules, period: Period, dates: Dates, by_group: bool, events: ParsedEvents
 ) -> Published:
-    coverage = Coverage(counts.events_by_date, rules.statistics.absence_hours)
+    coverage = Coverage(counts.events_by_date, rules)
     publisher = Publisher(rules, period, dates, by_group, coverage, events.input.group_codes)
     visitors = publisher.visitors(counts.visitors)
-    notes = [
-        *_on_unusable_rows(counts),
-        *_on_long_stays(counts.long_stays, rules),
-        *_on_dates("No records", coverage.missing[dates.holds(coverage.missing)]),
-        *_on_dates("Far fewer records than usual", coverage.collapsed[dates.holds(coverage.collapsed)]),
-        *_on_places(visitors, rules),
+    sentences = [
+        *notes.on_unusable_rows(counts),
+        *notes.on_long_stays(counts.long_stays, rules),
+        *notes.on_coverage(coverage, dates, rules),
+        *notes.on_groups(counts, rules, events.input.group_codes),
+        *notes.on_places(visitors, rules),
     ]
-    return Published(visitors, flows=None if counts.flows is None else publisher.flows(counts.flows), notes=notes)
+    flows = None if counts.flows is None else publisher.flows(counts.flows)
+    return Published(visitors=visitors, flows=flows, notes=sentences)
 
 
-def _require_usable_rows(counts: Counts, max_rejected_share: float) -> None:
-    unusable = _unusable(counts)
-    if unusable.total() > max_rejected_share * (unusable.total() + counts.events_by_date.sum()):
-        raise DataError(
-            f"{_on_unusable_rows(counts)[0]} That is over clean.max_rejected_share, so the figures would be too low. "
-            "Check the cell table, and the settings under input."
-        )
+def _require_usable_rows(counts: Counts, events: ParsedEvents) -> None:
+    unusable = notes.unusable_rows(counts).total()
+    if unusable <= events.clean.max_rejected_share * (unusable + counts.clean_events):
+        return
+    [rejected] = notes.on_unusable_rows(counts)
+    has_no_cells = events.cells.empty and counts.rejected["unknown_cell"]
+    remedy = "Give a cell table" if has_no_cells else "Check the cell table, and the settings under input"
+    raise DataError(f"{rejected} That is over clean.max_rejected_share, so the figures would be too low. {remedy}.")
 
 
-def _unusable(counts: Counts) -> Counter[str]:
-    return Counter({reason: counts.rejected[reason] for reason in UNUSABLE if counts.rejected[reason]})
-
-
-def _on_unusable_rows(counts: Counts) -> list[str]:
-    unusable = _unusable(counts)
-    if not unusable:
-        return []
-    reasons = ", ".join(f"{rows:,} {reason}" for reason, rows in unusable.most_common())
-    return [f"Beside {counts.events_by_date.sum():,} clean events, some rows cannot be used: {reasons}."]
-
-
-def _on_long_stays(stays: int, rules: Rules) -> list[str]:
-    if not stays:
-        return []
-    number = count_in_words(stays, rules.min_count)
-    return [f"Stays of over {rules.visitors.max_stay_days:g} days, left out as residents' or machines': {number}."]
-
-
-def _on_dates(fault: str, dates: Ints) -> list[str]:
-    if not len(dates):
-        return []
-    listed = ", ".join(as_timestamps(dates[:_LISTED_DATES]).strftime("%Y-%m-%d"))
-    more = f" and {len(dates) - _LISTED_DATES:,} more dates" if len(dates) > _LISTED_DATES else ""
-    return [f"{fault} on {listed}{more}. Those dates and the ones around them are marked as provisional."]
-
-
-def _on_places(visitors: pd.DataFrame, rules: Rules) -> list[str]:
-    if visitors["lat"].notna().any():
-        return []
-    remedy = "Count by longer periods or larger zones"
-    if rules.places.kind == "zone":
-        remedy += ", and check that the zones lie where the antennas are"
-    return [f"No {rules.places.kind} has enough visitors for privacy.min_count ({rules.min_count}). {remedy}."]
+def _require_records_in(dates: Dates, counts: Counts) -> None:
+    if counts.events_by_date.empty:
+        raise DataError("There is no usable event to count. Check the files, and visitors.exclude_groups.")
+    recorded = Dates(first=counts.events_by_date.index.min(), last=counts.events_by_date.index.max())
+    if not recorded.touches(dates):
+        raise DataError(f"There is no usable event on those dates. The records are of {recorded}.")

@@ -32,7 +32,7 @@ class Stays:
     group: Ints  # (stays,) an index into `groups`
     groups: list[str]
     too_long: pd.DataFrame  # `since, until` of the stays that are left out as residents' or machines'
-    events_by_date: "pd.Series[int]"  # all the clean ones, whether they are counted or not
+    events_by_date: "pd.Series[int]"  # those of the groups that are not excluded, in stays of any length
 
     @classmethod
     def of(cls, clean_events: pa.Table, input: Input, visitors: Visitors, absence_hours: float) -> Self:
@@ -59,7 +59,7 @@ class Stays:
             group=group,
             groups=groups.tolist(),
             too_long=trips.loc[is_wanted & ~is_short, ["since", "until"]],
-            events_by_date=pd.Series(local_time // times.DAY).value_counts(),
+            events_by_date=pd.Series(local_time[is_wanted[shard.events.trip]] // times.DAY).value_counts(),
         )
 
     def __len__(self) -> int:

@@ -19,10 +19,10 @@ _MAIN_MEASURES = ["visitors", "overnight_visitors", "nights", "same_day_visits"]
 _BEHIND_EACH_MEASURE = {  # the devices that must be enough, and the other counts that they stand behind
     "visitors": [],
     "staying_visitors": [],
-    "overnight_visitors": ["nights", "observed_nights"],
+    "overnight_visitors": ["nights"],
     "same_day_visitors": ["same_day_visits"],
 }
-_SHARE_DECIMALS = 2
+_SHARE_STEPS = 20  # shares are rounded to twentieths, so that they give no exact count back
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,10 +39,12 @@ class Publisher:
     def visitors(self, counts: pd.DataFrame) -> pd.DataFrame:
         """From `Counts.visitors`."""
         table = self._with_every_total(counts[counts["period"] == self.period])
-        for people, others in _BEHIND_EACH_MEASURE.items():
-            table = publish(table, self.rules.min_count, [people], counts=others)
-        observed = (table["observed_nights"] / table["nights"]).astype(float).round(_SHARE_DECIMALS)
-        table = table.assign(observed=observed, inferred=(1 - observed).round(_SHARE_DECIMALS))
+        observed_steps = (_SHARE_STEPS * table["observed_nights"] / table["nights"]).astype(float).round()
+        for people, their_counts in _BEHIND_EACH_MEASURE.items():
+            table = publish(table, self.rules.min_count, [people], counts=their_counts)
+        observed_steps = observed_steps.where(table["nights"].notna())
+        table["observed"] = observed_steps / _SHARE_STEPS
+        table["inferred"] = (_SHARE_STEPS - observed_steps) / _SHARE_STEPS
         table = self._in_unit(table, keys=["date", "place"], counts=[*_MAIN_MEASURES, "staying_visitors"])
 
         places = self.rules.places
@@ -65,7 +67,7 @@ class Publisher:
         table = table.sort_values(order, ignore_index=True)
         table["kind"] = pd.array(KINDS, "str")[table["kind"].to_numpy()]
         table["nights"] = table["nights"].astype("Int64").mask(table["nights"] == NONE)
-        table["geometry"] = geojson_lines(table)
+        table["geometry"] = geojson_lines(table).fillna(_points_of_single_ends(table))
         ends = [f"{end}_{column}" for end in ("origin", "destination") for column in ("name", "lat", "lon")]
         columns = ["date", "kind", "origin", "destination", "nights", "group", "count", "visitors", "unit"]
         return self._dated(table)[[*columns, "provisional", *ends, "geometry"]]
@@ -88,3 +90,11 @@ class Publisher:
     def _dated(self, table: pd.DataFrame) -> pd.DataFrame:
         dates = table["date"].to_numpy(np.int64)
         return table.assign(date=as_timestamps(dates), provisional=self.coverage.is_provisional(dates, self.period))
+
+
+def _points_of_single_ends(flows: pd.DataFrame) -> pd.Series:
+    """GeoJSON text for the flows of a kind that has only an origin or only a destination."""
+    single = flows[flows["origin"].isna() | flows["destination"].isna()]
+    lat = single["origin_lat"].fillna(single["destination_lat"]).dropna()
+    lon = single["origin_lon"].fillna(single["destination_lon"]).dropna()
+    return '{"type": "Point", "coordinates": [' + lon.astype("string") + ", " + lat.astype("string") + "]}"

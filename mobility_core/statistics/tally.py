@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from mobility_core.arrays import Bools, Ints, run_starts
 from mobility_core.statistics.periods import Dates, Period, first_date
-from mobility_core.statistics.places import ALL
+from mobility_core.statistics.places import ALL, apart_from_totals
 from mobility_core.statistics.stays import Stays
 
 
@@ -42,7 +42,7 @@ def tally(facts: Facts, stays: Stays, breakdown: Breakdown) -> pa.Table:
     rows = {name: is_counted[wanted] for name, is_counted in facts.rows.items()}
     devices = {name: is_counted[wanted] for name, is_counted in facts.devices.items()}
 
-    labels = pa.array([*stays.groups, ALL], pa.string())
+    labels = pa.array([*(apart_from_totals(group, "group") for group in stays.groups), ALL], pa.string())
     everybody = np.full(len(stay), len(stays.groups))
     groupings = [everybody, stays.group[stay]] if breakdown.by_group else [everybody]
     tables = []
@@ -50,12 +50,12 @@ def tally(facts: Facts, stays: Stays, breakdown: Breakdown) -> pa.Table:
         date = first_date(facts.date[wanted], period)
         for group in groupings:
             columns = _count({"date": date, "group": group, **keys}, stays.device[stay], rows, devices)
-            table = pa.table({name: column.astype(np.int32) for name, column in columns.items()})
-            table = table.set_column(
-                1, "group", pa.DictionaryArray.from_arrays(table["group"].combine_chunks(), labels)
-            )
-            periods = pa.DictionaryArray.from_arrays(np.zeros(len(table), np.int8), [period])
-            tables.append(table.append_column("period", periods))
+            numbers = {name: column.astype(np.int32) for name, column in columns.items()}
+            texts = {
+                "group": pa.DictionaryArray.from_arrays(numbers["group"], labels),
+                "period": pa.DictionaryArray.from_arrays(np.zeros_like(numbers["date"]), [period]),
+            }
+            tables.append(pa.table(numbers | texts))
     return pa.concat_tables(tables)
 
 

@@ -27,7 +27,9 @@ class Visits(NamedTuple):
 def find_visits(stays: Stays, membership: Membership, min_stay_minutes: float) -> Visits:
     """A stop lasts from a sighting at a place to the last one there before the device is seen to have left."""
     event, place = membership.places_of(stays.position)
-    by_place = np.argsort(place.astype(np.min_scalar_type(membership.places)), kind="stable")  # small types sort fast
+    by_place = np.argsort(
+        place.astype(np.min_scalar_type(membership.place_count)), kind="stable"
+    )  # small types sort fast
     event = event[by_place]
     place = place[by_place]
     stay = stays.stay[event]

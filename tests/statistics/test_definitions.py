@@ -117,7 +117,7 @@ def test_residents_and_excluded_groups_are_left_out():
     }
     table = stats(diary, visitors={"exclude_groups": ["ita"]})
     assert figures(table, "visitors", "A") == {"05-06": 1}
-    assert table.attrs["notes"][0] == "Stays of over 14 days, left out as residents' or machines': 1."
+    assert table.attrs["notes"][0] == "Stays over visitors.max_stay_days, left out as residents' or machines': 1."
 
 
 def test_groups_have_rows_beside_the_total():

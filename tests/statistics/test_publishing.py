@@ -74,7 +74,11 @@ def test_factors_are_fitted_to_official_figures_on_final_dates():
     )
     assert mc.fit_people_per_device(table, official) == {"default": round(270 / 70, 3), "DE": 3, "FR": 5}
     with pytest.raises(mc.DataError, match="No official figure has a final count"):
-        mc.fit_people_per_device(table, official[:1])
+        mc.fit_people_per_device(table, official[1:].assign(date="2024-05-02"))
+    with pytest.raises(mc.SettingsError, match="Count with by='month'"):
+        mc.fit_people_per_device(table, official.assign(date="2024-05"))
+    with pytest.raises(mc.SettingsError, match="Give first the table of visitors"):
+        mc.fit_people_per_device(official, table)
 
 
 def test_the_ends_and_the_dates_around_a_missing_or_collapsed_day_are_provisional():
@@ -82,7 +86,7 @@ def test_the_ends_and_the_dates_around_a_missing_or_collapsed_day_are_provisiona
     totals = table[table["name"] == ALL].set_index("date")
     assert totals.index[~totals["provisional"]].day.tolist() == [4, 5, 6, 7, 13, 14, 15, 21, 22, 23, 24, 25]
     assert pd.isna(totals.loc["2024-05-10", "visitors"])
-    assert [note.split(".")[0] for note in table.attrs["notes"]] == [
+    assert [note.split(".")[0] for note in table.attrs["notes"][:2]] == [
         "No records on 2024-05-10",
         "Far fewer records than usual on 2024-05-18",
     ]
@@ -91,6 +95,61 @@ def test_the_ends_and_the_dates_around_a_missing_or_collapsed_day_are_provisiona
 def test_a_week_is_final_only_if_all_its_dates_are():
     totals = stats(every_day(range(1, 23)), by="week").query("name == @ALL")
     assert totals["provisional"].tolist() == [True, False, False, True]
+
+
+def test_residents_in_a_short_stretch_after_a_gap_make_it_provisional():
+    days = [day for day in range(1, 32) if day not in (18, 19)]
+    table = stats(every_day(days) | crowd(30, [f"05-{day:02} 12:00 B" for day in days]))
+    totals = table[table["name"] == ALL].dropna(subset="visitors")
+    assert set(totals["visitors"]) == {40, 70}
+    assert set(totals.loc[~totals["provisional"], "visitors"]) == {40}
+    assert "2024-05-20 to 2024-05-31 span no more than visitors.max_stay_days" in table.attrs["notes"][-1]
+
+
+def test_a_collapse_of_the_visitors_records_shows_beside_steady_ones_of_an_excluded_group():
+    diary = every_day(range(1, 21), lambda day: 4 if day == 10 else 40)
+    for day in range(1, 21):
+        diary |= crowd(200, [f"05-{day:02} 11:00 A"], "IT")
+    table = stats(diary, visitors={"exclude_groups": ["IT"]})
+    assert table.loc[table["date"] == "2024-05-10", "provisional"].all()
+
+
+def test_chosen_dates_keep_their_rows_in_a_long_gap():
+    diary = every_day(range(1, 11)) | crowd(40, ["08-01 10:00 A"])
+    table = stats(diary, start="2024-05-20", end="2024-05-21")
+    assert table[["name", "provisional"]].to_numpy().tolist() == [[ALL, True]] * 2
+
+
+def test_a_stray_date_gets_no_rows():
+    table = stats(every_day(range(1, 4)) | {"wrong clock": ["01-01 10:00 A"]}, privacy=GATE)
+    assert set(table["date"].dt.month) == {5}
+
+
+def test_a_small_share_of_observed_nights_stays_small():
+    diary = crowd(19, ["05-06 12:00 A", "05-07 12:00 A"]) | {"seen late": ["05-06 22:00 A", "05-07 12:00 A"]}
+    assert figures(stats(diary, privacy=GATE), "nights_observed_share", "A") == {"05-06": 0.05}
+
+
+def test_a_total_of_people_is_not_a_sum_of_rounded_groups():
+    groups = ["DE", "FR", "NL", "ES", "AT", "CH"]
+    diary = {user: entries for group in groups for user, entries in crowd(18, ["05-06 10:00 A"], group).items()}
+    factors = dict.fromkeys(["default", "Atlantis", *groups], 2)
+    table = stats(diary, privacy=GATE, statistics={"people_per_device": factors})
+    assert figures(table, "visitors", "A") == {"05-06": 2 * 110}
+    assert "name no group with a figure: Atlantis." in table.attrs["notes"][-1]
+
+
+def test_a_group_or_zone_named_like_the_total_stays_apart(tmp_path):
+    events, cells = records({"a DE": ["05-06 10:00 A"], "b FR": ["05-06 10:00 A"]})
+    events["nationality"] = [ALL, "other"]
+    table = stats((events, cells), by_group=True, zones=write_zones(tmp_path / "zones.geojson", **{ALL: (0, 0)}))
+    visitors = table.set_index(["zone", "group"])["visitors"]
+    assert (visitors[ALL, ALL], visitors["(all) (zone)", "(all) (group)"], len(visitors)) == (2, 1, 6)
+
+
+def test_cells_with_no_name_give_locations_the_names_of_towns():
+    events, cells = records({"ann": ["05-06 10:00 A"]})
+    assert "Rome" in stats((events, cells.drop(columns="name").assign(lat=41.9, lon=12.5)))["name"].iloc[1]
 
 
 def test_overlapping_zones_each_count_distinct_visitors(tmp_path):
