@@ -5,6 +5,7 @@ source, so a method is reached when its class is, and any reached code uses a na
 a string. In doubt, code counts as reached.
 """
 
+import threading
 from collections.abc import Collection, Iterable, Iterator
 from functools import cache
 from pathlib import Path
@@ -15,12 +16,14 @@ from mobility_core.source_code.definitions import ON_IMPORT, Definition, Module
 INSTALLED = Path(__file__).parents[2]  # the folder that holds the package
 # Any other class from outside may call its subclasses' methods itself, as a Keras layer does.
 _PASSIVE_BASES = frozenset({"abc.ABC", "typing.Generic", "typing.NamedTuple", "typing.Protocol"})
+_READING = threading.Lock()  # threads share one `SourceTree`, and Python 3.11 cannot parse source in two at once
 
 
 @cache
 def fingerprint(*names: str) -> str:
     """Of the library's code that these functions, classes, modules or packages may run. The names are dotted."""
-    return _library().fingerprint(names)
+    with _READING:
+        return _library().fingerprint(names)
 
 
 @cache
