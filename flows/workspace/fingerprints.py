@@ -18,6 +18,7 @@ _SOURCE = Path(__file__).parents[2]
 _EVERY_STAGE = "flows.workspace.paths.Workspace.find"  # `mobility stage` hands each stage its workspace
 _LIBRARY = "mobility_core"  # a user's own model may run any of it
 _CATALOG = "mobility_core.models.catalog.CATALOG"
+_TRY_OUT = "mobility_core.models.own.trial.try_out"  # asks a user's own model for answers, and no other
 # A registered version carries the code that packed it, and the code that answers with it.
 _VERSION = (
     "mobility_core.packing.write_bundle",
@@ -44,7 +45,9 @@ class StageCode:
         return [*self.functions, *classes, *library]
 
     def fingerprint(self, source: SourceTree, own: Mapping[str, ClassSource]) -> str:
-        leave_out = () if self.reads_whole_catalog else (_CATALOG,)
+        leave_out = [] if self.reads_whole_catalog else [_CATALOG]
+        if not self.own_models:
+            leave_out.append(_TRY_OUT)
         entries = [repr(CATALOG[name]) for name in self.models]
         own_digests = [own[name].digest for name in self.own_models]
         return digest(source.fingerprint(self.starting_points, leave_out), *entries, *own_digests)
