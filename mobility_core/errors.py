@@ -17,3 +17,7 @@ class SettingsError(MobilityError):
     """A setting or an argument is unknown or impossible."""
 
     exit_status = 2
+
+
+class OwnModelError(SettingsError):
+    """The code of a user's own model fails, or gives answers of the wrong form."""

@@ -12,7 +12,8 @@ from mobility_core.arrays import (
     hash_integers,
 )
 from mobility_core.models.base import Predictor, Run, State, Translations, Translator, rule_out
-from mobility_core.models.paired import Corpus, PairTranslator
+from mobility_core.models.paired import Corpus, PairTranslator, unrated
+from mobility_core.models.paths import after_start
 from mobility_core.models.rare_moves import count_moves, move_keys, move_weights
 from mobility_core.places.geometry import distance_km
 from mobility_core.section import Section
@@ -44,6 +45,7 @@ __all__ = [
     "Traces",
     "Translations",
     "Translator",
+    "after_start",
     "batches",
     "count_moves",
     "distance_km",
@@ -53,4 +55,5 @@ __all__ = [
     "move_keys",
     "move_weights",
     "rule_out",
+    "unrated",
 ]

@@ -27,7 +27,7 @@ SHARES_AND_ERRORS = (
 )
 TRAINING = r"(val_)?loss|val_accuracy\w*|learning_rate|seconds|round|batch_size|examples_per_second|fit_seconds"
 KEYS_AND_POSITIONS = r"location|start|lat|lon|hour|hours|horizon|bin|top|stratum|steps|cuts"
-VERSIONS = r"(bundle_)?format|version|(versions|aliases)\.[\w-]+|decision\.(number|before|after)"
+VERSIONS = r"(bundle_)?format|version|damaged|(versions|aliases)\.[\w-]+|decision\.(number|before|after|follows)"
 SETTINGS = (
     r"(settings|input|clean|visitors|discretize|split|training|translation|privacy|model|clock)\..+"
     r"|window|min_users|min_count|step_minutes|party_bounds"

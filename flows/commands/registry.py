@@ -33,7 +33,7 @@ def promote(
     with open_registry(Workspace.find()) as registry:
         if version is None:
             champions.unpin(registry, name)
-            result = f"{name} is not pinned. The next run may promote a better version."
+            result = f"{name} is no longer pinned. The next run may promote a better version."
         else:
             champion = champions.pin_champion(registry, name, version)
             result = f"{champion.label} is the champion, pinned until `mobility promote {name} --unpin`."

@@ -29,18 +29,13 @@ class Standing:
 
     @cached_property
     def unrecorded(self) -> Decision | None:
-        """What was done in MLflow or by an earlier release, if the history does not lead to the holder."""
-        expected = self.recorded[-1].after if self.recorded else self._holder_before_the_history()
-        in_mlflow: dict[str, Any] = {"by": "somebody, in MLflow", "before": expected}
-        if expected == self.holder_number:
-            if self.recorded or not self.holder:
-                return None
-            reason = "it was chosen by hand" if _was_chosen_by_command(self.holder) else "an earlier release chose it"
-            return self.decision(Action.FOUND, self.holder, reason, by="an earlier release", before=None)
-        if self.holder:
-            return self.decision(Action.PINNED, self.holder, "it was chosen by hand, in MLflow", **in_mlflow)
-        reason = "the alias or the version was deleted"
-        return self.decision(Action.LOST, None, reason, subject=f"version {expected}", **in_mlflow)
+        """The decision that the history lacks, if something was done in MLflow or by an earlier release."""
+        expected_holder = self.recorded[-1].after if self.recorded else self._holder_before_the_history()
+        if self.holder_number != expected_holder:
+            return self._change_in_mlflow(expected_holder)
+        if self.holder and not self.recorded:
+            return self._choice_of_earlier_release(self.holder)
+        return None
 
     @property
     def decisions(self) -> list[Decision]:
@@ -95,6 +90,19 @@ class Standing:
         }
         number = self.recorded[-1].number + 1 if self.recorded else 1
         return Decision(name=self.name, alias=self.alias, number=number, action=action, reason=reason, **usual | fields)
+
+    def _change_in_mlflow(self, former_holder: int | None) -> Decision:
+        """Somebody has moved the alias, or deleted it."""
+        by = "somebody, in MLflow"
+        if self.holder:
+            reason = "it was chosen by hand, in MLflow"
+            return self.decision(Action.PINNED, self.holder, reason, by=by, before=former_holder)
+        reason = "the alias or the version was deleted"
+        return self.decision(Action.LOST, None, reason, by=by, before=former_holder, subject=f"version {former_holder}")
+
+    def _choice_of_earlier_release(self, holder: Version) -> Decision:
+        reason = "it was chosen by hand" if _was_chosen_by_command(holder) else "an earlier release chose it"
+        return self.decision(Action.FOUND, holder, reason, by="an earlier release", before=None)
 
     def _holder_before_the_history(self) -> int | None:
         """Release 0.1.0 kept no history, but it tagged each version that it gave an alias."""

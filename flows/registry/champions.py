@@ -11,7 +11,7 @@ def pin_champion(registry: Registry, name: str, alias_or_number: str) -> Version
     """Make a version the champion, and keep retraining from replacing it. The translations that it displaces follow."""
     version = registry.require(name, alias_or_number)
     registry.set_tag(version, "damaged", registry.find_damage(version))
-    _ = registry.fetch(version).saved.entry  # raises for a version that is damaged, or cannot be served
+    _ = registry.fetch_usable(version).saved.entry  # raises for a version that is damaged, or cannot be served
     with deciding(registry):
         catch_up(registry)
         standing = read_standing(registry, name)

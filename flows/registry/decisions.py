@@ -36,6 +36,8 @@ def carry_out(registry: Registry, decision: Decision) -> None:
         _describe(registry, name)
         if decision.action in (Action.PROMOTED, Action.PINNED):
             registry.set_tag(registry.require(name, str(decision.after)), "decision", decision.sentence)
+            if decision.before not in (None, decision.after) and (former := registry.find(name, str(decision.before))):
+                registry.set_tag(former, "decision", f"Replaced. {decision.sentence}")
         write_text(registry.workspace.last_decision_file, decision.time)
     if not decision.is_routine or name not in registry.changes:  # a new version's own alias goes without saying
         registry.note_change(name, decision.sentence)
@@ -67,18 +69,35 @@ def check_version(registry: Registry, version: Version) -> str | None:
     return damage
 
 
+def report_failure(registry: Registry, version: Version, failure: str) -> None:
+    """Name a version whose own code fails. It gets no tag, since it may run on a machine that has other packages."""
+    if version.label not in registry.failing:
+        registry.failing.add(version.label)
+        log.warning(f"{version.label} cannot run on this machine, and is skipped. {failure}")
+
+
+def find_fault(registry: Registry, version: Version) -> str | None:
+    """Why a version cannot answer here, in a clause, or None. The log has the details."""
+    if damage := check_version(registry, version):
+        return damage
+    if failure := registry.fetch(version).saved.find_failure():
+        report_failure(registry, version, failure)
+        return "its code could not run"
+    return None
+
+
 def _adopt(registry: Registry, standing: Standing, decision: Decision) -> None:
-    """An alias that was moved to a damaged version goes back to where it was."""
+    """An alias that was moved to a version that is damaged or cannot run goes back to where it was."""
     chosen = standing.holder if decision.action == Action.PINNED else None
-    damage = chosen and check_version(registry, chosen)
-    former = registry.find(standing.name, str(decision.before)) if damage and decision.before else None
-    if former and chosen and not check_version(registry, former):
+    fault = chosen and find_fault(registry, chosen)
+    former = registry.find(standing.name, str(decision.before)) if fault and decision.before else None
+    if former and chosen and not find_fault(registry, former):
         registry.set_alias(standing.name, standing.alias, former.number)
         restored = read_standing(registry, standing.name, standing.alias)
         if restored.unrecorded:
             carry_out(registry, restored.unrecorded)
             restored = read_standing(registry, standing.name, standing.alias)
-        reason = f"it was chosen by hand, in MLflow, but {damage}"
+        reason = f"it was chosen by hand, in MLflow, but {fault}"
         decision = restored.decision(Action.REFUSED, chosen, reason, by=current_user())
     carry_out(registry, decision)
 

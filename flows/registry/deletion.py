@@ -15,7 +15,8 @@ from flows.registry.aliases import read_standing
 from flows.registry.decisions import deciding
 from flows.registry.mlflow_internals import delete_artifacts
 from flows.registry.rollback import general_translator, pair_champion
-from flows.registry.versions import CHAMPION, Registry, Version, or_none
+from flows.registry.versions import CHAMPION, TRAINING_CHECKSUM, Registry, Version, or_none
+from mobility_core.evaluation.trained_on import list_file
 
 _MARK = "being_deleted"  # a tag of a logged model, by which a deletion that was interrupted is found again
 _ABANDONED_AFTER_SECONDS = 24 * 3600  # a younger logged model may be about to become a version
@@ -78,6 +79,15 @@ def delete_versions(registry: Registry, stored: Iterable[StoredVersion]) -> None
         if model:
             delete_artifacts(model.artifact_location)
             client.delete_logged_model(model.model_id)
+        if version:
+            _free_training_list(registry, version)
+
+
+def _free_training_list(registry: Registry, deleted: Version) -> None:
+    """The list of the users that a version trained on goes with the last version that trained on them."""
+    checksum = deleted.tags.get(TRAINING_CHECKSUM)
+    if checksum and not mlflow.search_model_versions(filter_string=f"tags.{TRAINING_CHECKSUM} = '{checksum}'"):
+        list_file(registry.workspace.trained_on, checksum).unlink(missing_ok=True)
 
 
 def _in_use(registry: Registry, name: str) -> set[int | None]:

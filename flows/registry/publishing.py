@@ -6,13 +6,14 @@ from datetime import UTC, datetime
 
 from flows.registry.aliases import Standing, read_standing
 from flows.registry.bundles import pack, version_key
-from flows.registry.decisions import carry_out, catch_up, check_version, deciding
+from flows.registry.decisions import carry_out, catch_up, check_version, deciding, find_fault, report_failure
 from flows.registry.history import Action, current_user
 from flows.registry.promotion import Comparison, Verdict, choose_challenger, judge
 from flows.registry.runs import log_run, provenance_tags
-from flows.registry.versions import CHAMPION, Registry, Version
+from flows.registry.versions import CHAMPION, TRAINING_CHECKSUM, Registry, Version
 from flows.workspace.experiments import experiment_name
 from flows.workspace.tasks import Task, tasks
+from mobility_core.errors import OwnModelError
 from mobility_core.evaluation.result import served_figures
 from mobility_core.evaluation.trained_on import list_training_users
 from mobility_core.evaluation.translation import validate_translation
@@ -93,6 +94,7 @@ class _Publisher:
         figures = served_figures(self.task.summary[model])
         tags = {name: str(value) for name, value in figures.items() if value is not None}
         tags |= {"key": key, "retraining": self.retraining, **provenance_tags(workspace, model)}
+        tags[TRAINING_CHECKSUM] = self.dataset.summary["training_checksum"]
         version = registry.register(self.task.name, run_id, bundle, tags)
         for original in damaged:
             self._hand_pins_on(original, version)
@@ -131,16 +133,28 @@ class _Publisher:
         holder = standing.holder
         alone = {"accuracy": version.accuracy}
         is_best = f"it was the best model that could serve, with {version.accuracy:.4f} on validation"
+        if failure := self.task.models[version.model].served.find_failure():  # as after `dvc pull`
+            report_failure(self.registry, version, failure)
+            return Verdict(False, "its code could not run", alone)
         if holder is None:
             return Verdict(True, is_best if standing.alias == CHAMPION else "no version had the alias", alone)
         if check_version(self.registry, holder):
             return Verdict(True, f"{holder.title} was damaged", alone)
-        if standing.is_pinned:
+        holder_fails = find_fault(self.registry, holder)
+        if standing.is_pinned:  # also if its code fails, which it may not do for the teammate who pinned it
             return Verdict(False, f"{holder.title} was pinned", alone)
+        if not holder_fails:
+            try:
+                return judge(holder.title, self._comparison(version, holder))
+            except OwnModelError as error:  # the holder's, since the evaluation has asked the new one all this
+                report_failure(self.registry, holder, str(error))
+        return Verdict(True, f"the code of {holder.title} could not run", alone)
+
+    def _comparison(self, version: Version, holder: Version) -> Comparison:
         numbers = (version.number, holder.number)
         if numbers not in self._comparisons:  # one version may hold both aliases
             self._comparisons[numbers] = self._compare(version, holder)
-        return judge(holder.title, self._comparisons[numbers])
+        return self._comparisons[numbers]
 
     def _compare(self, version: Version, holder: Version) -> Comparison:
         new = self.task.models[version.model].served

@@ -60,9 +60,9 @@ def _successor(registry: Registry, alias: str, holder: Version) -> Version | Non
     newest_first = registry.versions(holder.name)[::-1]
     later = [version for version in newest_first if version.bundle_format > holder.bundle_format]
     if alias != CHAMPION:
-        return registry.first_intact(version for version in later if version.model == holder.model)
+        return registry.first_usable(version for version in later if version.model == holder.model)
     of_latest_data = [version for version in later if version.tags["data_hash"] == later[0].tags["data_hash"]]
-    return registry.first_intact(sorted(of_latest_data, key=lambda version: version.accuracy, reverse=True))
+    return registry.first_usable(sorted(of_latest_data, key=lambda version: version.accuracy, reverse=True))
 
 
 def _hand_over(registry: Registry, handover: Handover) -> None:

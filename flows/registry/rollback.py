@@ -13,24 +13,30 @@ GENERAL_TRANSLATOR = "journey"  # the kind of next-location model that serves th
 
 
 def due_rollback(registry: Registry, name: str) -> Decision | None:
-    """The decision by which the champion of the translation `name` has yet to follow that of next location."""
+    """The decision by which the champion of the translation `name` has yet to follow that of next location.
+
+    Next location is the leader, and its latest choice by hand withdrew one fitted model in favour of another. A pair
+    follows that choice once, if the withdrawn model serves it, or if it is pinned for following an earlier choice.
+    """
     leader = _next_location(registry)
     if name == leader.name or not leader.holder or not leader.choices:
         return None
     choice = leader.choices[-1]
     pair = read_standing(registry, name)
-    if not pair.holder or any(decision.follows == choice.number for decision in pair.recorded):
+    has_followed = any(decision.follows == choice.number for decision in pair.recorded)
+    has_its_own_pin = pair.is_pinned and not pair.follows
+    if not pair.holder or has_followed or has_its_own_pin:
         return None
-    if pair.is_pinned and not pair.follows:
-        return None  # it was chosen by hand itself
 
     withdrawn_fit = _fit_before(leader, choice)
-    is_withdrawn = bool(withdrawn_fit) and _fit(registry, pair.holder) == withdrawn_fit
-    if not is_withdrawn and not pair.follows:
-        return None
+    serves_withdrawn_fit = bool(withdrawn_fit) and _fit(registry, pair.holder) == withdrawn_fit
+    follows_earlier_choice = bool(pair.follows)
+    if not serves_withdrawn_fit and not follows_earlier_choice:
+        return None  # another model serves the pair, so the choice does not concern it
+
     successor = _same_fit(pair, leader.holder)
-    if successor is None and is_withdrawn and _goes_back(choice):
-        successor = _stand_in(pair, leader.holder, withdrawn_fit)
+    if successor is None and serves_withdrawn_fit and _goes_back(choice):
+        successor = _stand_in(pair, leader.holder, withdrawn_fit)  # the chosen model does not translate this pair
     if successor is None or successor.number == pair.holder.number:
         return None
     reason = f"it follows the choice of {leader.holder.label} by hand"
@@ -56,7 +62,7 @@ def general_translator(registry: Registry) -> Version | None:
     versions = [version for version in registry.versions(leader.name) if version.model == GENERAL_TRANSLATOR]
     first_withdrawn = next((version.number for version in versions if version.number in left_behind), 0)
     earlier = [version for version in reversed(versions) if version.number < first_withdrawn]
-    return registry.first_intact(earlier) or registry.find(leader.name, GENERAL_TRANSLATOR)
+    return registry.first_usable(earlier) or registry.find(leader.name, GENERAL_TRANSLATOR)
 
 
 def _next_location(registry: Registry) -> Standing:
@@ -72,7 +78,7 @@ def _same_fit(pair: Standing, chosen: Version) -> Version | None:
     registry = pair.registry
     fit = _fit(registry, chosen)
     of_its_kind = [version for version in reversed(registry.versions(pair.name)) if version.model == chosen.model]
-    return registry.first_intact(version for version in of_its_kind if fit and _fit(registry, version) == fit)
+    return registry.first_usable(version for version in of_its_kind if fit and _fit(registry, version) == fit)
 
 
 def _stand_in(pair: Standing, chosen: Version, withdrawn_fit: str) -> Version | None:
@@ -85,7 +91,7 @@ def _stand_in(pair: Standing, chosen: Version, withdrawn_fit: str) -> Version | 
         return has_same_data, served_until.get(version.number, 0), version.accuracy
 
     ranked = sorted(registry.versions(pair.name), key=preference, reverse=True)
-    return registry.first_intact(version for version in ranked if _fit(registry, version) != withdrawn_fit)
+    return registry.first_usable(version for version in ranked if _fit(registry, version) != withdrawn_fit)
 
 
 def _fit_before(leader: Standing, choice: Decision) -> str:

@@ -174,8 +174,8 @@ def fetch(registry: Registry, task: Task, model: str) -> Bundle:
     if _is_uri(model):
         return registry.fetch_uri(model, label=model)
     if task.pair and model == CHAMPION:
-        return registry.fetch(pair_champion(registry, task.name))
-    return registry.fetch(registry.require(task.name, model))
+        return registry.fetch_usable(pair_champion(registry, task.name))
+    return registry.fetch_usable(registry.require(task.name, model))
 
 
 def _translators(registry: Registry, model: str, from_group: str | None, to_group: str) -> dict[str | None, Bundle]:
@@ -198,7 +198,7 @@ def _translators(registry: Registry, model: str, from_group: str | None, to_grou
     if model in (CHAMPION, GENERAL_TRANSLATOR) and not everybody_is_served:
         general = general_translator(registry) if model == CHAMPION else registry.find(Task(workspace).name, model)
         if general:
-            bundles[None] = registry.fetch(general)
+            bundles[None] = registry.fetch_usable(general)
     if not bundles:
         listed = ", ".join(f"{source} to {target}" for source, target in pairs) or "none"
         has_general = registry.find(Task(workspace).name, GENERAL_TRANSLATOR)

@@ -15,7 +15,7 @@ from flows.registry.mlflow_internals import is_missing_artifact
 from flows.registry.pyfunc import log_pyfunc
 from flows.workspace.paths import Workspace
 from flows.workspace.tasks import NEXT_LOCATION, TRANSLATION_PREFIX
-from mobility_core.errors import SettingsError
+from mobility_core.errors import DataError, SettingsError
 from mobility_core.files import scratch_folder
 from mobility_core.scoring.bundle import (
     FORMAT,
@@ -27,6 +27,7 @@ from mobility_core.scoring.bundle import (
 )
 
 CHAMPION = "champion"  # the alias of the version that serves
+TRAINING_CHECKSUM = "training_checksum"  # a version's tag, which names its list in `data/trained_on/`
 
 _MAX_NAMES = 1000
 _STATUS = "Status: "  # begins the line of a description that says which version serves
@@ -94,6 +95,7 @@ class Registry:
     scratch: Path
     fetched: dict[str, Bundle] = field(default_factory=dict)  # by the version's label, so that each is loaded once
     damaged: dict[str, Version] = field(default_factory=dict)  # those that were skipped since it was opened, by label
+    failing: set[str] = field(default_factory=set)  # the labels of those skipped because their own code fails here
     changes: dict[str, list[str]] = field(default_factory=dict)  # by name, a sentence for each since it was opened
 
     def names(self) -> list[str]:
@@ -166,8 +168,21 @@ class Registry:
             return error.damage
         return None
 
-    def first_intact(self, versions: Iterable[Version]) -> Version | None:
-        return next((version for version in versions if not self.find_damage(version)), None)
+    def first_usable(self, versions: Iterable[Version]) -> Version | None:
+        """The first that is not damaged, and whose code runs on this machine."""
+        intact = (version for version in versions if not self.find_damage(version))
+        return next((version for version in intact if not self.fetch(version).saved.find_failure()), None)
+
+    def fetch_usable(self, version: Version) -> Bundle:
+        """As `fetch`, but a version that is damaged or cannot run is refused at once, with the way to another."""
+        remedy = f"`mobility promote {version.name} VERSION` makes another version the champion."
+        try:
+            failure = self.fetch(version).saved.find_failure()
+        except DamagedBundleError as error:
+            raise DataError(f"{error} {remedy}") from None
+        if failure:
+            raise DataError(f"{version.label} cannot run on this machine. {failure}. Install what it needs. {remedy}")
+        return self.fetch(version)
 
     def register(self, name: str, run_id: str, bundle: Bundle, tags: Mapping[str, str]) -> Version:
         logged = log_pyfunc(bundle, run_id)

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeGuard
 
+import numpy as np
 import pandas as pd
 
 from mobility_core.api.loading import ModelLike
@@ -23,6 +24,8 @@ from mobility_core.traces.settings import Pair, Translation
 
 log = logging.getLogger(__name__)
 
+_MIN_PARTIES = 5  # resampling fewer gives intervals that are far too narrow, and for one party of no width
+
 
 def evaluate(
     models: ModelLike | Iterable[ModelLike],
@@ -38,6 +41,8 @@ def evaluate(
     are of the test examples of the data that the models were fitted to, and `pair` may stand in second place.
     The result's `attrs` hold the tables by stratum, and with `events` also `notes`, which are logged too.
     """
+    if isinstance(models, Mapping):
+        raise SettingsError("Give the models as a list, such as list(models.values()). Each row has its model's name.")
     given = list(models) if isinstance(models, Iterable) and not isinstance(models, str) else [models]
     if not given:
         raise SettingsError("Give one model or more.")
@@ -100,8 +105,17 @@ def _on_new_records(records: NewRecords, models: Mapping[str, SavedModel], pair:
 
 def _as_frame(result: Evaluation) -> pd.DataFrame:
     table = pd.DataFrame.from_dict(result.summary, orient="index").rename_axis("model")
-    table.attrs = {name: rows.to_dict("list") for name, rows in result.tables.items()}
+    by_stratum = result.tables
+    if result.parties < _MIN_PARTIES:
+        table = _without_intervals(table)
+        by_stratum = {name: _without_intervals(rows) for name, rows in by_stratum.items()}
+    table.attrs = {name: rows.to_dict("list") for name, rows in by_stratum.items()}
     return table
+
+
+def _without_intervals(table: pd.DataFrame) -> pd.DataFrame:
+    bounds = table.filter(regex=r"(^|_)(low|high)$").columns
+    return table.assign(**dict.fromkeys(bounds, np.nan))
 
 
 def _shared_data(models: Sequence[ModelLike]) -> Data:

@@ -87,13 +87,18 @@ def from_raw(
 
 
 def _common_settings(models: Sequence[TrainedModel]) -> Settings:
-    """The first model's, with the longest window and the coarsest resolution of all, and a translator's horizon."""
+    """The first model's, with the longest window and the coarsest resolution of all, and a translator's horizon.
+
+    The rules that only choose what to train on are lifted, since serving also answers for those who stay put or long.
+    """
     first, *_ = models
     translation = next((model for model in models if model.saved.pair), first).settings.translation
     window = max(model.settings.window for model in models)
     resolution_km = max(model.settings.discretize.resolution_km for model in models)
     rules = first.settings.discretize.model_copy(update={"resolution_km": resolution_km})
-    return first.settings.model_copy(update={"window": window, "discretize": rules, "translation": translation})
+    visitors = first.settings.visitors.model_copy(update={"drop_stationary": False, "max_stay_days": None})
+    changes = {"window": window, "discretize": rules, "translation": translation, "visitors": visitors}
+    return first.settings.model_copy(update=changes)
 
 
 def _shared_locations(domains: Sequence[Domain]) -> pd.DataFrame | None:

@@ -30,6 +30,9 @@ class Data:
     dataset: Dataset  # the sequences of locations
     links: Links  # the linked windows of each pair of groups
 
+    def __repr__(self) -> str:
+        return f"<Data of {self.validation.rows_kept:,} events, on {self.dataset.domain.size:,} locations>"
+
     @property
     def records(self) -> Path:
         """The folder of the clean events and the cell table."""

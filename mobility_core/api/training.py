@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from mobility_core.api.preparing import Data, match_linked_pair, new_folder
+from mobility_core.errors import SettingsError
 from mobility_core.models.own.entries import entry_of, name_and_block
 from mobility_core.models.paired import train_translator
 from mobility_core.models.store import SavedModel, train_predictor
@@ -20,6 +21,10 @@ class Fitted:
 
     saved: SavedModel
     data: Data
+
+    def __repr__(self) -> str:
+        pair = f" for {'-'.join(self.saved.pair)}" if self.saved.pair else ""
+        return f"<Fitted {self.saved.name}{pair}, on {self.saved.domain.size:,} locations>"
 
     @cached_property
     def bundle(self) -> Bundle:
@@ -43,6 +48,11 @@ def train(name: str | type, data: Data, pair: Sequence[str] | None = None, **set
 
     For a model of your own, give its class in place of a name, or `"my_models:Mine"`. It is named after the class.
     """
+    if not isinstance(data, Data):
+        raise SettingsError(
+            f"`data` must be a result of `prepare`, and not a {type(data).__name__}: "
+            "train(name, prepare(events, cells))."
+        )
     name, settings = name_and_block(name, settings)
     folder = _unused_model_folder(data)
     if entry_of(name, settings).per_pair:

@@ -113,6 +113,10 @@ class MetricSums:
     def count_examples(self, stratum: Stratum = OVERALL) -> int:
         return int(self.examples[self.strata.index(stratum)].sum())
 
+    def count_parties(self) -> int:
+        """As the bootstrap sees them: parties in the same block count as one."""
+        return int(np.count_nonzero(self.examples[self.strata.index(OVERALL)]))
+
     def mean(self, model: str, metric: str, stratum: Stratum = OVERALL) -> Estimate:
         return _estimate(*self._means_of(model, metric, stratum))
 

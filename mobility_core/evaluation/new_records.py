@@ -4,6 +4,7 @@ The figures are those of the ordinary evaluation, less the few that need rows fo
 """
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import TypeAlias
 
@@ -32,7 +33,7 @@ def evaluate_next_location(dataset: Dataset, models: Models, min_count: int) -> 
     _require_same_steps(dataset, models)
     if not dataset.summary["examples"]["test"]:
         raise DataError(
-            f"The records have no example to test on: no visitor who moves is seen in {dataset.domain.window + 1} "
+            f"The records have no example to test on: no visitor is seen in {dataset.domain.window + 1} "
             "steps running, near the models' locations. Give more records."
         )
     relocated = {name: RelocatedModel.of(saved, dataset.domain) for name, saved in models.items()}
@@ -48,7 +49,7 @@ def evaluate_next_location(dataset: Dataset, models: Models, min_count: int) -> 
         "strata": strata[strata["dimension"] != next_location.NOVELTY],
         "next_place": next_place[next_place["model"].isin(models)],
     }
-    return Evaluation(summary, result.tables | without_training)
+    return replace(result, summary=summary, tables=result.tables | without_training)
 
 
 def evaluate_translation(dataset: Dataset, links: Links, pair: Pair, models: Models, min_count: int) -> Evaluation:

@@ -112,7 +112,7 @@ def compare(
         summary[name]["calibration_error"] = errors.calibration_error(sums.calibration.loc[[name]])
         summary[name] |= history_figures(tables["history"], name)
         summary[name] |= next_place_figures(tables["next_place"], name)
-    return Evaluation(merge_served(summary, models), tables)
+    return Evaluation(merge_served(summary, models), tables, sums.after_windows.count_parties())
 
 
 def _main_figures(sums: _TestSums, model: str, baseline: str | None) -> dict[str, Any]:

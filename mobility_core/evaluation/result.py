@@ -19,6 +19,7 @@ class Evaluation:
     summary: Summary
     # `strata`, and for next location also `calibration`, `misses`, `history` and `next_place`
     tables: dict[str, pd.DataFrame]
+    parties: int  # that the intervals resample. It is never published
 
 
 def served_forms(models: Mapping[str, SavedModel]) -> dict[str, SavedModel]:

@@ -64,7 +64,8 @@ def compare(
             figures |= sums.gain(name, baseline, "accuracy").named("gain")
             figures |= sums.gain(name, baseline, "accuracy_random_partner").named("gain_random_partner")
         summary[name] = figures
-    return Evaluation(merge_served(summary, models), {"strata": sums.table(min_count, without=served)})
+    tables = {"strata": sums.table(min_count, without=served)}
+    return Evaluation(merge_served(summary, models), tables, sums.count_parties())
 
 
 def validate_translation(

@@ -88,9 +88,13 @@ def forecast(
         totals = reduce(add, map_shards(expect_shard, clean.shards))
 
     devices = totals.expected.devices(Presence.of(bundle), period)
-    _write(_devices(devices, domain, places, by_group, min_count), period, domain.clock, out, min_count)
+    device_table = _devices(devices, domain, places, by_group, min_count)
+    _warn_if_all_is_withheld(device_table, "devices", min_count)
+    _write(device_table, period, domain.clock, out)
     if flows:
-        _write(_flows(totals.expected, places, min_count), period, domain.clock, flows, min_count)
+        flow_table = _flows(totals.expected, places, min_count)
+        _warn_if_all_is_withheld(flow_table, "flows", min_count)
+        _write(flow_table, period, domain.clock, flows)
     return Outcome.of(bundle, clean, totals.users, totals.intake)
 
 
@@ -222,13 +226,15 @@ def _published(table: pd.DataFrame, min_count: int) -> pd.DataFrame:
     return table[has_enough_people(table, min_count, ["devices"])]
 
 
-def _write(table: pd.DataFrame, period: Period, clock: Clock, out: Path, min_count: int) -> None:
+def _warn_if_all_is_withheld(table: pd.DataFrame, subject: str, min_count: int) -> None:
     if table.filter(like="lat").isna().all(axis=None):
         logging.getLogger(__name__).warning(
-            "%s names no place: no figure reaches privacy.min_count (%d). Count by larger zones, or give more records.",
-            out.name,
-            min_count,
+            f"The forecast of {subject} names no place: no figure reaches privacy.min_count ({min_count}). "
+            "Count by larger zones, or give more records."
         )
+
+
+def _write(table: pd.DataFrame, period: Period, clock: Clock, out: Path) -> None:
     rows = table.drop(columns="target").astype({"devices": float}).round({"devices": _DECIMALS})
     if out.suffix.lower() != ".geojson":
         rows = rows.drop(columns="geometry", errors="ignore")

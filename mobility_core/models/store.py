@@ -19,6 +19,7 @@ from mobility_core.errors import SettingsError
 from mobility_core.files import read_json, write_json
 from mobility_core.models.base import Model, Predictor, Run, State
 from mobility_core.models.catalog import Entry, entry
+from mobility_core.models.own.answers import check_every_answer, run_own_code
 from mobility_core.models.own.entries import OwnEntry, entry_of
 from mobility_core.models.own.source import CLASS_KEY
 from mobility_core.models.own.trial import try_out
@@ -97,6 +98,15 @@ class SavedModel:
         """The `Predictor` or `Translator` itself."""
         with _LOADING:
             return _load(self.folder.absolute(), self.info["digest"])
+
+    def find_failure(self) -> str | None:
+        """Why a user's own model cannot be loaded on this machine, as when it imports a package that is missing."""
+        try:
+            if isinstance(self.entry, OwnEntry):
+                _ = self.model
+        except SettingsError as error:
+            return str(error)
+        return None
 
 
 def create(name: str, domain: Domain, settings: Mapping[str, Any] | None = None) -> Any:
@@ -203,7 +213,15 @@ def _digest(info: dict[str, Any], domain: dict[str, Any], state: State) -> str:
 def _load(folder: Path, digest: str) -> Model[Any]:
     """The model in a folder. The digest is part of the cache's key, so a folder that was refitted is read again."""
     saved = SavedModel(folder)
+    if not isinstance(saved.entry, OwnEntry):
+        return _restore(saved)
+    model: Model[Any] = run_own_code(f"{saved.name} cannot be restored", saved.entry.source, _restore, saved)
+    check_every_answer(saved.name, model, saved.entry.source)
+    return model
+
+
+def _restore(saved: SavedModel) -> Model[Any]:
     model = _create(saved.name, saved.entry, saved.domain, saved.info["settings"])
-    with np.load(folder / _STATE_FILE) as state:
+    with np.load(saved.folder / _STATE_FILE) as state:
         model.restore(dict(state))
     return model

@@ -70,6 +70,27 @@ def test_a_few_records_are_enough_in_the_models_own_locations(folder):
     assert mc.evaluate(folder, later(walkers(1, steps=3))).loc["gmm", ["accuracy", "examples"]].tolist() == [1, 1]
 
 
+def test_visitors_who_stay_put_or_stay_long_count_as_they_do_in_serving(folder):
+    still = later(events(*((f"s{user}", step + 0.5, 0, "NL") for user in range(20) for step in range(8))))
+    assert mc.evaluate(folder, still).loc["gmm", ["accuracy", "examples"]].tolist() == [0, 20 * 6]
+    visit = later(walkers(1))
+    long_stay = pd.concat(visit.assign(timestamp=visit["timestamp"] + pd.Timedelta(days=5 * n)) for n in range(4))
+    assert mc.evaluate(folder, long_stay).loc["gmm", "examples"] == 4 * 6
+
+
+def test_too_few_parties_give_no_intervals(folder):
+    table = mc.evaluate(folder, later(walkers(1)))
+    assert table.loc["gmm", "accuracy"] == 1
+    assert table.filter(regex="_(low|high)$").isna().all(axis=None)
+
+
+def test_a_fitted_model_shows_itself_briefly_and_needs_prepared_data(gmm):
+    assert repr(gmm) == "<Fitted gmm, on 5 locations>"
+    assert repr(gmm.data) == "<Data of 2,400 events, on 5 locations>"
+    with pytest.raises(mc.SettingsError, match="a result of `prepare`, and not a DataFrame"):
+        mc.train("gmm", NEW)
+
+
 def test_models_with_other_locations_are_compared_on_the_same_examples_in_any_order(folder):
     """The other model has each place twice, 3 km apart, and numbers them otherwise. Its halves add up."""
     west = walkers(150).assign(lon=9.98)
@@ -118,7 +139,8 @@ def test_what_cannot_be_evaluated_is_refused_with_the_remedy(gmm, folder):
         ([gmm, NEW[:0]], mc.DataError, "No row"),
         ([gmm, NEW.assign(lon=14.0)], mc.DataError, "No event is within 2 km"),
         ([gmm, walkers(9, steps=2)], mc.DataError, "no example to test on"),
-        ([gmm, walkers(9, steps=1)], mc.DataError, "drop_stationary"),
+        ([gmm, walkers(9, steps=1)], mc.DataError, "no example to test on"),
+        ([{"mine": gmm}], mc.SettingsError, "as a list"),
     ]:
         with pytest.raises(error, match=message):
             mc.evaluate(*arguments)

@@ -9,9 +9,10 @@ import numpy as np
 import pytest
 
 import mobility_core as mc
-from mobility_core import SettingsError
+from mobility_core import SettingsError, plugin
 from mobility_core.evaluation.translation import evaluate_translation
 from mobility_core.evaluation.withheld import withheld_starts
+from mobility_core.models.baselines import cp
 from mobility_core.models.own.source import ClassSource
 from mobility_core.models.paired import train_translator
 from mobility_core.models.store import SavedModel, train_predictor
@@ -180,6 +181,8 @@ def subclass(body, base="Always"):
         ("mine:Backwards", "", "belongs under pair_models"),
         ("mobility_core.models.baselines.stay:Stay", "", "one of mobility-core's own"),
         ("mine:Bad", subclass("Settings = dict"), "Settings must be a subclass of Section"),
+        ("mine:Bad", subclass("def __init__(self): pass"), r"Define it as __init__\(self, domain, settings\)"),
+        ("mine:Bad", subclass("def fit(self, traces): pass"), r"Define it as fit\(self, traces, run\)"),
         ("mine:Bad", subclass("servable = 'no'"), "servable must be True or False"),
         ("mine:Bad", subclass("def state(self): return [self.row]"), "must return a dict"),
         ("mine:Bad", subclass("def state(self): return {'row': {1: 2}}"), "type dict under 'row'.*without pickle"),
@@ -199,6 +202,28 @@ def test_a_mistake_is_named_and_nothing_is_saved(world, home, tmp_path, path, co
     with pytest.raises(SettingsError, match=message):
         fit(world, tmp_path / "model", path)
     assert not (tmp_path / "model").exists()
+
+
+@pytest.mark.parametrize(
+    ("fault", "message"),
+    [
+        ("return np.tile(self.row * np.nan, (len(queries), 1))", "Each row of Shifted.probabilities .* no NaN"),
+        ("raise KeyError(9)", r"Shifted.probabilities cannot answer: it fails in line \d+ of .*mine.py. KeyError"),
+    ],
+)
+def test_a_fault_that_the_trial_misses_is_named_and_never_served(data, home, fault, message):
+    statement = f"shift = 0\n        if len(queries) != 7: {fault}"
+    write(home, {"mine.py": MODELS + SHIFTED.format(statement)})
+    fitted = mc.train("mine:Shifted", data)
+    with pytest.raises(SettingsError, match=message):
+        mc.evaluate(fitted)
+    with pytest.raises(SettingsError, match=message):
+        mc.score(fitted, walkers(1))
+
+
+def test_the_smallest_translator_needs_only_the_plugins_names():
+    imported = [name for name, value in vars(cp).items() if getattr(value, "__module__", cp.__name__) != cp.__name__]
+    assert {name for name in imported if not name.startswith("__")} <= set(plugin.__all__)
 
 
 def test_an_unknown_setting_is_named(world, home, tmp_path):

@@ -47,6 +47,7 @@ def test_scoring_names_a_damaged_version_in_one_line(released):
     released.damage(2)
     said = run(released.root, "mobility", "score", "../today.csv", "--out", "a.csv", status=65)
     assert said.startswith("Error: The bundle next-location/2 (lstm) is damaged: model/state.npz cannot be read.")
+    assert "`mobility promote next-location VERSION`" in said
     assert len(said.splitlines()) == 1
 
 

@@ -58,3 +58,17 @@ def test_an_interrupted_deletion_is_finished_by_the_next(released):
 def test_a_format_is_not_retired_before_its_champions_have_successors(released):
     with released.open() as registry, pytest.raises(SettingsError, match="Run `dvc repro` first"):
         plan_retirement(registry, 1)
+
+
+def test_a_list_of_training_users_goes_with_the_last_version_that_needs_it(store):
+    (listed,) = (store.root / "data/trained_on").iterdir()
+    with store.open() as registry:
+        versions = [version for name in registry.names() for version in registry.versions(name)]
+        for name in registry.names():
+            for alias in registry.aliases(name):
+                registry.set_alias(name, alias, None)
+        *others, last = deletion.stored_versions(registry, versions)
+        deletion.delete_versions(registry, others)
+        assert listed.exists()
+        deletion.delete_versions(registry, [last])
+        assert not listed.exists()

@@ -100,6 +100,26 @@ def test_a_rollback_reaches_the_translations_at_once(journey_serves, choose):
     assert store.champion(PAIR) == (4, False)
 
 
+def test_translations_follow_a_rollback_that_was_made_during_a_retraining(store, monkeypatch):
+    """Next location goes back from version 3 just as the pair takes its own version of that fit."""
+    store.promote(3)
+    withdrawn_fit = store.client.get_model_version(NEXT, "3").tags["fit"]
+    pair_champion, _ = store.champion(PAIR)
+    publish = publishing._publish
+
+    def roll_back_and_publish(publisher, logged):
+        if publisher.task.pair:
+            store.promote(2)
+            store.client.set_model_version_tag(PAIR, str(pair_champion), "fit", withdrawn_fit)
+        return publish(publisher, logged)
+
+    monkeypatch.setattr(publishing, "_publish", roll_back_and_publish)
+    store.retrain()
+    successor, is_pinned = store.champion(PAIR)
+    assert successor != pair_champion
+    assert is_pinned
+
+
 def test_a_rollback_to_a_model_that_does_not_translate_restores_the_earlier_translators(journey_serves):
     journey_serves.move_in_mlflow(6, alias="journey")
     journey_serves.promote(2)

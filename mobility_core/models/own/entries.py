@@ -86,9 +86,19 @@ def _checked(found: Any, path: str) -> type[Model[Any]]:
     missing = sorted(found.__abstractmethods__ | (set() if hasattr(found, "fit") else {"fit"}))
     if missing:
         raise SettingsError(f"{path} lacks the method {' and the method '.join(missing)}.")
+    _require_parameters(found, path, "__init__", "domain", "settings")
+    _require_parameters(found, path, "fit", "traces" if issubclass(found, Predictor) else "corpus", "run")
     if not inspect.isclass(found.Settings) or not issubclass(found.Settings, Section):
         raise SettingsError(f"{path}.Settings must be a subclass of Section, from mobility_core.plugin.")
     for trait in ("is_network", "servable", "reads_within"):
         if not isinstance(getattr(found, trait, False), bool):
             raise SettingsError(f"{path}.{trait} must be True or False.")
     return found
+
+
+def _require_parameters(model_class: type, path: str, method: str, *parameters: str) -> None:
+    try:
+        inspect.signature(getattr(model_class, method)).bind("self", *parameters)
+    except TypeError:
+        wanted = ", ".join(["self", *parameters])
+        raise SettingsError(f"{path}.{method} has the wrong parameters. Define it as {method}({wanted}).") from None

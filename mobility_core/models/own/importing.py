@@ -15,7 +15,7 @@ from importlib.util import decode_source
 from types import ModuleType
 from typing import Any
 
-from mobility_core.errors import SettingsError
+from mobility_core.errors import OwnModelError, SettingsError
 from mobility_core.hashing import digest
 from mobility_core.models.own.source import ClassSource, files_for, top_level
 
@@ -33,18 +33,19 @@ def import_class(source: ClassSource) -> Any:
     try:
         module = import_module(f"{package}.{module_name}")
     except Exception as error:
-        cause = f"{type(error).__name__}: {error}".replace(f"{package}.", "")
-        raise SettingsError(f"{source.path} cannot be imported{_where(error, source)}. {cause}") from error
+        failure = failure_in_words(error, source).replace(f"{package}.", "")
+        raise OwnModelError(f"{source.path} cannot be imported{failure}") from error
     if not hasattr(module, class_name):
         raise SettingsError(f"{module.__file__} has no class {class_name}. Correct {source.path}.")
     return getattr(module, class_name)
 
 
-def _where(error: Exception, source: ClassSource) -> str:
-    """The last line of the source that ran before the error, in words."""
+def failure_in_words(error: Exception, source: ClassSource) -> str:
+    """The end of a sentence: the last line of the source that ran before the error. Then the error itself."""
     own_files = {str(source.folder / file) for file in source.files}
     frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename in own_files]
-    return f": it fails in line {frames[-1].lineno} of {frames[-1].filename}" if frames else ""
+    where = f": it fails in line {frames[-1].lineno} of {frames[-1].filename}" if frames else ""
+    return f"{where}. {type(error).__name__}: {error}"
 
 
 class _Importer(MetaPathFinder, InspectLoader):

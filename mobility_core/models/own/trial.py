@@ -8,11 +8,11 @@ import numpy as np
 from mobility_core.arrays import Array
 from mobility_core.errors import SettingsError
 from mobility_core.models.base import Model, Predictor, Translator
+from mobility_core.models.own.answers import check_probabilities, check_translations, described
 from mobility_core.traces.dataset import Dataset, read_traces
 from mobility_core.traces.traces import Queries, Sources, Traces
 
 _QUESTIONS = 7  # few, and unlike the usual numbers of locations and steps, so that swapped axes show
-_SUM_TOLERANCE = 1e-3
 _SAME_TOLERANCE = 1e-4
 _TAKEN_NAMES = ("file", "allow_pickle")  # arguments of `np.savez`
 
@@ -26,7 +26,7 @@ def check_state(name: str, state: Any) -> None:
             raise SettingsError(f"{name}.state cannot have the key {key!r}. Give that array another name.")
         if not isinstance(value, np.ndarray | np.generic) or value.dtype.hasobject:
             raise SettingsError(
-                f"{name}.state has {_described(value)} under {key!r}. Models are stored without pickle, so make it "
+                f"{name}.state has {described(value)} under {key!r}. Models are stored without pickle, so make it "
                 "a NumPy array of numbers or text. For bytes, that is np.frombuffer(data, np.uint8)."
             )
 
@@ -57,51 +57,14 @@ def _answers(name: str, model: Model[Any], traces: Traces, horizon: int, to_grou
     rows = np.linspace(0, len(traces) - 1, _QUESTIONS, dtype=int)
     answers: list[Array] = []
     if isinstance(model, Predictor):
-        probabilities = model.probabilities(Queries.of(traces, rows))
-        _check_probabilities(f"{name}.probabilities", probabilities, model.domain.size)
+        queries = Queries.of(traces, rows)
+        probabilities = model.probabilities(queries)
+        check_probabilities(f"{name}.probabilities", probabilities, queries, model.domain.size)
         answers.append(probabilities)
     if isinstance(model, Translator) and model.domain.groups:
         windows = traces.location.take(rows[:, None] + np.arange(1 + horizon), mode="clip")
         sources = Sources(windows, traces.step[rows], group=np.zeros(_QUESTIONS, np.int32), to_group=to_group)
         translations = model.translate(sources)
-        _check_translations(f"{name}.translate", translations, horizon, model.domain.size)
+        check_translations(f"{name}.translate", translations, sources, model.domain.size)
         answers += [*translations, model.knows(sources.start)]
     return answers
-
-
-def _check_probabilities(method: str, probabilities: Any, size: int) -> None:
-    shape = (_QUESTIONS, size)
-    if not _is_array(probabilities, shape) or probabilities.dtype != np.float32:
-        raise SettingsError(
-            f"{method} must return a float32 array with a row for each query and a column for each location. For "
-            f"{_QUESTIONS} queries that is the shape {shape}, but it returned {_described(probabilities)}."
-        )
-    adds_up = np.allclose(probabilities.sum(axis=1), 1, atol=_SUM_TOLERANCE)
-    if not adds_up or (probabilities < 0).any():
-        raise SettingsError(f"Each row of {method} must add up to one, with no NaN and nothing below zero.")
-    if not probabilities.flags.writeable:
-        raise SettingsError(f"{method} must return a new array, which the caller may change. Return a copy.")
-
-
-def _check_translations(method: str, translations: Any, horizon: int, size: int) -> None:
-    shape = (_QUESTIONS, horizon)
-    is_pair = isinstance(translations, tuple) and len(translations) == len(("locations", "probabilities"))
-    if not is_pair or not all(_is_array(part, shape) for part in translations):
-        returned = " and ".join(map(_described, translations if is_pair else [translations]))
-        raise SettingsError(
-            f"{method} must return Translations: two arrays with a row for each source and a column for each step "
-            f"after the start. For {_QUESTIONS} sources that is the shape {shape}, but it returned {returned}."
-        )
-    locations, _ = translations
-    if locations.dtype.kind != "i" or locations.min() < 0 or locations.max() >= size:
-        raise SettingsError(f"The locations from {method} must be integers from 0 to {size - 1}.")
-
-
-def _is_array(value: Any, shape: tuple[int, int]) -> bool:
-    return isinstance(value, np.ndarray) and value.shape == shape
-
-
-def _described(value: Any) -> str:
-    if isinstance(value, np.ndarray):
-        return f"an array of {value.dtype} with the shape {value.shape}"
-    return f"a value of the type {type(value).__name__}"
