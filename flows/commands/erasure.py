@@ -32,21 +32,22 @@ def forget(
 ) -> None:
     """Erase users from the workspace, keep them out from now on, and search for what is left of them."""
     from flows.erasure.forget import plan_forget, search_for
-    from flows.erasure.plan import occupied
-    from flows.erasure.searching import search_everywhere, write_receipt
+    from flows.erasure.plan import lock_for_erasure
+    from flows.erasure.searching import note_start, search_everywhere, write_receipt
     from mobility_core.erasure.id_list import read_ids
 
     workspace = Workspace.find()
     ids = read_ids(file, workspace.params.input) if file else []
-    with occupied(workspace, remote) as site:
-        search = search_for(site, ids)
-        plan = plan_forget(site, search)
-        if yes:  # the receipt shows the plan
-            plan.carry_out()
-        else:
-            _carry_out(plan, yes)
-        findings = search_everywhere(site, plan, search, file)
-        print(f"\n{write_receipt(site, plan, search, findings)}")
+    with lock_for_erasure(workspace, remote) as locked:
+        search = search_for(locked, ids)
+        print("Looking for the users' rows.", flush=True)
+        plan = plan_forget(locked, search)
+        _confirm(plan, yes)
+        stopped_runs = note_start(locked, plan)
+        plan.carry_out()
+        print("Searching for what is left of the users.", flush=True)
+        findings = search_everywhere(locked, plan, search, file)
+        print(f"\n{write_receipt(locked, plan, search, findings, stopped_runs)}")
     if not findings.is_clean:
         raise typer.Exit(_STILL_FOUND)
     if plan.removes_anything:
@@ -55,14 +56,15 @@ def forget(
 
 def prune(remote: Remote = False, yes: Yes = False) -> None:
     """Delete the records that are older than retention.days, and free unused cache, versions and scores."""
-    from flows.erasure.plan import occupied
+    from flows.erasure.plan import lock_for_erasure
     from flows.erasure.prune import plan_prune
     from flows.registry.versions import open_registry
 
     workspace = Workspace.find()
-    with occupied(workspace, remote) as site, open_registry(workspace) as registry:
-        plan = plan_prune(site, registry, datetime.now(UTC))
-        _carry_out(plan, yes)
+    with lock_for_erasure(workspace, remote) as locked, open_registry(workspace) as registry:
+        plan = plan_prune(locked, registry, datetime.now(UTC))
+        _confirm(plan, yes)
+        plan.carry_out()
     if plan.removes_anything:
         print(f"Done. {_NEXT}" if workspace.params.retention.days else "Done.")
 
@@ -74,16 +76,18 @@ def remove(
     yes: Yes = False,
 ) -> None:
     """Take a snapshot out. The cell table that came with it stays."""
-    from flows.erasure.plan import occupied
+    from flows.erasure.plan import lock_for_erasure
     from flows.erasure.remove import plan_remove
 
-    with occupied(Workspace.find(), remote) as site:
-        _carry_out(plan_remove(site, name, cells), yes)
+    with lock_for_erasure(Workspace.find(), remote) as locked:
+        plan = plan_remove(locked, name, cells)
+        _confirm(plan, yes)
+        plan.carry_out()
     print(f"Removed the snapshot {name}. {_NEXT}")
 
 
-def _carry_out(plan: "Plan", yes: bool) -> None:
-    """With nothing to remove, the steps only finish tidying up."""
+def _confirm(plan: "Plan", yes: bool) -> None:
+    """Show the plan, and ask. With nothing to remove, its steps only finish tidying up."""
     print(f"This removes, for good:\n{plan.table}" if plan.removes_anything else "There is nothing to remove.")
     for note in plan.notes:
         print(note)
@@ -91,4 +95,4 @@ def _carry_out(plan: "Plan", yes: bool) -> None:
         if not sys.stdin.isatty():
             raise SettingsError("Nothing was removed, because there is no terminal to ask on. Add --yes to go ahead.")
         typer.confirm("Go ahead?", abort=True)
-    plan.carry_out()
+    sys.stdout.flush()

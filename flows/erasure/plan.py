@@ -48,7 +48,7 @@ class Plan:
 
 
 @dataclass(frozen=True)
-class Site:
+class LockedWorkspace:
     """A workspace that no other run is using, with the places where DVC keeps its files."""
 
     workspace: Workspace
@@ -64,7 +64,7 @@ class Site:
 
 
 @contextmanager
-def occupied(workspace: Workspace, with_remotes: bool) -> Iterator[Site]:
+def lock_for_erasure(workspace: Workspace, with_remotes: bool) -> Iterator[LockedWorkspace]:
     """Wait for training and for the inbox, and keep both waiting. `mobility score` goes on."""
     with (
         lock_workspace(workspace),
@@ -79,7 +79,7 @@ def occupied(workspace: Workspace, with_remotes: bool) -> Iterator[Site]:
             names = project.remote_names()
             if with_remotes and not names:
                 raise SettingsError("The workspace has no DVC remote. Leave out --remote.")
-            site = Site(
+            locked = LockedWorkspace(
                 workspace=workspace,
                 cache=project.cache(),
                 remotes=[project.remote(name) for name in names] if with_remotes else [],
@@ -87,7 +87,7 @@ def occupied(workspace: Workspace, with_remotes: bool) -> Iterator[Site]:
                 site_cache=project.site_cache,
                 scratch=scratch,
             )
-        yield site
+        yield locked
 
 
 def counted(number: int, noun: str, remark: str = "") -> str:

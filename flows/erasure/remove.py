@@ -6,9 +6,9 @@ from functools import partial
 from pathlib import Path
 
 from flows.erasure import places
-from flows.erasure.cached import CacheRule, Pending, cache_steps
+from flows.erasure.cached import CacheRule, PlannedChanges, cache_steps
 from flows.erasure.dvc_records import PRIVATE_OUTPUTS
-from flows.erasure.plan import Plan, Site, Step, counted, megabytes
+from flows.erasure.plan import LockedWorkspace, Plan, Step, counted, megabytes
 from flows.workspace import snapshots
 from flows.workspace.paths import Workspace
 from mobility_core.errors import DataError, SettingsError
@@ -20,9 +20,9 @@ from mobility_core.records.snapshots import Snapshot, parse_records, period_of
 from mobility_core.records.store import EventStore
 
 
-def plan_remove(site: Site, name: str, with_cells: bool) -> Plan:
+def plan_remove(locked: LockedWorkspace, name: str, with_cells: bool) -> Plan:
     """The folder goes last, so that the name is known until all else is done."""
-    workspace = site.workspace
+    workspace = locked.workspace
     folder = _folder_of(workspace, name)
     keeps_cells = (folder / "cells").is_dir() and not with_cells
     if keeps_cells and not (folder / "events").exists():
@@ -34,7 +34,7 @@ def plan_remove(site: Site, name: str, with_cells: bool) -> Plan:
     stored = store.files_of(name)
     left = [file for file in store.files if file not in stored]
     is_in_training = bool(stored) or not store.is_filled
-    pending = Pending(
+    planned = PlannedChanges(
         files={path.relative_to(workspace.raw).as_posix() for path in files},
         folders=PRIVATE_OUTPUTS if is_in_training else (),
     )
@@ -44,16 +44,16 @@ def plan_remove(site: Site, name: str, with_cells: bool) -> Plan:
         remove(workspace.raw / f"{name}.dvc")
 
     size = megabytes(sum(path.stat().st_size for path in files))
-    heir = _name_for_cells(workspace, folder)
+    cells_snapshot = _name_for_cells(workspace, folder)
     steps = [
-        *([places.derived_step(site), places.working_files_step(site)] if is_in_training else []),
-        places.store_step(site, rows_by_hour(stored).total(), lambda: left),
-        *([Step("data/raw", "", partial(_keep_cells, site, folder, heir))] if keeps_cells else []),
-        Step(site.name_of(folder), counted(len(files), "file", f" ({size})") or "its folder", unlist),
-        *cache_steps(site, CacheRule(), pending),
-        Step(site.name_of(folder), "", partial(snapshots.delete_snapshot, workspace, name)),
+        *([places.derived_step(locked), places.working_files_step(locked)] if is_in_training else []),
+        places.store_step(locked, rows_by_hour(stored).total(), lambda: left),
+        *([Step("data/raw", "", partial(_keep_cells, locked, folder, cells_snapshot))] if keeps_cells else []),
+        Step(locked.name_of(folder), counted(len(files), "file", f" ({size})") or "its folder", unlist),
+        *cache_steps(locked, CacheRule(), planned),
+        Step(locked.name_of(folder), "", partial(snapshots.delete_snapshot, workspace, name)),
     ]
-    return Plan(steps, notes=[f"Its cell table stays, as the snapshot {heir}."] if keeps_cells else [])
+    return Plan(steps, notes=[f"Its cell table stays, as the snapshot {cells_snapshot}."] if keeps_cells else [])
 
 
 def _folder_of(workspace: Workspace, name: str) -> Path:
@@ -71,32 +71,36 @@ def _name_for_cells(workspace: Workspace, folder: Path) -> str:
     """One that is free, or that an interrupted run has given to this very table."""
     name = f"{folder.name}-cells"
     number = 1
-    while snapshots.is_taken(workspace, name) and not _is_heir(workspace.raw / name, folder):
+    while snapshots.is_taken(workspace, name) and not _is_copy_of_cells(workspace.raw / name, folder):
         number += 1
         name = f"{folder.name}-cells-{number}"
     return name
 
 
-def _is_heir(heir: Path, folder: Path) -> bool:
-    has_same_place = snapshots.number_of(heir) == snapshots.number_of(folder)
-    return has_same_place and not (heir / "events").exists() and digest(heir / "cells") == digest(folder / "cells")
+def _is_copy_of_cells(cells_snapshot: Path, folder: Path) -> bool:
+    has_same_place = snapshots.number_of(cells_snapshot) == snapshots.number_of(folder)
+    return (
+        has_same_place
+        and not (cells_snapshot / "events").exists()
+        and digest(cells_snapshot / "cells") == digest(folder / "cells")
+    )
 
 
-def _keep_cells(site: Site, folder: Path, name: str) -> None:
+def _keep_cells(locked: LockedWorkspace, folder: Path, name: str) -> None:
     """They keep their place in the order of the snapshots, and the period for which they came."""
-    with atomic_write(site.workspace.raw / name) as draft:
+    with atomic_write(locked.workspace.raw / name) as draft:
         shutil.copytree(folder / "cells", draft / "cells", copy_function=shutil.copyfile)
         shutil.copyfile(folder / snapshots.DESCRIPTION_FILE, draft / snapshots.DESCRIPTION_FILE)
-        snapshots.note_period(draft, _period(site, folder))
-    snapshots.version_snapshot(site.workspace, name)
+        snapshots.note_period(draft, _period(locked, folder))
+    snapshots.version_snapshot(locked.workspace, name)
 
 
-def _period(site: Site, folder: Path) -> SecondsSpan | None:
+def _period(locked: LockedWorkspace, folder: Path) -> SecondsSpan | None:
     """None if the events cannot be read."""
-    params = site.workspace.params
-    store = EventStore(site.workspace.records)
+    params = locked.workspace.params
+    store = EventStore(locked.workspace.records)
     snapshot = Snapshot(folder.name, [folder / "events"], [folder / "cells"])
     with suppress(DataError):
         input = store.input if store.is_filled else params.input
-        return period_of(parse_records([snapshot], input, params.clean, site.scratch).files)
+        return period_of(parse_records([snapshot], input, params.clean, locked.scratch).files)
     return None

@@ -6,16 +6,17 @@ from functools import partial
 from pathlib import Path
 
 from flows.erasure import places
-from flows.erasure.plan import Site, Step, counted
+from flows.erasure.plan import LockedWorkspace, Step, counted
 from flows.workspace.paths import Workspace
+from mobility_core.erasure.folders import lies_in
 from mobility_core.erasure.outputs import OutputErasure, read_columns
 from mobility_core.erasure.target import Target
 from mobility_core.files import remove
 
 
-def old_scores_steps(site: Site, target: Target) -> list[Step]:
+def old_scores_steps(locked: LockedWorkspace, target: Target) -> list[Step]:
     """A file goes whole if all its answers are for earlier times, or if it was written before the limit."""
-    workspace = site.workspace
+    workspace = locked.workspace
     old = []
     others = []
     for path in _files(workspace):
@@ -26,14 +27,14 @@ def old_scores_steps(site: Site, target: Target) -> list[Step]:
             elif erasure.rows:
                 others.append(path)
     return [
-        places.tables_step(site, workspace.scores, others, target),
-        Step(site.name_of(workspace.scores), counted(len(old), "whole file"), partial(_delete, workspace, old)),
+        places.tables_step(locked, workspace.scores, others, target),
+        Step(locked.name_of(workspace.scores), counted(len(old), "whole file"), partial(_delete, workspace, old)),
     ]
 
 
-def scores_of_versions_step(site: Site, labels: Collection[str]) -> Step:
+def scores_of_versions_step(locked: LockedWorkspace, labels: Collection[str]) -> Step:
     """The files that only these versions have answered."""
-    workspace = site.workspace
+    workspace = locked.workspace
     files = []
     for path in _files(workspace) if labels else ():
         with suppress(ValueError):
@@ -41,12 +42,14 @@ def scores_of_versions_step(site: Site, labels: Collection[str]) -> Step:
             if models and models <= set(labels):
                 files.append(path)
     loss = counted(len(files), "file", " from versions that go")
-    return Step(site.name_of(workspace.scores), loss, partial(_delete, workspace, files))
+    return Step(locked.name_of(workspace.scores), loss, partial(_delete, workspace, files))
 
 
 def _files(workspace: Workspace) -> list[Path]:
     simulated = {workspace.scores / f"{name}.csv" for name in workspace.params.simulate}
-    return [path for path in places.tables_in(workspace.scores) if path not in simulated]
+    return [
+        path for path in places.tables_in(workspace.scores) if path not in simulated and lies_in(path, workspace.data)
+    ]
 
 
 def _delete(workspace: Workspace, files: Sequence[Path]) -> None:
@@ -55,5 +58,5 @@ def _delete(workspace: Workspace, files: Sequence[Path]) -> None:
         remove(path)
     for folder in [*workspace.scores.glob("inbox/[!.]*/"), *workspace.scores.glob("replaced/[!.]*/")]:
         has_delivery = folder.parent.name == "inbox" and (workspace.inbox / folder.name).exists()
-        if not has_delivery and not places.tables_in(folder):
+        if not has_delivery and not places.tables_in(folder) and lies_in(folder, workspace.data):
             remove(folder)

@@ -6,10 +6,11 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 
-from flows.erasure.plan import Plan, Site, counted
+from flows.erasure.places import linked_folders
+from flows.erasure.plan import LockedWorkspace, Plan, counted
 from flows.orchestration.dvc_internals import DvcStorage
 from mobility_core.erasure.search import Search, UnsearchableError
-from mobility_core.files import write_text
+from mobility_core.files import remove, write_text
 
 _LISTED_FILES = 20
 _NEVER_REACHED = (
@@ -40,19 +41,19 @@ class Findings:
         self.searched += path.is_file()
 
 
-def search_everywhere(site: Site, plan: Plan, search: Search, list_file: Path | None) -> Findings:
+def search_everywhere(locked: LockedWorkspace, plan: Plan, search: Search, list_file: Path | None) -> Findings:
     """Only the reader can tell a short id from another number, so a file that it refuses cannot be cleared of one."""
     findings = Findings()
     if plan.unreadable and not search.needs_no_reader:
         findings.unsearchable.append(counted(len(plan.unreadable), "file", " that the reader refuses, as said above"))
-    folders = [site.workspace.root, site.site_cache, *(each.folder for each in (site.cache, *site.remotes))]
-    entered: set[Path] = {site.scratch.resolve()}
+    folders = [locked.workspace.root, locked.site_cache, *(each.folder for each in (locked.cache, *locked.remotes))]
+    entered: set[Path] = {locked.scratch.resolve()}
     for path in (path for folder in folders if folder for path in _paths_in(folder, entered)):
         if not (list_file and path.resolve() == list_file.resolve()):
-            findings.look_at(path, site.name_of(path), search)
-    for remote in site.remotes:
+            findings.look_at(path, locked.name_of(path), search)
+    for remote in locked.remotes:
         if not remote.folder:
-            _search_remote(site, remote, search, findings)
+            _search_remote(locked, remote, search, findings)
     return findings
 
 
@@ -64,22 +65,44 @@ def files_with_users(folder: Path, search: Search) -> Iterator[Path]:
             yield path
 
 
-def write_receipt(site: Site, plan: Plan, search: Search, findings: Findings) -> str:
+def note_start(locked: LockedWorkspace, plan: Plan) -> list[str]:
+    """Keep the plan until a receipt has it. Returns what earlier runs, which were stopped, have noted."""
+    file = _unfinished_file(locked)
+    earlier = file.read_text(encoding="utf-8").split("\n\n") if file.is_file() else []
+    if plan.removes_anything:
+        own = f"Begun by a run of {datetime.now(UTC):%Y-%m-%d %H:%M:%S} UTC, which was stopped:\n{plan.table}"
+        write_text(file, "\n\n".join([*earlier, own]))
+    return earlier
+
+
+def _unfinished_file(locked: LockedWorkspace) -> Path:
+    return locked.workspace.state / "unfinished-forget.txt"
+
+
+def write_receipt(
+    locked: LockedWorkspace, plan: Plan, search: Search, findings: Findings, stopped_runs: list[str]
+) -> str:
     """Keep it in a file, and return it with that file's name."""
     now = datetime.now(UTC)
-    remotes = [f"the DVC remote {name}: run this command again with --remote" for name in site.other_remotes]
+    remotes = [f"the DVC remote {name}: run this command again with --remote" for name in locked.other_remotes]
+    links = [
+        f"{name}, which is a link out of data/: its files are searched, and never changed"
+        for name in linked_folders(locked)
+    ]
     paragraphs = [
         f"Receipt of `mobility forget`, {now:%Y-%m-%d %H:%M:%S} UTC\n"
         f"Users listed: {len(search.ids):,}. Forgotten in all: {len(search.forgotten):,}.",
+        *stopped_runs,
         f"Removed:\n{plan.table}" if plan.removes_anything else "There was nothing left to remove.",
         *plan.notes,
         _search_in_words(search, findings),
-        _listing("Not reached:", [*remotes, *_NEVER_REACHED]),
+        _listing("Not reached:", [*map(search.without_ids, links), *remotes, *_NEVER_REACHED]),
     ]
     text = "\n\n".join(paragraphs)
-    file = site.workspace.state / "receipts" / f"forget-{now:%Y-%m-%d-%H%M%S}.txt"
+    file = locked.workspace.state / "receipts" / f"forget-{now:%Y-%m-%d-%H%M%S}.txt"
     write_text(file, text + "\n")
-    return f"{text}\n\nThis receipt is in {site.name_of(file)}."
+    remove(_unfinished_file(locked))
+    return f"{text}\n\nThis receipt is in {locked.name_of(file)}."
 
 
 def _search_in_words(search: Search, findings: Findings) -> str:
@@ -94,8 +117,9 @@ def _search_in_words(search: Search, findings: Findings) -> str:
     if findings.unsearchable:
         parts.append(_listing("These could not be searched:", findings.unsearchable))
     parts.append(
-        "Such files are your own, are damaged or unreadable, or are needed by another workspace. "
-        "Mend or delete them, or forget the users in that workspace too. Then run this command again."
+        "Such files are your own or behind a link, cannot be read, are needed by another workspace, or have the id "
+        "in a place or a spelling that only the search knows. Mend or delete them, or forget the users in that "
+        "workspace too. Take a snapshot out with `mobility remove`, and add it mended. Then run this command again."
     )
     return "\n".join(parts)
 
@@ -105,10 +129,10 @@ def _listing(heading: str, lines: list[str]) -> str:
     return "\n  ".join([heading, *lines[:_LISTED_FILES], *more])
 
 
-def _search_remote(site: Site, remote: DvcStorage, search: Search, findings: Findings) -> None:
+def _search_remote(locked: LockedWorkspace, remote: DvcStorage, search: Search, findings: Findings) -> None:
     """A file that the cache has too was searched there."""
-    cached = site.cache.objects()
-    copy = site.scratch / "remote-file"
+    cached = locked.cache.objects()
+    copy = locked.scratch / "remote-file"
     for hash, path in remote.objects().items():
         if hash not in cached:
             remote.fetch(path, copy)

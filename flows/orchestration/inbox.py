@@ -15,6 +15,7 @@ from flows.workspace.paths import Workspace
 from mobility_core.errors import DataError, MobilityError
 from mobility_core.files import atomic_write, read_json, write_json, write_text
 from mobility_core.hashing import digest
+from mobility_core.records.listing import list_files
 
 Writer = Callable[[Path, Path], Any]  # scores the records at the first path into the file at the second
 
@@ -76,6 +77,19 @@ def cell_tables(workspace: Workspace) -> list[Path]:
 def all_deliveries(workspace: Workspace) -> list[Delivery]:
     """Scored or not, but without those whose names say that they are unfinished."""
     return _deliveries_at(workspace, [path for path in _finished_entries(workspace.inbox) if path.name != _CELLS])
+
+
+def files_passed_over(workspace: Workspace) -> list[Path]:
+    """Those that no delivery reads, such as unfinished ones. Cell tables are not among them."""
+    read = list_files([delivery.path for delivery in all_deliveries(workspace)])
+    known = {path for file in read for path in (file.source, *file.companions) if isinstance(path, Path)}
+    files = sorted(path for path in workspace.inbox.rglob("*") if path.is_file() and path.absolute() not in known)
+    return [path for path in files if not path.is_relative_to(workspace.inbox / _CELLS)]
+
+
+def is_unfinished(workspace: Workspace, path: Path) -> bool:
+    """By its name, or that of a folder above it."""
+    return any(map(_UNFINISHED_NAME.fullmatch, path.relative_to(workspace.inbox).parts))
 
 
 def find_arrivals(workspace: Workspace, settle_seconds: float) -> Arrivals:

@@ -19,7 +19,7 @@ def without_forgotten(workspace: Workspace, arrivals: Sequence[inbox.Delivery]) 
     left = []
     for delivery in arrivals:
         erasure = plan_forgetting(delivery.path, workspace.inbox, workspace.params.input, forgotten)
-        left.append(erase_from_delivery(delivery, erasure))
+        left.append(erase_from_delivery(delivery, erasure.within(workspace.data)))
     return list(filter(None, left))
 
 

@@ -27,12 +27,13 @@ _TABLE_NAMES = {"day": "daily.csv", "month": "monthly.csv"}
 
 
 def snapshot_events(workspace: Workspace) -> ParsedEvents:
-    return _filled_store(workspace).events()
+    return replace(_filled_store(workspace).events(), forgotten=read_forgotten(workspace))
 
 
 def own_events(workspace: Workspace, cells: Sequence[Path], work: Path) -> ParsedEvents:
     """Those of the snapshots and of the deliveries. `cells` are tables of newer antennas."""
     events = _filled_store(workspace).events(Deliveries(workspace.deliveries).files())
+    events = replace(events, forgotten=read_forgotten(workspace))
     if not cells:
         return events
     newer = [Snapshot("input", [], cells)]

@@ -18,12 +18,19 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from mobility_core.arrays import batches
-from mobility_core.erasure.whole_files import WholeFile
+from mobility_core.erasure.whole_files import WholeFile, metadata_of
 from mobility_core.errors import DataError
 from mobility_core.files import scratch_folder
 from mobility_core.records import values
 from mobility_core.records.event_rows import RowParser
-from mobility_core.records.forgotten import DISTINCTIVE_CHARACTERS, Forgotten, without_words
+from mobility_core.records.forgotten import (
+    DISTINCTIVE_CHARACTERS,
+    STAND_IN,
+    Forgotten,
+    keys_of,
+    spellings,
+    without_words,
+)
 from mobility_core.records.forgotten_rows import PARTY_COLUMN, RowEdits, edits_to_forget, names_forgotten
 from mobility_core.records.formats.contents import Rows
 from mobility_core.records.formats.decoding import compression_of
@@ -36,6 +43,7 @@ _BLOCK_BYTES = 2**24
 _OVERLAP_BYTES = 2**12  # of two blocks: more than any id takes
 _IDS_A_PATTERN = 200  # with more, the regular expression would grow too large to be quick
 _MAGIC_BYTES = 512
+_HASH_CHARACTERS = 32  # an id as long as a hash is part of no other word by chance
 _ARROW = b"ARROW1"
 _XZ = b"\xfd7zXZ\x00"
 _TAR = re.compile(rb".{257}ustar", re.DOTALL)
@@ -79,7 +87,10 @@ class Search:
 
     def without_ids(self, name: str) -> str:
         """A path that may be shown."""
-        return self.forgotten.hidden_in(without_words(name, self.ids))
+        name = self.forgotten.hidden_in(without_words(name, self.ids))
+        for each in self._distinctive_ids:
+            name = name.replace(each, STAND_IN)
+        return name
 
     def finds_in(self, path: Path) -> bool:
         try:
@@ -99,6 +110,7 @@ class Search:
                 is_found = any(self._finds_in_member(name, member) for name, member in _members(path, magic))
             else:
                 is_found = self._finds_in_bytes(path, magic)
+        is_found = is_found or self.finds_in_name(metadata_of(path))
         return is_found or (not compression_of(magic) and self._finds_in_records(path))
 
     def _finds_in_member(self, name: str, member: IO[bytes]) -> bool:
@@ -125,8 +137,11 @@ class Search:
             return True
         distinct = values.plain(pa.chunked_array([column]))
         is_text_or_whole = "string" in str(distinct.type) or pa.types.is_integer(distinct.type)
-        if self.ids and is_text_or_whole and not PARTY_COLUMN.fullmatch(name):
-            return _matches(distinct.cast(pa.string()).cast(pa.binary()), self._word_patterns)
+        if self.ids and is_text_or_whole:
+            if _matches(distinct.cast(pa.string()).cast(pa.binary()), self._word_patterns):
+                return True
+            if not PARTY_COLUMN.fullmatch(name):
+                return False
         return bool(names_forgotten(self.forgotten, name, distinct).any())
 
     def _finds_in_bytes(self, path: Path, magic: bytes) -> bool:
@@ -163,24 +178,25 @@ class Search:
 
     @cached_property
     def _keys(self) -> list[int]:
-        return list(values.user_numbers(pa.array(self.ids, pa.string())).tolist())
+        return [key for each in self.ids for key in keys_of(each).tolist()]
+
+    @cached_property
+    def _distinctive_ids(self) -> list[str]:
+        """In their plainest spelling."""
+        return [spellings(each)[0] for each in self.ids if len(each) >= DISTINCTIVE_CHARACTERS]
 
     @cached_property
     def _words(self) -> list[bytes]:
         """The distinctive ids in UTF-8 and in Windows-1252, and all the keys as decimal numbers."""
-        distinctive = [each for each in self.ids if len(each) >= DISTINCTIVE_CHARACTERS]
-        spellings = {each.encode(encoding, "replace") for each in distinctive for encoding in ("utf-8", "cp1252")}
-        return sorted(spellings) + [str(key).encode() for key in self._keys]
+        ids = {each.encode(encoding, "replace") for each in self._distinctive_ids for encoding in ("utf-8", "cp1252")}
+        return sorted(ids) + [str(key).encode() for key in self._keys]
 
     @cached_property
     def _word_patterns(self) -> list[str]:
-        """`123456789` is not in `0.123456789` or `1234567890`, nor is `visitor-3` in `visitor-3-1`."""
-        plain = self._patterns(_literal(word) for word in self._words if not re.search(rb"[-_]", word))
-        joined = self._patterns(_literal(word) for word in self._words if re.search(rb"[-_]", word))
-        return [
-            *(rf"(^|[^0-9A-Za-z.]|[^0-9]\.)({ids})([^0-9A-Za-z]|$)" for ids in plain),
-            *(rf"(^|[^0-9A-Za-z_-])({ids})([^0-9A-Za-z_-]|$)" for ids in joined),
-        ]
+        words_by_context: dict[str, list[str]] = {}
+        for word in self._words:
+            words_by_context.setdefault(_context_of(word), []).append(_literal(word))
+        return [context.format(ids) for context, words in words_by_context.items() for ids in self._patterns(words)]
 
     @cached_property
     def _key_patterns(self) -> list[str]:
@@ -192,6 +208,20 @@ class Search:
         return ["|".join(listed[some]) for some in batches(len(listed), _IDS_A_PATTERN)]
 
 
+def _context_of(word: bytes) -> str:
+    """A pattern with `{}` for the word. It is not found as part of what may be another id, or a fraction.
+
+    `123456789` is in `user00123456789`, but not in `0.123456789` or `1234567890`. `visitor-3` is not in `visitor-3-1`.
+    """
+    if len(word) >= _HASH_CHARACTERS:
+        return "{}"
+    if word.isdigit():
+        return r"(^|[^0-9.]|(^|[^0-9])\.)0*({})([^0-9]|$)"
+    if re.search(rb"[-_]", word):
+        return r"(^|[^0-9A-Za-z_-])({})([^0-9A-Za-z_-]|$)"
+    return r"(^|[^0-9A-Za-z.]|[^0-9]\.)({})([^0-9A-Za-z]|$)"
+
+
 def _literal(word: bytes) -> str:
     return "".join(rf"\x{byte:02x}" for byte in word)
 
@@ -201,12 +231,12 @@ def _matches(binary: pa.Array | pa.ChunkedArray, patterns: Iterable[str]) -> boo
 
 
 def _blocks(path: Path) -> Iterator[bytes]:
-    """They overlap. A letter stands at each cut, so that part of a longer word is not taken for a whole one."""
+    """They overlap. A digit stands at each cut, so that part of a longer word is not taken for a whole one."""
     with path.open("rb") as stream:
         carried = b""
         while block := stream.read(_BLOCK_BYTES):
-            yield carried + block + (b"x" if stream.peek(1) else b"")
-            carried = b"x" + block[-_OVERLAP_BYTES:]
+            yield carried + block + (b"1" if stream.peek(1) else b"")
+            carried = b"1" + block[-_OVERLAP_BYTES:]
 
 
 def _members(path: Path, magic: bytes) -> Iterator[tuple[str, IO[bytes]]]:

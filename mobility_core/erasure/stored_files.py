@@ -17,7 +17,7 @@ from mobility_core.arrays import Bools, Ints
 from mobility_core.erasure.target import Target
 from mobility_core.records import parse_cache, values
 from mobility_core.records.chunks import open_chunk, write_chunk
-from mobility_core.records.forgotten import Forgotten
+from mobility_core.records.forgotten import Forgotten, keys_of
 from mobility_core.records.parsed_files import StoredFile, chunks_of
 from mobility_core.records.times import HOUR, NO_TIME
 
@@ -99,12 +99,14 @@ def count_by_age(file: StoredFile, before: int) -> RowsByAge:
 
 def count_known_users(files: Sequence[StoredFile], ids: Sequence[str]) -> int:
     """How many of these users the files have."""
-    unseen = values.user_numbers(pa.array(ids, pa.string()))
+    keys_by_user = list(map(keys_of, ids))
+    unseen = np.concatenate([np.empty(0, np.int64), *keys_by_user])
     for file in files:
         for path in _chunk_paths(file):
             if path.suffix == ".events":
                 unseen = unseen[~np.isin(unseen, _user_keys(open_chunk(path)))]
-    return len(ids) - len(unseen)
+    unseen_keys = set(unseen.tolist())
+    return sum(not unseen_keys.issuperset(keys.tolist()) for keys in keys_by_user)
 
 
 def _chunk_paths(file: StoredFile) -> list[Path]:

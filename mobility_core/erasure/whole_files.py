@@ -1,5 +1,6 @@
 """A file of records with all its columns, and not only those that the reader uses."""
 
+import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -8,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 
 from mobility_core.records import sources, values
 from mobility_core.records.forgotten_rows import RowEdits
@@ -19,6 +21,9 @@ from mobility_core.records.sources import File
 
 Editor: TypeAlias = Callable[[Sequence[str], Columns, Rows], RowEdits]
 """Says what is to go from some rows, given their header and the columns of each role."""
+
+_HEADER_BYTES = 4096
+_NAMED_GZIP = re.compile(rb"\x1f\x8b\x08[\x08-\x0b\x18-\x1b].{6}(?P<name>[^\0]*)", re.DOTALL)  # RFC 1952
 
 
 class Piece(NamedTuple):
@@ -59,20 +64,29 @@ class WholeFile:
         from_path = sources.path_columns(self.file, self.general_layout)
         return [from_path[name] for name in self.layout.find(header=[]).get("user", ())]
 
+    def text_beside_rows(self) -> str:
+        """Its title lines and its `metadata_of`."""
+        table = self.text_table(self.path) if self.format == "text" else None
+        return f"{table.preamble if table else ''}\n{metadata_of(self.path)}"
+
     def edited_pieces(self, editor: Editor) -> Iterator[EditedPiece]:
         """A file that lacks a needed column is refused, as the reader refuses it."""
         table = sources.open_table(self.file, self.general_layout)
-        if not table.header:
-            return
+        for piece, with_path in self.pieces_with_path_columns():
+            edits = editor(table.header, table.columns, with_path)
+            after = edits.apply(with_path)
+            stored_columns = range(piece.rows.table.num_columns)
+            yield EditedPiece(piece, edits, after._replace(table=after.table.select(stored_columns)))
+
+    def pieces_with_path_columns(self) -> Iterator[tuple[Piece, Rows]]:
+        """Each piece, and its rows with the columns that the file's path gives."""
+        header = sources.open_table(self.file, self.general_layout).header
         from_path = sources.path_columns(self.file, self.general_layout)
-        for piece in self.pieces():
-            stored, malformed = piece.rows
-            with_path = stored
-            for name in table.header[stored.num_columns :]:
-                with_path = with_path.append_column(name, pa.repeat(from_path[name], len(stored)))
-            edits = editor(table.header, table.columns, Rows(with_path, malformed))
-            after = edits.apply(Rows(with_path, malformed))
-            yield EditedPiece(piece, edits, after._replace(table=after.table.select(range(stored.num_columns))))
+        for piece in self.pieces() if header else ():
+            table = piece.rows.table
+            for name in header[table.num_columns :]:
+                table = table.append_column(name, pa.repeat(from_path[name], len(table)))
+            yield piece, piece.rows._replace(table=table)
 
     def pieces(self) -> Iterator[Piece]:
         if self.format == "text":
@@ -101,6 +115,17 @@ class WholeFile:
         for load in contents.chunks(contents.header, rows_a_piece):
             table = load().table
             yield Piece(Rows(pa.table(list(map(values.plain, table.columns)), names=table.column_names), malformed=[]))
+
+
+def metadata_of(path: Path) -> str:
+    """What a Parquet file notes about itself, or the name that a gzip file had when it was packed."""
+    with path.open("rb") as stream:
+        magic = stream.read(_HEADER_BYTES)
+        if magic.startswith(sources.PARQUET):
+            notes = pq.read_schema(stream).metadata or {}
+            return b"\n".join(notes.values()).decode(errors="replace")
+    header = _NAMED_GZIP.match(magic)
+    return header["name"].decode(errors="replace") if header else ""
 
 
 def text_pieces(table: TextTable | None) -> Iterator[Piece]:

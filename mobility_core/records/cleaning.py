@@ -19,6 +19,7 @@ from mobility_core.execution.shards import map_shards, shard_name
 from mobility_core.execution.threads import in_threads, thread_count
 from mobility_core.records.cell_history import CellIndex
 from mobility_core.records.counting import WeeklyCounts, count_shard
+from mobility_core.records.forgotten import Forgotten
 from mobility_core.records.gathering import NO_GROUP, ParsedChunk, ShardIndex, ShardRows, cell_ids, gather
 from mobility_core.records.intervals import ALL_TIME, Interval
 from mobility_core.records.parsed_files import StoredFile, chunks_of
@@ -109,6 +110,10 @@ class CleanShard:
         placed = PlacedRows(**{name: column[keep] for name, column in vars(self.placed).items()})
         placed = replace(placed, row=new_row[placed.row])
         return replace(self, rows=self.rows.take(np.flatnonzero(is_taken)), placed=placed)
+
+    def without(self, forgotten: Forgotten) -> Self:
+        """The store of a clone may have been filled before the list of forgotten users reached it."""
+        return self.where(~forgotten.has_keys(self.rows.user_numbers)[self.placed.user])
 
     def events(self) -> pa.Table:
         """`user, user_id, time` (UTC), `lat, lon, is_fix, group`, sorted by user, time and position."""

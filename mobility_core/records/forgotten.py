@@ -3,11 +3,11 @@
 import hashlib
 import re
 import secrets
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import compress
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
@@ -25,9 +25,21 @@ STAND_IN = "forgotten"
 
 _SALT_BYTES = 16
 _HASH_BYTES = 16
-_LINE = re.compile(rf"(?P<salt>[0-9a-f]{{{2 * _SALT_BYTES}}}) (?P<hash>[0-9a-f]{{{2 * _HASH_BYTES}}})")
+_LINE = re.compile(rf"[0-9a-f]{{{2 * _SALT_BYTES}}}( [0-9a-f]{{{2 * _HASH_BYTES}}})+")
+_PHONE_NUMBER = re.compile(rf"(\+|00)?(?P<digits>[1-9][0-9]{{{DISTINCTIVE_CHARACTERS - 1},14}})")  # E.164: 15 at most
 # An id may have punctuation of its own, so a text is cut into words in several ways, from coarse to fine.
-_WORD_BREAKS = (r"""[\s,;|"'=:/\\()<>\[\]{}]+""", r"[^0-9A-Za-z_+-]+", r"[^0-9A-Za-z+-]+", r"[^0-9A-Za-z]+")
+_WORD_BREAKS = (
+    r"""[\s,;|"'=:/\\()<>\[\]{}]+""",
+    r"[^0-9A-Za-z_+-]+",
+    r"[^0-9A-Za-z+-]+",
+    r"[^0-9A-Za-z]+",
+    r"[^0-9]+",
+)
+
+
+class _HashedUser(NamedTuple):
+    salt: bytes
+    hashes: tuple[bytes, ...]  # one for each of the id's `spellings`
 
 
 @dataclass(frozen=True)
@@ -37,25 +49,31 @@ class Forgotten:
     Two clones may each have begun a list, so a joined one can have several salts.
     """
 
-    hashes_by_salt: Mapping[bytes, frozenset[bytes]] = field(default_factory=dict)
+    users: frozenset[_HashedUser] = frozenset()
 
     def __len__(self) -> int:
-        return sum(map(len, self.hashes_by_salt.values()))
+        return len(self.users)
 
     @classmethod
     def from_lines(cls, lines: Iterable[str]) -> Self:
         """From those of one or several `to_text`."""
-        hashes: dict[bytes, set[bytes]] = {}
+        users = set()
         for line in filter(None, map(str.strip, lines)):
-            entry = _LINE.fullmatch(line)
-            if not entry:
+            if not _LINE.fullmatch(line):
                 raise DataError("The list of forgotten users is damaged.")
-            hashes.setdefault(bytes.fromhex(entry["salt"]), set()).add(bytes.fromhex(entry["hash"]))
-        return cls({salt: frozenset(each) for salt, each in hashes.items()})
+            salt, *hashes = map(bytes.fromhex, line.split())
+            users.add(_HashedUser(salt, tuple(hashes)))
+        return cls(frozenset(users))
 
     def to_text(self) -> str:
-        lines = [f"{salt.hex()} {each.hex()}\n" for salt, hashes in self.hashes_by_salt.items() for each in hashes]
-        return "".join(sorted(lines))
+        return "".join(" ".join(map(bytes.hex, [salt, *hashes])) + "\n" for salt, hashes in sorted(self.users))
+
+    @cached_property
+    def hashes_by_salt(self) -> dict[bytes, set[bytes]]:
+        hashes: dict[bytes, set[bytes]] = {}
+        for user in self.users:
+            hashes.setdefault(user.salt, set()).update(user.hashes)
+        return hashes
 
     @cached_property
     def version(self) -> str:
@@ -64,13 +82,12 @@ class Forgotten:
 
     def with_ids(self, ids: Sequence[str]) -> Self:
         """The list with these users too. The ids are spelled as the reader gives them."""
-        keys = values.user_numbers(pa.array(ids, pa.string()))
-        new_keys = keys[~self.has_keys(keys)]
-        if not len(new_keys):
-            return self
         salt = min(self.hashes_by_salt, default=None) or secrets.token_bytes(_SALT_BYTES)
-        hashes = self.hashes_by_salt.get(salt, frozenset()).union(_salted(new_keys, salt))
-        return type(self)({**self.hashes_by_salt, salt: hashes})
+        new_users = {_HashedUser(salt, tuple(_salted(keys_of(each), salt))) for each in self.unlisted(ids)}
+        return type(self)(self.users | new_users)
+
+    def unlisted(self, ids: Sequence[str]) -> list[str]:
+        return list(compress(ids, ~self.has_keys(values.user_numbers(pa.array(ids, pa.string())))))
 
     def has_keys(self, keys: Ints) -> Bools:
         if not self:
@@ -125,10 +142,22 @@ class Forgotten:
 NOBODY = Forgotten()
 
 
+def spellings(user_id: str) -> list[str]:
+    """What may be a phone number is the same with `+`, with `00` and with neither. The plainest comes first."""
+    number = _PHONE_NUMBER.fullmatch(user_id)
+    return [prefix + number["digits"] for prefix in ("", "+", "00")] if number else [user_id]
+
+
+def keys_of(user_id: str) -> Ints:
+    """Those under which the store may keep this user."""
+    return values.user_numbers(pa.array(spellings(user_id), pa.string()))
+
+
 def without_words(text: str, ids: Iterable[str]) -> str:
-    """With `STAND_IN` wherever one of these ids is a word of its own."""
+    """With `STAND_IN` wherever one of these ids is a word of its own. A long number may have letters around it."""
     for each in filter(text.__contains__, ids):
-        text = re.sub(rf"(?<![^\W_]){re.escape(each)}(?![^\W_])", STAND_IN, text)
+        same_word = r"\d" if each.isdecimal() and len(each) >= DISTINCTIVE_CHARACTERS else r"[^\W_]"
+        text = re.sub(rf"(?<!{same_word}){re.escape(each)}(?!{same_word})", STAND_IN, text)
     return text
 
 

@@ -7,6 +7,7 @@ from itertools import chain
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from mobility_core.arrays import Bools
 from mobility_core.records import values
@@ -15,12 +16,22 @@ from mobility_core.records.formats.contents import Rows
 from mobility_core.records.layouts import Columns, other_end
 
 PARTY_COLUMN = re.compile(
+    r"(?!(n|max|min|avg|mean|sum|total|count|times|is|has|was)[ _-])"
     r"(.*(?<!per)[ _-])?(user|uid|subscriber|msisdn|imsi|caller|callee|called|calling|counterpart|recipient"
     r"|[ab][ _-]?party|other[ _-]?party|[ab](?=[ _-]?num))([ _-]?(id|num|number|party|a|b|counterpart))?",
     re.IGNORECASE,
 )
-"""The name of a column that holds users, whether or not the reader uses it. `calls_per_user` is none."""
+"""The name of a column that holds users, used by the reader or not. `calls_per_user` and `n_called` are none."""
 
+_SIDE = re.compile(
+    r"(?<![a-z0-9])(caller|callee|called|calling|counterpart|recipient|other|[ab](?![a-z0-9])|[ab](?=party|num))",
+    re.IGNORECASE,
+)
+_PERSONAL_DETAIL = re.compile(
+    r"imsi|imei|msisdn|name|address|cell|nationality|country"
+    r"|(?<![a-z])(id|num|number|lac|tac|ci|cgi|mcc|mnc|lat|latitude|lon|longitude)(?![a-z])",
+    re.IGNORECASE,
+)
 _PLACES = (("cell",), ("lat", "lon"), ("point",))
 _PERSONAL_ROLES = ("user", "cell", "lat", "lon", "point", "group")
 _FIELD_BREAK = re.compile(r"[\t;|,]")
@@ -61,22 +72,59 @@ def edits_to_forget(forgotten: Forgotten, header: Sequence[str], columns: Column
         dropped, blanked = _edits_to_calls(forgotten, table, columns, own_is_forgotten=dropped)
 
     used = set(chain.from_iterable(columns.values()))
-    for position, name in enumerate(table.column_names):
-        if name not in used and (is_named := names_forgotten(forgotten, name, table.column(position))).any():
+    unused = {position: name for position, name in enumerate(table.column_names) if name not in used}
+    for position, name in unused.items():
+        if (is_named := names_forgotten(forgotten, name, table.column(position))).any():
             blanked[position] = is_named
+
+    for position, is_forgotten in list(blanked.items()):
+        name = table.column_names[position]
+        if name in (*columns["user"], *columns.get("other_user", ())) or PARTY_COLUMN.fullmatch(name.strip()):
+            for detail in _details_of(name, unused):
+                blanked[detail] = blanked.get(detail, is_forgotten) | is_forgotten
     return RowEdits(dropped, _malformed_lines_of(forgotten, header, columns, rows.malformed), blanked)
+
+
+def side_of(column: str) -> str | None:
+    """The word in a column's name that says which party to a call it tells of, such as `b` or `callee`."""
+    side = _SIDE.search(column)
+    return side.group().lower() if side else None
 
 
 def names_forgotten(forgotten: Forgotten, name: str, column: pa.ChunkedArray) -> Bools:
     """The values that name a forgotten user, in a column that has no role."""
     column = values.plain(column)
-    can_hold_ids = not (pa.types.is_nested(column.type) or pa.types.is_temporal(column.type))
-    if not can_hold_ids:
+    if pa.types.is_nested(column.type):
+        return _parts_name_forgotten(forgotten, name, column)
+    if pa.types.is_temporal(column.type):
         return np.zeros(len(column), bool)
     if pa.types.is_floating(column.type):  # most are coordinates, which would take long to spell out
         column = values.blank(column, values.numbers(column) % 1 != 0)
     is_named = forgotten.is_mentioned_in(column)
     return is_named | forgotten.has_users([column]) if PARTY_COLUMN.fullmatch(name.strip()) else is_named
+
+
+def _parts_name_forgotten(forgotten: Forgotten, name: str, column: pa.ChunkedArray) -> Bools:
+    """For a column of structs, lists or maps."""
+    is_named = np.zeros(len(column), bool)
+    if pa.types.is_struct(column.type):
+        for member, part in zip(column.type, column.flatten(), strict=True):
+            is_named |= names_forgotten(forgotten, f"{name}_{member.name}", part)
+        return is_named
+    if pa.types.is_map(column.type):
+        column = column.cast(pa.list_(pa.struct([column.type.key_field, column.type.item_field])))
+    lengths = pc.list_value_length(column).fill_null(0).to_numpy()
+    if lengths.any():
+        row_of_item = np.repeat(np.arange(len(column)), lengths)
+        is_named[row_of_item[names_forgotten(forgotten, name, pc.list_flatten(column))]] = True
+    return is_named
+
+
+def _details_of(party_column: str, unused: Mapping[int, str]) -> list[int]:
+    """The positions of the columns that tell more of that party, as `b_imei` does of `b_number`."""
+    side = side_of(party_column)
+    same_side = {position: name for position, name in unused.items() if side and side_of(name) == side}
+    return [position for position, name in same_side.items() if _PERSONAL_DETAIL.search(name)]
 
 
 def _edits_to_calls(

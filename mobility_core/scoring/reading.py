@@ -142,7 +142,6 @@ def _end_of_deliveries(deliveries: Sequence[StoredFile], end_of_all: FeedEnd) ->
 
 
 def _write_shard(work: Path, forgotten: Forgotten, shard: CleanShard) -> None:
-    """The store of a clone may have been filled before the list of forgotten users reached it."""
-    shard = shard.where(~forgotten.has_keys(shard.rows.user_numbers)[shard.placed.user])
+    shard = shard.without(forgotten)
     shard.write_events(work / "events")
     shard.write_rejected(work / "rejected")

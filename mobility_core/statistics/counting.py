@@ -75,12 +75,11 @@ class _ShardTotals(NamedTuple):
 def count(events: ParsedEvents, rules: Rules, breakdown: Breakdown, with_flows: bool, scratch: Path) -> Counts:
     """Flows are counted for the first of the breakdown's periods. Working files go under `scratch`."""
     needed = rules.events_needed(breakdown.dates)
-    cleaner = events.cleaner(needed)
     with scratch_folder("statistics", scratch) as work:
         work.chmod(scratch.stat().st_mode)  # a cluster's workers write there too
         for name in ("visitors", "flows"):
             (work / name).mkdir()
-        shards = list(cleaner.map(partial(_count_shard, events.input, rules, breakdown, with_flows, work)))
+        shards = list(events.map(partial(_count_shard, events.input, rules, breakdown, with_flows, work), needed))
         people = ["visitors", "overnight_visitors"]  # the other devices are among these
         events_by_date = pd.concat([_rows_outside(needed, events), *(shard.events_by_date for shard in shards)])
         return Counts(

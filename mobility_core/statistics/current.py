@@ -57,6 +57,7 @@ def _month_keys(events: ParsedEvents, rules: Rules) -> dict[Dates, str]:
         rules.statistics.model_dump_json(exclude={"people_per_device"}),
         rules.visitors.model_dump_json(include={"max_stay_days", "exclude_groups"}),
         repr([rules.min_count, events.input.zone, events.input.group_codes, events.clean, events.placeholders]),
+        events.forgotten.version,
         fingerprint(f"{__name__}.{current_tables.__name__}"),
     )
     file_keys = placed_file_keys(events.files, events.cells)

@@ -52,7 +52,7 @@ class Places:
     def of_events(cls, events: ParsedEvents, rules: Discretize, scratch: Path) -> Self:
         """Locations that are made as for training, but from all the events."""
         resolution_km = rules.resolution_km
-        counts = pd.concat(events.cleaner(ALL_TIME).map(partial(_count_positions, resolution_km, scratch)))
+        counts = pd.concat(events.map(partial(_count_positions, resolution_km, scratch), ALL_TIME))
         centres = choose_centres(counts, resolution_km, rules.min_users)
         if centres.empty:
             return cls.of_locations(centres.assign(name=""), resolution_km)

@@ -1,6 +1,7 @@
 """`mobility forget`, `prune` and `remove` in real workspaces."""
 
 import gzip
+import os
 import shutil
 from datetime import UTC, datetime
 
@@ -9,21 +10,25 @@ import pyarrow as pa
 import pytest
 
 from flows.erasure.forget import plan_forget, search_for
-from flows.erasure.plan import Plan, occupied
+from flows.erasure.plan import Plan, lock_for_erasure
+from flows.erasure.prune import plan_expired_records
 from flows.erasure.remove import plan_remove
 from flows.erasure.scores import scores_of_versions_step
-from flows.erasure.searching import search_everywhere
+from flows.erasure.searching import Findings, note_start, search_everywhere, write_receipt
 from flows.orchestration import inbox
 from flows.orchestration.inbox_erasure import without_forgotten
 from flows.registry import scoring
 from flows.stages import discretize, validate
-from flows.workspace.forgotten import read_forgotten
+from flows.workspace.forgotten import keep_local_copy, read_forgotten
 from flows.workspace.params import write_values
 from flows.workspace.paths import Workspace
 from flows.workspace.scaffold import create_demo, create_workspace
 from flows.workspace.snapshots import add_snapshot
+from flows.workspace.statistics import own_events, snapshot_events
 from mobility_core.errors import DataError
+from mobility_core.records.cleaning import CleanShard
 from mobility_core.records.deliveries import Deliveries
+from mobility_core.records.forgotten import NOBODY
 from mobility_core.records.intervals import ALL_TIME
 from mobility_core.records.store import EventStore
 from mobility_core.records.values import user_numbers
@@ -153,11 +158,11 @@ def small(small_original, tmp_path, monkeypatch):
 
 
 def forget_in_process(root, steps=slice(None)):
-    with occupied(Workspace(root), with_remotes=False) as site:
-        search = search_for(site, [(root.parent / "ids.txt").read_text()])
-        plan = plan_forget(site, search)
+    with lock_for_erasure(Workspace(root), with_remotes=False) as locked:
+        search = search_for(locked, [(root.parent / "ids.txt").read_text()])
+        plan = plan_forget(locked, search)
         Plan(plan.steps[steps]).carry_out()
-        return search_everywhere(site, plan, search, list_file=None)
+        return search_everywhere(locked, plan, search, list_file=None)
 
 
 def raw_rows(folder):
@@ -221,6 +226,64 @@ def test_a_file_that_the_reader_refuses_may_hide_a_short_id_so_the_search_fails(
     with pytest.raises(DataError, match="Nothing was added"):
         add_snapshot(Workspace(small), [small / "data/inbox/odd.csv"], [], "odd")
     assert not (small / "data/raw/odd").exists()
+
+
+def plan_expiry_of(root, limit):
+    with lock_for_erasure(Workspace(root), with_remotes=False) as locked:
+        return plan_expired_records(locked, limit)
+
+
+def test_no_erasure_follows_a_link_to_the_users_own_exports(small, tmp_path):
+    exports = tmp_path / "exports"
+    exports.mkdir()
+    walks(12).assign(timestamp="2001-01-01 10:00").to_csv(exports / "a.csv", index=False)
+    before = (exports / "a.csv").read_bytes()
+    for link in (inbox.inbox_folder(Workspace(small)) / "feed", small / "data/raw/archive", small / "data/scores"):
+        link.symlink_to(exports)
+
+    plan = plan_expiry_of(small, datetime(2002, 1, 1, tzinfo=UTC))
+    assert not plan.removes_anything
+    assert sum("is a link out of data/" in note for note in plan.notes) == 3
+    assert not forget_in_process(small).is_clean
+    without_forgotten(Workspace(small), inbox.all_deliveries(Workspace(small)))
+    assert (exports / "a.csv").read_bytes() == before
+
+
+def test_old_files_that_the_inbox_does_not_read_expire_too(small):
+    folder = inbox.inbox_folder(Workspace(small))
+    (folder / "spark/_temporary").mkdir(parents=True)
+    for name in ("old.csv.part", "_old.csv", "spark/a.csv", "spark/_temporary/b.csv", "cells/a.csv"):
+        walks(1).assign(timestamp="2001-01-01 10:00").to_csv(folder / name, index=False)
+    (folder / "_notes.txt").write_text("Ask the network team.")
+    for path in folder.rglob("*"):
+        os.utime(path, (0, 0))
+    (folder / "new.csv.part").write_text("user_id")
+
+    plan = plan_expiry_of(small, datetime(2002, 1, 1, tzinfo=UTC))
+    [step] = [step for step in plan.steps if step.loss]
+    step.take()
+    left = {path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file()}
+    assert left == {"cells/a.csv", "_notes.txt", "new.csv.part"}
+    assert plan.notes[-1].endswith("cannot be read: 1.")
+
+
+def test_a_receipt_has_what_a_stopped_run_began(small):
+    with lock_for_erasure(Workspace(small), with_remotes=False) as locked:
+        search = search_for(locked, [(small.parent / "ids.txt").read_text()])
+        note_start(locked, plan_forget(locked, search))
+        receipt = write_receipt(locked, Plan(), search, Findings(), stopped_runs=note_start(locked, Plan()))
+        assert "8 rows in 1 file" in receipt.partition("which was stopped")[2]
+        assert not note_start(locked, Plan())
+
+
+def test_statistics_pass_over_users_who_are_listed_and_not_yet_erased(small):
+    workspace = Workspace(small)
+    validate.run(workspace)
+    gone = (small.parent / "ids.txt").read_text()
+    keep_local_copy(workspace, NOBODY.with_ids([gone]))
+    for events in (snapshot_events(workspace), own_events(workspace, [], small)):
+        counted = pa.concat_tables(events.map(CleanShard.events, ALL_TIME))
+        assert set(counted["user_id"].to_pylist()) == set(walks(12)["user_id"]) - {gone}
 
 
 def test_a_simulated_snapshot_is_made_again_without_the_user(tmp_path, monkeypatch):
@@ -296,8 +359,8 @@ def test_a_cell_table_that_came_with_older_events_still_holds_only_for_their_tim
     assert before["lat"].tolist() == [45.0, 45.1, 45.0]
 
     monkeypatch.chdir(root)
-    with occupied(Workspace(root), with_remotes=False) as site:
-        plan_remove(site, "old", with_cells=False).carry_out()
+    with lock_for_erasure(Workspace(root), with_remotes=False) as locked:
+        plan_remove(locked, "old", with_cells=False).carry_out()
     validate.run(Workspace(root))
     pd.testing.assert_frame_equal(EventStore(root / "data/records").cell_table, before)
 
@@ -306,6 +369,6 @@ def test_prune_frees_the_scores_of_the_versions_that_go(small):
     for name, models in {"old": ["m/1 (gmm)", None], "both": ["m/1 (gmm)", "m/2 (gmm)"]}.items():
         (small / "data/scores/inbox" / name).mkdir(parents=True)
         pd.DataFrame({"user_id": "a", "model": models}).to_csv(small / "data/scores/inbox" / name / "predictions.csv")
-    with occupied(Workspace(small), with_remotes=False) as site:
-        scores_of_versions_step(site, {"m/1 (gmm)"}).take()
+    with lock_for_erasure(Workspace(small), with_remotes=False) as locked:
+        scores_of_versions_step(locked, {"m/1 (gmm)"}).take()
     assert [path.name for path in small.glob("data/scores/inbox/*")] == ["both"]

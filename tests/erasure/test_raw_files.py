@@ -4,6 +4,7 @@ import bz2
 import gzip
 import json
 import zipfile
+from contextlib import nullcontext
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -17,8 +18,10 @@ import shapely
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from mobility_core.erasure.other_ids import refuse_other_ids
 from mobility_core.erasure.raw_files import plan_expiry, plan_forgetting
 from mobility_core.erasure.search import Search
+from mobility_core.errors import DataError
 from mobility_core.records.forgotten import NOBODY
 from mobility_core.records.reader import read_records
 from mobility_core.records.settings import Clean, Input
@@ -133,9 +136,9 @@ def forget(folder, input, ids):
     return erasure
 
 
-def expire(folder, input, scratch):
-    records = parse_records([Snapshot("s", [folder])], input, CLEAN, scratch)
-    plan_expiry(records, "s", folder, LIMIT.value // 1000, CLEAN).apply()
+def expire(folder, input, scratch, clean=CLEAN):
+    records = parse_records([Snapshot("s", [folder])], input, clean, scratch)
+    plan_expiry(records, "s", folder, LIMIT.value // 1000, clean).apply()
 
 
 def files_with(folder, input, ids):
@@ -199,7 +202,7 @@ def test_rejected_rows_go_too_and_those_of_others_stay(folder):
 
 
 def test_an_id_goes_from_other_columns_but_a_short_one_only_from_columns_of_users(folder):
-    header = "user_id,timestamp,lat,lon,msisdn_counterpart,duration,note\n"
+    header = "user_id,timestamp,lat,lon,msisdn_counterpart,n_called,note\n"
     (folder / "a.csv").write_text(f"{header}a,2024-05-13 10:00,7,7,7,7,x\nb,2024-05-13 10:00,7,7,8,7,rang {GONE}!\n")
     forget(folder, Input(), ["7", GONE])
     assert (folder / "a.csv").read_text() == f"{header}a,2024-05-13 10:00,7,7,,7,x\nb,2024-05-13 10:00,7,7,8,7,\n"
@@ -238,13 +241,101 @@ def test_a_file_that_the_reader_refuses_stays_and_is_found(folder):
     assert files_with(folder, Input(), [GONE])
 
 
-def test_expiry_reads_dates_in_the_order_of_the_whole_file_and_takes_undated_rows_along(folder, tmp_path):
-    rows = ["a,13/05/2024 10:00,45,11", "a,never,45,11", "a,05/06/2024 10:00,45,11"]
-    (folder / "a.csv").write_text("\n".join(["user_id,timestamp,lat,lon", *rows]))
-    (folder / "b.csv").write_text("\n".join(["user_id,timestamp,lat,lon", *rows[1:]]))
-    expire(folder, Input(timezone="UTC"), tmp_path)
-    assert (folder / "a.csv").read_text().splitlines()[1:] == rows[2:]
-    assert (folder / "b.csv").read_text().splitlines()[1:] == rows[1:]
+@pytest.mark.parametrize(
+    ("old", "recent", "undated", "undated_left"),
+    [(4, 4, 1, 1), (4, 0, 1, 0), (8, 1, 1, 0), (0, 1, 4, 4), (1, 0, 9, None), (1, 1, 9, None)],
+)
+def test_undated_rows_stay_while_they_can_and_too_many_stop_expiry(
+    folder, tmp_path, old, recent, undated, undated_left
+):
+    """The order of day and month shows only in the old rows."""
+    times = (
+        ["13/05/2024 10:00"] * old + ["05/06/2024 10:00" if old else "2024-06-05 10:00"] * recent + ["never"] * undated
+    )
+    pd.DataFrame({"user_id": "a", "timestamp": times, "lat": 45, "lon": 11}).to_csv(folder / "a.csv", index=False)
+    if undated_left is None:
+        with pytest.raises(DataError, match="Nothing was removed"):
+            expire(folder, Input(timezone="UTC"), tmp_path, Clean())
+    else:
+        expire(folder, Input(timezone="UTC"), tmp_path, Clean())
+        left = [time for path in folder.iterdir() for time in pd.read_csv(path)["timestamp"]]
+        assert left == times[old : old + recent + undated_left]
+
+
+def test_a_folder_goes_only_if_nothing_else_is_in_it(folder):
+    others = {"kept/_late.csv", "kept/contract.pdf"}
+    for name in ("kept/a.csv", "spark/a.csv", "spark/_SUCCESS", "spark/.a.csv.crc", *others):
+        (folder / name).parent.mkdir(exist_ok=True)
+        ROWS[:1].to_csv(folder / name, index=False)
+    forget(folder, Input(), [GONE])
+    assert {path.relative_to(folder).as_posix() for path in folder.rglob("*")} == {"kept", *others}
+
+
+def test_what_may_be_a_phone_number_goes_in_all_its_spellings(folder):
+    users = [GONE, f"+{GONE}", f"00{GONE}", "other"]
+    ROWS[:4].assign(user_id=users, callee=f"00{GONE}").to_csv(folder / f"user{GONE}.csv", index=False)
+    [file] = forget(folder, Input(), [f"+{GONE}"]).files
+    assert (file.rows, file.emptied) == (3, 1)
+    assert GONE not in (folder / "userforgotten.csv").read_text()
+
+
+def write_parquet_with(folder, metadata=None, **columns):
+    table = pa.Table.from_pandas(ROWS[1:3])
+    for name, column in columns.items():
+        table = table.append_column(name, column)
+    pq.write_table(table.replace_schema_metadata(metadata), folder / "a.parquet")
+
+
+def write_renamed_gzip(folder):
+    with (folder / "a.csv.gz").open("wb") as raw, gzip.GzipFile(f"{GONE}.csv", "wb", fileobj=raw) as file:
+        file.write(ROWS[1:3].to_csv(index=False).encode())
+
+
+BESIDE_THE_USER_COLUMN = {
+    "title": lambda folder: (folder / "a.csv").write_text(f"Calls to {GONE}\n" + ROWS[1:3].to_csv(index=False)),
+    "gzip header": write_renamed_gzip,
+    "metadata": lambda folder: write_parquet_with(folder, metadata={"query": f"callee={GONE}"}),
+    "struct": lambda folder: write_parquet_with(folder, peer=pa.array([None, {"number": GONE}])),
+    "list": lambda folder: write_parquet_with(folder, peers=pa.array([None, ["a", GONE]])),
+    "map": lambda folder: write_parquet_with(
+        folder, tags=pa.array([[], [("to", GONE)]], pa.map_(pa.utf8(), pa.utf8()))
+    ),
+}
+
+
+@pytest.mark.parametrize("place", BESIDE_THE_USER_COLUMN)
+def test_an_id_goes_from_a_file_that_has_only_rows_of_others(folder, place):
+    BESIDE_THE_USER_COLUMN[place](folder)
+    assert files_with(folder, Input(), [GONE])
+    [file] = forget(folder, Input(), [GONE]).files
+    assert not files_with(folder, Input(), [GONE])
+    assert sum(len(piece.rows.table) for piece in file.whole.pieces()) == 2
+
+
+@pytest.mark.parametrize("roles", [{"user": "a"}, {"user": "a", "other_user": "b_num", "other_cell": "b_cell"}])
+def test_a_forgotten_party_loses_the_columns_that_are_named_after_it(folder, roles):
+    header = "a,b_num,timestamp,cell_id,b_cell,a_imei,b_imei,b_name,b_charge\n"
+    (folder / "a.csv").write_text(f"{header}8,7,2024-05-13 10:00,C1,C2,88,77,Ann,5\n")
+    forget(folder, Input(columns=roles), ["7"])
+    assert (folder / "a.csv").read_text() == f"{header}8,,2024-05-13 10:00,C1,,88,,,5\n"
+
+
+@pytest.mark.parametrize(
+    ("column", "rows", "also_listed", "is_refused"),
+    [
+        ("imsi", 3, [], True),
+        ("sim", 9, [], True),
+        ("sim", 3, [], False),
+        ("callee", 9, [], False),
+        ("imsi", 9, [GONE], False),
+    ],
+)
+def test_a_list_of_another_kind_of_id_is_refused(folder, column, rows, also_listed, is_refused):
+    sims = [f"26201000000000{number}" for number in range(3)]
+    ROWS.assign(**{column: sims * 3})[:rows].to_csv(folder / "a.csv", index=False)
+    listed = NOBODY.with_ids([sims[0], *also_listed])
+    with pytest.raises(DataError, match=f"column '{column}'") if is_refused else nullcontext():
+        refuse_other_ids(folder, Input(), listed)
 
 
 @settings(max_examples=25, deadline=None, derandomize=True)

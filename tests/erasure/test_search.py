@@ -64,6 +64,8 @@ def write_unused_value(path, user):
 
 HIDING_PLACES = {
     "text": lambda path, user: path.write_text(f"Could not read calls_{user}.csv."),
+    "after letters": lambda path, user: path.write_text(f"user{user}x"),
+    "after zeros": lambda path, user: path.write_text(f"a,0{user}"),
     "utf-16": lambda path, user: path.write_text(f"a {user}", encoding="utf-16"),
     "xz": lambda path, user: path.write_bytes(lzma.compress(user.encode())),
     "nested archive": write_nested_archive,
