@@ -40,9 +40,8 @@ def plan_prune(locked: LockedWorkspace, registry: Registry, now: datetime) -> Pl
         note = "No record goes, because retention.days is not set in params.yaml."
         records = Plan(cache_steps(locked, CacheRule(), PlannedChanges()), notes=[note])
     else:
-        records = plan_expired_records(
-            locked, limit=(now - timedelta(days=days)).replace(minute=0, second=0, microsecond=0)
-        )
+        limit = (now - timedelta(days=days)).replace(minute=0, second=0, microsecond=0)
+        records = plan_expired_records(locked, limit)
 
     versions = unneeded_versions(registry)
     size = sum(each.size or 0 for each in versions)

@@ -77,13 +77,9 @@ def _name_for_cells(workspace: Workspace, folder: Path) -> str:
     return name
 
 
-def _is_copy_of_cells(cells_snapshot: Path, folder: Path) -> bool:
-    has_same_place = snapshots.number_of(cells_snapshot) == snapshots.number_of(folder)
-    return (
-        has_same_place
-        and not (cells_snapshot / "events").exists()
-        and digest(cells_snapshot / "cells") == digest(folder / "cells")
-    )
+def _is_copy_of_cells(copy: Path, folder: Path) -> bool:
+    has_same_place = snapshots.number_of(copy) == snapshots.number_of(folder)
+    return has_same_place and not (copy / "events").exists() and digest(copy / "cells") == digest(folder / "cells")
 
 
 def _keep_cells(locked: LockedWorkspace, folder: Path, name: str) -> None:
