@@ -51,7 +51,8 @@ def _without_strays(events_by_date: "pd.Series[int]", min_count: int) -> "pd.Ser
     full_dates = dates[events_by_date.to_numpy() >= min_count]
     if not len(full_dates):
         return events_by_date
-    return events_by_date[(dates >= full_dates[0] - _STRAY_DAYS) & (dates <= full_dates[-1] + _STRAY_DAYS)]
+    is_near: Bools = (dates >= full_dates[0] - _STRAY_DAYS) & (dates <= full_dates[-1] + _STRAY_DAYS)
+    return events_by_date[is_near]
 
 
 def _stretches(dates: Ints, longest_step: int) -> list[Dates]:
