@@ -31,7 +31,8 @@ def main(events_file: str, cells_file: str, folder: str, out: str) -> None:
     locations = pd.DataFrame({"lat": domain["lat"], "lon": domain["lon"]})
     events, cells, ids = read(events_file, cells_file)
     km, nearest = KDTree(on_sphere(locations)).query(on_sphere(cells))
-    events["location"] = np.where(km <= 2, nearest, -1)[events["cell"]]
+    settings = json.loads(Path(folder).with_name("bundle.json").read_text())["settings"]
+    events["location"] = np.where(km <= settings["discretize"]["resolution_km"], nearest, -1)[events["cell"]]
     events = events[(events["location"] >= 0) & (events.groupby("user")["location"].transform("last") >= 0)]
     steps = majority(events, "user")
 

@@ -94,14 +94,23 @@ def _insert(own: CommentedMap, new: CommentedMap, key: str) -> None:
 
     # ruamel keeps the blank lines and comments below a key with the comment on its line. They belong below the new key.
     below = ""
-    if preceding and (earlier_comment := _comment(own, preceding[-1])):
+    if preceding and (earlier_comment := _comment(*_last_line(own, preceding[-1]))):
         on_line, _, below = earlier_comment.value.partition("\n")
-        earlier_comment.value = f"{on_line}\n"
-    comment = _comment(new, key) or CommentToken("\n", CommentMark(0))
+        blank_line = "\n" if below.startswith("\n") and isinstance(new[key], Mapping) else ""  # sets blocks apart
+        earlier_comment.value = f"{on_line}\n{blank_line}"
+    block, last_key = _last_line(own, key)
+    comment = _comment(*_last_line(new, key)) or CommentToken("\n", CommentMark(0))
     on_line, _, _ = comment.value.partition("\n")
     if on_line or below:
-        slots = own.ca.items.setdefault(key, [None, None, None, None])
+        slots = block.ca.items.setdefault(last_key, [None, None, None, None])
         slots[_AFTER_VALUE] = CommentToken(f"{on_line}\n{below}", CommentMark(comment.column))
+
+
+def _last_line(mapping: CommentedMap, key: str) -> tuple[CommentedMap, str]:
+    """The key, with its mapping, on which a key's value ends."""
+    value = mapping[key]
+    is_block = isinstance(value, CommentedMap) and value and not value.fa.flow_style()
+    return _last_line(value, list(value)[-1]) if is_block else (mapping, key)
 
 
 def _comment(mapping: CommentedMap, key: str) -> CommentToken | None:
