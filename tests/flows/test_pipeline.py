@@ -93,7 +93,7 @@ def test_bad_data_stops_the_run_and_the_champion_still_scores(built, workspace):
     events.assign(timestamp="soon").to_csv(workspace / "week 2.csv", index=False)
     run(workspace, "mobility", "add", "week 2.csv", "--name", "week2")
     output = run(workspace, "dvc", "repro", status=255)
-    for part in ("exited with 65", "week 2.csv", "timestamp", "input.time_format"):
+    for part in ("exited with 65", "week2/events/week *.csv", "timestamp", "input.time_format"):
         assert part in output
     assert MARK not in output
     assert leaks(workspace, "reports", "mlflow") == []

@@ -98,6 +98,11 @@ class Service:
     def trigger(self, flow):
         return self.post(f"/deployments/{self.links[flow].rpartition('/')[2]}/create_flow_run")
 
+    def stop_schedule(self, flow):
+        schedules = f"/deployments/{self.links[flow].rpartition('/')[2]}/schedules"
+        for schedule in self.api.get(schedules).json():
+            self.api.patch(f"{schedules}/{schedule['id']}", json={"active": False}).raise_for_status()
+
     def ended(self, run):
         def final():
             now = self.api.get(f"/flow_runs/{run['id']}").json()

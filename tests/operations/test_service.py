@@ -117,6 +117,7 @@ def test_the_registry_works_through_a_teams_server(service, workspace):
 def test_a_scheduled_run_scores_each_whole_file_once(service):
     first = service.ended(until(lambda: service.runs("score"))[0])
     assert first["auto_scheduled"]
+    service.stop_schedule("score")  # its runs would slow the later tests, and one might be starting at the kill
     assert first["state"]["message"].startswith("2 scored, 1 failed, 0 still being written.\nNo predictions.csv")
     scores = service.root / "data" / "scores" / "inbox"
     users = set(pd.read_csv(service.inbox / "monday.csv")["user_id"])
