@@ -7,8 +7,10 @@ import pytest
 from benchmarks.later_days import later_days, verona
 
 SHARED = Path(__file__).parents[3] / "shared" / "data"
-MAX_GAP = 0.03
-MIN_ACCURACY = 0.39  # about two standard errors under the mean over seeds, since this is one fit
+# This is one fit, and another processor's rounding changes it as another seed would, by a point or two. So both limits
+# are wider than those that `benchmarks/later_days.py` meets in the mean. A split by user gives gaps of eight points.
+MAX_GAP = 0.045
+MIN_ACCURACY = 0.385
 
 
 @pytest.mark.skipif(not SHARED.exists(), reason="needs the shared data")

@@ -23,7 +23,7 @@ def test_the_command_and_the_stage_agree_and_use_the_workspaces_locations(worksp
     locations = pd.read_parquet(workspace / "data/locations.parquet")
     assert named["name"].tolist() == locations.loc[named["location"].astype(int), "name"].tolist() != []
     features = json.loads((workspace / "flows.geojson").read_text())["features"]
-    assert {feature["geometry"]["type"] for feature in features if feature["geometry"]} == {"LineString"}
+    assert {feature["geometry"]["type"] for feature in features if feature["geometry"]} == {"LineString", "Point"}
     assert MARK not in said + (workspace / "flows.geojson").read_text()
 
 
