@@ -3,7 +3,6 @@
 import json
 import os
 import signal
-import socket
 import subprocess
 import sys
 import time
@@ -16,6 +15,7 @@ import pytest
 from flows.registry.pyfunc import pinned_requirements
 from mobility_core.models.catalog import CATALOG
 from mobility_core.models.own.entries import entry_of
+from tests.ports import free_ports
 from tests.workspaces import environment, run
 
 STORE = {"MLFLOW_TRACKING_URI": "sqlite:///mlflow/store/mlflow.db", "MLFLOW_DISABLE_TELEMETRY": "true"}
@@ -73,8 +73,7 @@ def test_mlflow_models_predict_keeps_007_apart_from_7(built, events, tmp_path):
 @pytest.fixture
 def post(built, tmp_path):
     """Sends a request to `mlflow models serve`."""
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        _, port = free.getsockname()
+    [port] = free_ports(1)
     command = ["mlflow", "models", "serve", *MODEL, "--host", "127.0.0.1", "--port", str(port)]
     log = tmp_path / "server.log"
     direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))

@@ -2,7 +2,6 @@
 
 import os
 import signal
-import socket
 import subprocess
 import sys
 import threading
@@ -17,13 +16,8 @@ from distributed import Client
 import mobility_core as mc
 from mobility_core.execution import cluster
 from mobility_core.execution.shards import map_shards
+from tests.ports import free_ports
 from tests.workspaces import environment
-
-
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
 
 
 @contextmanager
@@ -39,7 +33,8 @@ def dask(folder, *arguments):
 
 @pytest.fixture(scope="module")
 def running(tmp_path_factory):
-    folder, port = tmp_path_factory.mktemp("dask"), free_port()
+    folder = tmp_path_factory.mktemp("dask")
+    [port] = free_ports(1)
     address = f"tcp://127.0.0.1:{port}"
     worker = ["worker", address, "--nthreads", "1", "--no-nanny"]
     with (
@@ -103,7 +98,8 @@ def test_a_worker_of_another_version_is_named(client, monkeypatch):
 
 
 def test_an_unreachable_scheduler_is_named(monkeypatch):
-    monkeypatch.setenv("DASK_SCHEDULER_ADDRESS", f"tcp://127.0.0.1:{free_port()}")
+    [port] = free_ports(1)
+    monkeypatch.setenv("DASK_SCHEDULER_ADDRESS", f"tcp://127.0.0.1:{port}")
     monkeypatch.setattr(cluster, "CONNECT_SECONDS", 0.5)
     with pytest.raises(cluster.ClusterError, match="No Dask scheduler answers"):
         list(map_shards(str, [1]))

@@ -5,44 +5,55 @@ import shutil
 import socket
 import subprocess
 import time
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 
 import pandas as pd
 import pytest
 
 import mobility_core as mc
 from mobility_core.remote import local_inputs
+from tests.ports import free_ports
 from tests.toys import KEEP_ALL, walkers
 from tests.workspaces import run, sets
 
 KEY = "test-key"
 SECRET = "test-secret"
+START_ATTEMPTS = 3
 PORTS = [f"{part}.port{kind}" for part in ("master", "volume", "filer", "s3") for kind in ("", ".grpc")]
 
 
-def free_ports(count):
-    with ExitStack() as stack:
-        sockets = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
-        return [each.getsockname()[1] for each in sockets]
+@pytest.fixture(scope="module")
+def s3_port(tmp_path_factory):
+    """That of a running SeaweedFS. Its four parts start one after another, and now and then one does not come up."""
+    if not shutil.which("weed"):
+        pytest.skip("SeaweedFS is not installed")
+    identity = {"name": "test", "credentials": [{"accessKey": KEY, "secretKey": SECRET}], "actions": ["Admin"]}
+    for _ in range(START_ATTEMPTS):
+        folder = tmp_path_factory.mktemp("s3")
+        (folder / "s3.json").write_text(json.dumps({"identities": [identity]}))
+        ports = dict(zip(PORTS, free_ports(len(PORTS)), strict=True))
+        command = [
+            *("weed", "server", "-s3", "-dir=.", "-s3.config=s3.json", "-ip=127.0.0.1", "-ip.bind=127.0.0.1"),
+            *("-s3.ip.bind=127.0.0.1", "-s3.port.iceberg=0", "-master.telemetry=false", "-master.volumeSizeLimitMB=64"),
+            *(f"-{name}={port}" for name, port in ports.items()),
+        ]
+        log_file = folder / "weed.log"
+        with log_file.open("w") as log, subprocess.Popen(command, cwd=folder, stdout=log, stderr=log) as server:
+            try:
+                if starts_listening(server, ports["s3.port"]):
+                    yield ports["s3.port"]
+                    return
+            finally:
+                server.kill()
+    pytest.fail(f"SeaweedFS did not start:\n{log_file.read_text()[-2000:]}")
 
 
 @pytest.fixture(scope="module")
-def s3(tmp_path_factory):
+def s3(s3_port):
     """The server's file system, with the bucket `cdr`. The environment holds its address and credentials."""
     s3fs = pytest.importorskip("s3fs")
-    if not shutil.which("weed"):
-        pytest.skip("SeaweedFS is not installed")
-    folder = tmp_path_factory.mktemp("s3")
-    identity = {"name": "test", "credentials": [{"accessKey": KEY, "secretKey": SECRET}], "actions": ["Admin"]}
-    (folder / "s3.json").write_text(json.dumps({"identities": [identity]}))
-    ports = dict(zip(PORTS, free_ports(len(PORTS)), strict=True))
-    command = [
-        *("weed", "server", "-s3", "-dir=.", "-s3.config=s3.json", "-ip=127.0.0.1", "-ip.bind=127.0.0.1"),
-        *("-s3.ip.bind=127.0.0.1", "-s3.port.iceberg=0", "-master.telemetry=false", "-master.volumeSizeLimitMB=64"),
-        *(f"-{name}={port}" for name, port in ports.items()),
-    ]
     variables = {
-        "AWS_ENDPOINT_URL": f"http://127.0.0.1:{ports['s3.port']}",
+        "AWS_ENDPOINT_URL": f"http://127.0.0.1:{s3_port}",
         "AWS_ACCESS_KEY_ID": KEY,
         "AWS_SECRET_ACCESS_KEY": SECRET,
         "AWS_DEFAULT_REGION": "us-east-1",
@@ -50,26 +61,21 @@ def s3(tmp_path_factory):
         "NO_PROXY": "127.0.0.1",
         "no_proxy": "127.0.0.1",
     }
-    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    with pytest.MonkeyPatch.context() as patch, subprocess.Popen(command, cwd=folder, **quiet) as server:
-        try:
-            for name, value in variables.items():
-                patch.setenv(name, value)
-            wait_for_port(ports["s3.port"], server)
-            storage = s3fs.S3FileSystem(use_listings_cache=False, skip_instance_cache=True)
-            storage.mkdir("cdr")
-            yield storage
-        finally:
-            server.kill()
+    with pytest.MonkeyPatch.context() as patch:
+        for name, value in variables.items():
+            patch.setenv(name, value)
+        storage = s3fs.S3FileSystem(use_listings_cache=False, skip_instance_cache=True)
+        storage.mkdir("cdr")
+        yield storage
 
 
-def wait_for_port(port, server):
+def starts_listening(server, port):
     deadline = time.monotonic() + 90
     while time.monotonic() < deadline and server.poll() is None:
         with suppress(OSError), socket.create_connection(("127.0.0.1", port)):
-            return
+            return True
         time.sleep(0.2)
-    pytest.fail("SeaweedFS did not start")
+    return False
 
 
 def test_init_and_add_copy_a_partitioned_prefix(s3, tmp_path):
