@@ -15,6 +15,7 @@ from flows.workspace.experiments import experiment_name
 from flows.workspace.tasks import Task, tasks
 from mobility_core.errors import OwnModelError
 from mobility_core.evaluation.result import served_figures
+from mobility_core.evaluation.selection import entries_of
 from mobility_core.evaluation.trained_on import list_training_users
 from mobility_core.evaluation.translation import validate_translation
 from mobility_core.evaluation.validation_accuracy import validate_next_location
@@ -53,7 +54,7 @@ def publish_all(registry: Registry) -> dict[Task, Published]:
 def _log_runs(registry: Registry, task: Task, retraining: str) -> Published:
     models = task.models
     return Published(
-        challenger=choose_challenger(task.summary, {name: saved.entry for name, saved in models.items()}),
+        challenger=choose_challenger(task.summary, entries_of(models)),
         runs={name: log_run(registry.client, task, saved, retraining) for name, saved in models.items()},
     )
 

@@ -14,7 +14,7 @@ from mobility_core.errors import DataError, SettingsError
 from mobility_core.evaluation import next_location, translation
 from mobility_core.evaluation.next_place import MOVE_COUNTS, POPULAR_UNVISITED
 from mobility_core.evaluation.result import Evaluation
-from mobility_core.evaluation.selection import best_baseline, is_baseline
+from mobility_core.evaluation.selection import best_baseline, entries_of, is_baseline
 from mobility_core.models.relocated import RelocatedModel
 from mobility_core.models.store import SavedModel
 from mobility_core.traces.clock import Clock
@@ -99,7 +99,7 @@ def _against_best_baseline(compare: _Compare, models: Models, metric: str) -> Ev
     if len(baselines) <= 1:
         return compare(models, next(iter(baselines), None))
     accuracy = {name: figures[metric] for name, figures in compare(baselines, None).summary.items()}
-    return compare(models, best_baseline(accuracy, {name: saved.entry for name, saved in models.items()}))
+    return compare(models, best_baseline(accuracy, entries_of(models)))
 
 
 def _is_counted_in_training(figure: str) -> bool:

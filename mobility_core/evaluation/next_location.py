@@ -23,9 +23,9 @@ from mobility_core.evaluation.hits import TOP
 from mobility_core.evaluation.next_place import next_place_figures, sum_next_places
 from mobility_core.evaluation.novelty import TrainingWindows, training_windows
 from mobility_core.evaluation.place_counts import PlaceCounts, count_places
-from mobility_core.evaluation.result import Evaluation, merge_served, served_forms
+from mobility_core.evaluation.result import Evaluation, merge_served, served_forms, with_served_forms
 from mobility_core.evaluation.sample import ALL_STEPS_ROWS, NEXT_PLACE_ROWS, RowSample
-from mobility_core.evaluation.selection import best_baseline
+from mobility_core.evaluation.selection import best_baseline, entries_of
 from mobility_core.evaluation.strata import MOVES, Strata
 from mobility_core.evaluation.validation_accuracy import validate_next_location
 from mobility_core.execution.shards import map_shards
@@ -77,8 +77,8 @@ class _Shared(NamedTuple):
 def evaluate(dataset: Dataset, models: Mapping[str, SavedModel], min_count: int) -> Evaluation:
     """A gain is a model's accuracy less that of the baseline that did best on the validation examples."""
     dataset.require_examples()
-    validation_accuracy = validate_next_location(dataset, {**models, **served_forms(models)}).accuracy
-    baseline = best_baseline(validation_accuracy, {name: saved.entry for name, saved in models.items()})
+    validation_accuracy = validate_next_location(dataset, with_served_forms(models)).accuracy
+    baseline = best_baseline(validation_accuracy, entries_of(models))
     return compare(dataset, models, baseline, min_count, validation_accuracy)
 
 
@@ -150,7 +150,7 @@ def _sum_shard(dataset: Dataset, models: Mapping[str, SavedModel], shared: _Shar
     last = np.union1d(window_ends, any_steps)  # so that a row of both kinds is asked once
     after_windows = {}
     all_steps = {}
-    for name, saved in {**models, **served_forms(models)}.items():
+    for name, saved in with_served_forms(models).items():
         scores = measure(saved.model, Queries.of(traces, last), traces.location[last + 1], domain.points)
         after_windows[name] = select(scores, np.searchsorted(last, window_ends))
         main_scores = {metric: scores[metric] for metric in _ALL_STEPS_NAMES}

@@ -27,6 +27,10 @@ def served_forms(models: Mapping[str, SavedModel]) -> dict[str, SavedModel]:
     return {_served_label(name): saved.served for name, saved in models.items() if saved.served != saved}
 
 
+def with_served_forms(models: Mapping[str, SavedModel]) -> dict[str, SavedModel]:
+    return {**models, **served_forms(models)}
+
+
 def merge_served(summary: Summary, names: Iterable[str]) -> Summary:
     """The summary of the named models, each with the main figures of its served form among its own."""
     merged = {}

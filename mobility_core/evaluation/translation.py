@@ -11,8 +11,8 @@ import numpy as np
 from mobility_core.arrays import Bools, Floats, Ints
 from mobility_core.evaluation import strata
 from mobility_core.evaluation.bootstrap import MetricSums, People
-from mobility_core.evaluation.result import Evaluation, merge_served, served_forms
-from mobility_core.evaluation.selection import best_baseline
+from mobility_core.evaluation.result import Evaluation, merge_served, served_forms, with_served_forms
+from mobility_core.evaluation.selection import best_baseline, entries_of
 from mobility_core.evaluation.trained_on import TrainedOn
 from mobility_core.evaluation.validation_accuracy import ShardHits, ValidationAccuracy
 from mobility_core.execution.shards import map_shards
@@ -35,8 +35,8 @@ def evaluate_translation(
 
     The strata describe the target. Intervals come from resampling the sources' parties.
     """
-    validation_accuracy = validate_translation(dataset, links, pair, {**models, **served_forms(models)}).accuracy
-    baseline = best_baseline(validation_accuracy, {name: saved.entry for name, saved in models.items()})
+    validation_accuracy = validate_translation(dataset, links, pair, with_served_forms(models)).accuracy
+    baseline = best_baseline(validation_accuracy, entries_of(models))
     return compare(dataset, links, pair, models, baseline, min_count, validation_accuracy)
 
 

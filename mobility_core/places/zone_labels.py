@@ -11,6 +11,7 @@ from mobility_core.places.gis_json import FEATURE_ID
 from mobility_core.places.zone_parts import clusters
 
 OTHERS = "(others)"
+ALL = "(all)"  # the place or the group of a total
 """The label of all that lies in no zone."""
 ZONE_NAME_OPTION = "--zone-name (in Python, zone_name=)"
 

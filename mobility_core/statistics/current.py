@@ -15,7 +15,7 @@ from mobility_core.records.weeks import placed_file_keys
 from mobility_core.source_code import fingerprint
 from mobility_core.statistics.counting import Counts, Rules, count
 from mobility_core.statistics.periods import Dates, Period, first_date
-from mobility_core.statistics.publishing import Published, publish_counts
+from mobility_core.statistics.publishing import StatisticsTables, publish_counts
 from mobility_core.statistics.tally import Breakdown
 from mobility_core.units import HOURS_PER_DAY
 
@@ -24,7 +24,7 @@ _VISITORS_FILE = "visitors.parquet"
 _EVENTS_FILE = "events.parquet"
 
 
-def current_tables(events: ParsedEvents, rules: Rules, cache: Path) -> dict[Period, Published]:
+def current_tables(events: ParsedEvents, rules: Rules, cache: Path) -> dict[Period, StatisticsTables]:
     """By group. `cache` has a folder of counts for each month, named by a hash of all that they follow from."""
     cache.mkdir(parents=True, exist_ok=True)
     folders = {month: cache / key for month, key in _month_keys(events, rules).items()}
@@ -43,7 +43,7 @@ def current_tables(events: ParsedEvents, rules: Rules, cache: Path) -> dict[Peri
         rejected=Counter(),  # the gate has judged them
         clean_events=0,
     )
-    return {period: publish_counts(counts, rules, period, Dates(), True, events) for period in _PERIODS}
+    return {period: publish_counts(counts, events, rules, period, Dates(), by_group=True) for period in _PERIODS}
 
 
 def _month_keys(events: ParsedEvents, rules: Rules) -> dict[Dates, str]:

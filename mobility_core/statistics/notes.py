@@ -5,13 +5,13 @@ from collections import Counter
 import pandas as pd
 
 from mobility_core.arrays import Ints
+from mobility_core.places.zone_labels import ALL
 from mobility_core.privacy import count_in_words
 from mobility_core.records.countries import groups_meant
 from mobility_core.records.settings import GroupCodes
 from mobility_core.records.validation import UNUSABLE
 from mobility_core.statistics.counting import Counts, Rules
 from mobility_core.statistics.periods import Dates, as_timestamps
-from mobility_core.statistics.places import ALL
 from mobility_core.statistics.provisional import Coverage
 from mobility_core.statistics.settings import DEFAULT_FACTOR
 from mobility_core.statistics.stays import UNKNOWN_GROUP

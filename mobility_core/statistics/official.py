@@ -5,10 +5,10 @@ import logging
 import pandas as pd
 
 from mobility_core.errors import DataError, SettingsError
+from mobility_core.places.zone_labels import ALL
 from mobility_core.records.countries import match_group
 from mobility_core.statistics.people import DEVICES
 from mobility_core.statistics.periods import PERIODS, Period, as_dates, first_date
-from mobility_core.statistics.places import ALL
 from mobility_core.statistics.settings import DEFAULT_FACTOR
 
 log = logging.getLogger(__name__)

@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
+from mobility_core.places.zone_labels import ALL
 from mobility_core.records.countries import groups_meant
 from mobility_core.records.settings import GroupCodes
-from mobility_core.statistics.places import ALL
 from mobility_core.statistics.settings import DEFAULT_FACTOR
 
 DEVICES = "devices"

@@ -15,15 +15,13 @@ from mobility_core.places import geometry
 from mobility_core.places.gis_files import ZoneSource
 from mobility_core.places.locations import antenna_events, choose_centres, count_positions
 from mobility_core.places.naming import busiest_antenna_names, name_locations
-from mobility_core.places.zone_labels import OTHERS
+from mobility_core.places.zone_labels import ALL, OTHERS
 from mobility_core.places.zones import describe_zones, zones_holding
 from mobility_core.records.cleaning import CleanShard
 from mobility_core.records.intervals import ALL_TIME
 from mobility_core.records.parsed_events import ParsedEvents
 from mobility_core.traces.events import cut_into_trips, use_of_positions
 from mobility_core.traces.settings import Discretize
-
-ALL = "(all)"  # the place or the group of a total
 
 
 def apart_from_totals(label: str, kind: str) -> str:

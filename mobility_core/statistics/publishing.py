@@ -16,7 +16,7 @@ from mobility_core.statistics.tally import Breakdown
 
 
 @dataclass(frozen=True, eq=False)
-class Published:
+class StatisticsTables:
     """Both tables have a column `geometry` of GeoJSON text, where a point of `lat` and `lon` would not do."""
 
     visitors: pd.DataFrame
@@ -39,7 +39,7 @@ class Published:
 
 def statistics(
     events: ParsedEvents, rules: Rules, period: Period, dates: Dates, *, by_group: bool, with_flows: bool, scratch: Path
-) -> Published:
+) -> StatisticsTables:
     """For the whole periods that the dates touch. Working files go under `scratch`."""
     dates = dates.whole(period)
     has_factors = rules.statistics.people_per_device is not None
@@ -47,7 +47,7 @@ def statistics(
     if events.unparsed is not None:
         _require_usable_rows(counts, events)
     _require_records_in(dates, counts)
-    return publish_counts(counts, rules, period, dates, by_group, events)
+    return publish_counts(counts, events, rules, period, dates, by_group=by_group)
 
 
 def check_period(by: str) -> Period:
@@ -58,8 +58,8 @@ def check_period(by: str) -> Period:
 
 
 def publish_counts(
-    counts: Counts, rules: Rules, period: Period, dates: Dates, by_group: bool, events: ParsedEvents
-) -> Published:
+    counts: Counts, events: ParsedEvents, rules: Rules, period: Period, dates: Dates, *, by_group: bool
+) -> StatisticsTables:
     coverage = Coverage(counts.events_by_date, rules)
     publisher = Publisher(rules, period, dates, by_group, coverage, events.input.group_codes)
     visitors = publisher.visitors(counts.visitors)
@@ -71,7 +71,7 @@ def publish_counts(
         *notes.on_places(visitors, rules),
     ]
     flows = None if counts.flows is None else publisher.flows(counts.flows)
-    return Published(visitors=visitors, flows=flows, notes=sentences)
+    return StatisticsTables(visitors=visitors, flows=flows, notes=sentences)
 
 
 def _require_usable_rows(counts: Counts, events: ParsedEvents) -> None:

@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 
 from mobility_core.places.lines import geojson_lines
+from mobility_core.places.zone_labels import ALL
 from mobility_core.privacy import publish
 from mobility_core.records.settings import GroupCodes
 from mobility_core.statistics.counting import Rules
 from mobility_core.statistics.flows import KINDS, NONE
 from mobility_core.statistics.people import DEVICES, PEOPLE, scale_to_people
 from mobility_core.statistics.periods import Dates, Period, as_timestamps, first_date
-from mobility_core.statistics.places import ALL
 from mobility_core.statistics.provisional import Coverage
 
 _MAIN_MEASURES = ["visitors", "overnight_visitors", "nights", "same_day_visits"]

@@ -8,8 +8,9 @@ import pandas as pd
 import pyarrow as pa
 
 from mobility_core.arrays import Bools, Ints, run_starts
+from mobility_core.places.zone_labels import ALL
 from mobility_core.statistics.periods import Dates, Period, first_date
-from mobility_core.statistics.places import ALL, apart_from_totals
+from mobility_core.statistics.places import apart_from_totals
 from mobility_core.statistics.stays import Stays
 
 
@@ -74,17 +75,17 @@ def _count(
     keys: Mapping[str, Ints], device: Ints, rows: Mapping[str, Bools], devices: Mapping[str, Bools]
 ) -> dict[str, Ints]:
     """The columns of a table with a row for each combination of the keys that occurs."""
-    cell = distinct_rows(*keys.values())
-    cells = int(cell.max(initial=-1)) + 1
-    a_fact_of_cell = np.empty(cells, np.int64)
-    a_fact_of_cell[cell] = np.arange(len(cell))
-    columns = {name: key[a_fact_of_cell] for name, key in keys.items()}
+    combination = distinct_rows(*keys.values())
+    combinations = int(combination.max(initial=-1)) + 1
+    a_fact_of_each = np.empty(combinations, np.int64)
+    a_fact_of_each[combination] = np.arange(len(combination))
+    columns = {name: key[a_fact_of_each] for name, key in keys.items()}
     for name, is_counted in rows.items():
-        columns[name] = np.bincount(cell[is_counted], minlength=cells)
+        columns[name] = np.bincount(combination[is_counted], minlength=combinations)
 
     device_count = int(device.max(initial=0)) + 1
-    cell_and_device = cell * device_count + device  # one integer, since sorting values is fastest
+    combination_and_device = combination * device_count + device  # one integer, since sorting values is fastest
     for name, is_counted in devices.items():
-        ordered = np.sort(cell_and_device[is_counted])
-        columns[name] = np.bincount(ordered[run_starts(ordered)] // device_count, minlength=cells)
+        ordered = np.sort(combination_and_device[is_counted])
+        columns[name] = np.bincount(ordered[run_starts(ordered)] // device_count, minlength=combinations)
     return columns

@@ -40,14 +40,18 @@ class Splitter:
 
     def filled_by(self, parties: Ints) -> Self:
         """If chance leaves a split with none of a few distinct parties, divide them by the order of their draws."""
+        if self.settings.by != "party" or len(parties) < len(SPLITS):
+            return self
         has_every_split = len(np.unique(self.draw(parties))) == len(SPLITS)
-        if self.settings.by != "party" or has_every_split or len(parties) < len(SPLITS):
+        if has_every_split:
             return self
         draws = np.sort(_uniform_draw(parties, self.settings.seed))
         spare = len(parties) - len(SPLITS)  # after each split has got one
-        test = 1 + int(spare * self.settings.test)
-        validation = 1 + int(spare * self.settings.validation)
-        return replace(self, party_bounds=(float(draws[-test - validation]), float(draws[-test])))
+        test_parties = 1 + int(spare * self.settings.test)
+        validation_parties = 1 + int(spare * self.settings.validation)
+        first_test = len(parties) - test_parties
+        first_validation = first_test - validation_parties
+        return replace(self, party_bounds=(float(draws[first_validation]), float(draws[first_test])))
 
     def __call__(self, user: Ints, party: Ints, step: Ints) -> Ints:
         """The split of each step."""

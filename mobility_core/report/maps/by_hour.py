@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from mobility_core.arrays import Ints
+from mobility_core.places.zone_labels import ALL, OTHERS
 from mobility_core.report.formats import count
 from mobility_core.report.inputs import ReportInputs
 from mobility_core.report.maps import drawing
@@ -13,10 +14,6 @@ from mobility_core.report.maps.counts import VisitorCounts
 from mobility_core.report.maps.places import MAP_CREDIT, MappedPlaces
 from mobility_core.report.parts import Card
 from mobility_core.units import HOURS_PER_DAY
-
-# In place of a group, in the card's CSV file
-_EVERYONE = "(all)"
-_OTHERS = "(others)"
 
 _DEGREE_DECIMALS = 5  # about a metre
 
@@ -31,8 +28,8 @@ class _GroupHours(NamedTuple):
 
 def visitors_by_hour_card(inputs: ReportInputs, places: MappedPlaces, counts: VisitorCounts) -> Card:
     """The figure shows everyone at the busiest hour. The interactive map has every hour, and each group."""
-    everyone = _where_seen(_EVERYONE, counts.everyone_by_hour)
-    others = _where_seen(_OTHERS, counts.others_by_hour)
+    everyone = _where_seen(ALL, counts.everyone_by_hour)
+    others = _where_seen(OTHERS, counts.others_by_hour)
     groups = [_where_seen(group, by_hour) for group, by_hour in zip(counts.groups, counts.by_hour, strict=True)]
     groups = [group for group in groups if len(group.locations)]
     tabulated = [everyone, *groups, others] if groups else [everyone]  # with no group shown, the others are everyone
